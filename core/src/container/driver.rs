@@ -1,0 +1,206 @@
+//! The half of a batch that makes the attempts: futures and one timer around the container.
+
+use super::flights::{Flights, Step};
+use super::mailbox::{Mailbox, hand_over};
+use super::state::Container;
+use super::{Mode, NEVER, Time, nanos};
+use crate::platform::lock;
+use crate::{BoxFuture, Call, Dispatcher, Stop};
+use futures_util::FutureExt;
+use std::collections::VecDeque;
+use std::pin::Pin;
+use std::sync::{Arc, Mutex};
+use std::task::{Context, Poll, Waker};
+use std::time::Duration;
+
+/// Polls of attempts between yields to the host, so that its timers and aborts still fire.
+const WORK_BETWEEN_YIELDS: usize = 2048;
+/// Messages read from one stream before the others have a turn.
+const MESSAGES_IN_A_TURN: usize = 32;
+/// Outcomes worth waking a consumer for that only gathers them.
+const GATHER_CHUNK: usize = 256;
+
+pub(super) struct Driver {
+    dispatcher: Dispatcher,
+    mode: Mode,
+    mailbox: Arc<Mutex<Mailbox>>,
+    container: Container,
+    flights: Flights,
+    arrivals: Vec<Call>,
+    due: VecDeque<usize>,
+    /// Streams that have woken while the consumer had no room.
+    held_back: VecDeque<usize>,
+    cancelled: Option<BoxFuture<'static, ()>>,
+    timer: Option<(Time, BoxFuture<'static, ()>)>,
+    yielding: Option<BoxFuture<'static, ()>>,
+    work: usize,
+    is_done: bool,
+}
+
+impl Driver {
+    pub(super) fn new(dispatcher: Dispatcher, mode: Mode, mailbox: Arc<Mutex<Mailbox>>) -> Self {
+        let Dispatcher { options, clock, .. } = &dispatcher;
+        Self {
+            container: Container::new(options.clone(), mode, nanos(clock.now()), clock.seed()),
+            cancelled: options.cancel.as_ref().map(|cancel| Box::pin(cancel.cancelled()) as BoxFuture<'static, ()>),
+            dispatcher,
+            mode,
+            mailbox,
+            flights: Flights::default(),
+            arrivals: Vec::new(),
+            due: VecDeque::new(),
+            held_back: VecDeque::new(),
+            timer: None,
+            yielding: None,
+            work: 0,
+            is_done: false,
+        }
+    }
+
+    fn turn(&mut self, cx: &mut Context<'_>) {
+        let now = nanos(self.dispatcher.clock.now());
+        self.read_mail(cx.waker(), now);
+        // Replies that have come are read first, so that a late turn does not lose or time out their calls.
+        self.flights.take_woken(cx.waker(), &mut self.due);
+        if self.container.has_room_for_messages() {
+            self.held_back.append(&mut self.due);
+            std::mem::swap(&mut self.held_back, &mut self.due);
+        }
+        while let Some(flight) = self.due.pop_front() {
+            self.drop_aborted();
+            if self.flights.is_streaming(flight) && !self.container.has_room_for_messages() {
+                self.held_back.push_back(flight);
+            } else {
+                self.flights.rearm(flight);
+                self.poll_flight(flight, now);
+            }
+        }
+        if self.cancelled.as_mut().is_some_and(|cancelled| cancelled.poll_unpin(cx).is_ready()) {
+            self.container.stop(Stop::Cancelled, now);
+        }
+        self.container.advance(now);
+        self.launch(now);
+        self.send_mail();
+    }
+
+    fn launch(&mut self, now: Time) {
+        let work_before = self.work;
+        while self.work - work_before < WORK_BETWEEN_YIELDS {
+            let Some(launch) = self.container.next_launch(now) else { break };
+            // The new flight may reuse the slot of an aborted one.
+            self.drop_aborted();
+            let (flight, Dispatcher { transport, options, .. }) = (launch.flight, &self.dispatcher);
+            self.flights.start(launch, transport, options.metadata_source.as_ref());
+            self.poll_flight(flight, now);
+        }
+        self.drop_aborted();
+    }
+
+    fn poll_flight(&mut self, flight: usize, now: Time) {
+        if !self.flights.is_running(flight) {
+            return;
+        }
+        for _ in 0..MESSAGES_IN_A_TURN {
+            self.work += 1;
+            match self.flights.poll(flight) {
+                Poll::Pending => return self.container.observe(flight, now),
+                Poll::Ready(Step::Ended(result)) => return self.container.flight_ended(flight, result, now),
+                Poll::Ready(Step::Message(message)) => self.container.message(flight, message),
+            }
+            if !self.container.has_room_for_messages() {
+                break;
+            }
+        }
+        self.container.observe(flight, now);
+        self.flights.wake(flight);
+    }
+
+    fn drop_aborted(&mut self) {
+        while let Some(flight) = self.container.aborted.pop() {
+            self.flights.abort(flight);
+        }
+    }
+
+    fn read_mail(&mut self, waker: &Waker, now: Time) {
+        let mut mail = lock(&self.mailbox);
+        std::mem::swap(&mut mail.calls, &mut self.arrivals);
+        let awaited = mail.consumed.awaited;
+        self.container.consumed(std::mem::take(&mut mail.consumed));
+        mail.consumed.awaited = awaited;
+        if !mail.driver.as_ref().is_some_and(|known| known.will_wake(waker)) {
+            mail.driver = Some(waker.clone());
+        }
+        let (total, consumer_gone) = (mail.total, mail.consumer_gone);
+        drop(mail);
+        self.arrivals.drain(..).for_each(|call| self.container.admit(call));
+        self.container.set_total(total, now);
+        if consumer_gone {
+            self.container.stop(Stop::Cancelled, now);
+        }
+    }
+
+    fn send_mail(&mut self) {
+        let container = &mut self.container;
+        let mut mail = lock(&self.mailbox);
+        hand_over(&mut container.events, &mut mail.events);
+        mail.freed_request_bytes += std::mem::take(&mut container.freed_request_bytes);
+        mail.stopped = container.stopped();
+        mail.needs_room = !self.held_back.is_empty() || (container.has_fresh_calls() && container.is_over_budget());
+        self.is_done = mail.stopped.is_some() || (mail.input_ended && mail.calls.is_empty() && container.is_idle());
+
+        let wants_calls = !mail.input_ended && (mail.events.len() >= GATHER_CHUNK || !container.has_fresh_calls());
+        let is_pressing = self.mode != Mode::Gather || wants_calls || mail.needs_room || container.is_idle();
+        let consumer =
+            if self.is_done || (is_pressing && !mail.events.is_empty()) { mail.consumer.take() } else { None };
+        // The consumer may have made room during this turn, before it could know that room was needed.
+        let has_room = mail.needs_room && mail.consumed != container.nothing_consumed();
+        let driver = mail.driver.clone().filter(|_| has_room);
+        drop(mail);
+        consumer.into_iter().chain(driver).for_each(Waker::wake);
+    }
+
+    /// Waits for the container's next wake-up. A timer that is set for earlier is left to fire.
+    fn poll_timer(&mut self, cx: &mut Context<'_>) -> Poll<()> {
+        let wanted = self.container.next_wake();
+        if wanted < self.timer.as_ref().map_or(NEVER, |(at, _)| *at) {
+            self.timer = Some((wanted, self.dispatcher.clock.sleep_until(Duration::from_nanos(wanted))));
+        }
+        let Some((_, timer)) = &mut self.timer else { return Poll::Pending };
+        timer.poll_unpin(cx).map(|()| self.timer = None)
+    }
+}
+
+impl Future for Driver {
+    type Output = ();
+
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
+        loop {
+            if let Some(yielding) = &mut self.yielding {
+                std::task::ready!(yielding.poll_unpin(cx));
+                self.yielding = None;
+            }
+            self.turn(cx);
+            self.work += 1;
+            if self.is_done {
+                return Poll::Ready(());
+            }
+            if self.work >= WORK_BETWEEN_YIELDS {
+                self.work = 0;
+                self.yielding = Some(self.dispatcher.clock.yield_now());
+            } else {
+                std::task::ready!(self.poll_timer(cx));
+            }
+        }
+    }
+}
+
+/// A driver is dropped early when its runtime shuts down or a transport panics. The consumer must
+/// still get an outcome for each call.
+impl Drop for Driver {
+    fn drop(&mut self) {
+        if !self.is_done {
+            self.container.stop(Stop::Cancelled, nanos(self.dispatcher.clock.now()));
+            self.send_mail();
+        }
+    }
+}

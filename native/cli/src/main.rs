@@ -1,0 +1,3 @@
+//! The `allcall` command.
+
+fn main() {}

@@ -1,0 +1,3 @@
+//! Scatter-gather gRPC.
+
+pub use allcall_core::*;

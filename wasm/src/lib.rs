@@ -1,0 +1,1 @@
+//! The WebAssembly binding behind the npm package.
