@@ -22,6 +22,7 @@ mod platform;
 mod registry;
 mod status;
 pub mod transport;
+pub mod wire;
 
 pub use address::Address;
 pub use batch::{Batch, Broadcast, Calls};

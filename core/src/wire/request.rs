@@ -1,0 +1,115 @@
+//! What a client sends, after gRPC's PROTOCOL-HTTP2 and PROTOCOL-WEB.
+
+use super::{Protocol, compression, frames};
+use crate::transport::{Attempt, Failure, Progress};
+use crate::{Code, Status};
+use bytes::{Buf, Bytes};
+use std::time::Duration;
+
+/// Gives `add` the name and value of each header of the attempt's `POST`. Names may repeat.
+pub fn request_headers(protocol: Protocol, attempt: &Attempt, mut add: impl FnMut(&str, &str)) {
+    fixed_headers(protocol, attempt).for_each(|(name, value)| add(name, value));
+    counted_headers(attempt).for_each(|(name, value)| add(name, &value));
+    attempt.metadata.iter().for_each(|(name, value)| add(name, value));
+}
+
+/// The headers whose values are constants.
+pub(super) fn fixed_headers(
+    protocol: Protocol,
+    attempt: &Attempt,
+) -> impl Iterator<Item = (&'static str, &'static str)> {
+    let web = protocol == Protocol::GrpcWeb;
+    let unless_given =
+        |header: (&'static str, &'static str)| attempt.metadata.get(header.0).is_none().then_some(header);
+    // Across origins the server must allow each header by name, so gRPC-Web sends as few as it can.
+    let headers = if web {
+        [
+            Some(("content-type", "application/grpc-web+proto")),
+            unless_given(("x-grpc-web", "1")),
+            // Envoy chooses between the binary and the base64 form by this header.
+            unless_given(("accept", "application/grpc-web+proto")),
+        ]
+    } else {
+        [
+            Some(("content-type", "application/grpc")),
+            Some(("te", "trailers")),
+            unless_given(("user-agent", concat!("allcall/", env!("CARGO_PKG_VERSION")))),
+        ]
+    };
+    let accepts_gzip = cfg!(feature = "gzip") && (attempt.gzip || !web);
+    let encodings =
+        [attempt.gzip.then_some(("grpc-encoding", "gzip")), accepts_gzip.then_some(("grpc-accept-encoding", "gzip"))];
+    headers.into_iter().chain(encodings).flatten()
+}
+
+/// The headers whose values are numbers.
+pub(super) fn counted_headers(attempt: &Attempt) -> impl Iterator<Item = (&'static str, String)> {
+    let timeout = attempt.timeout.map(|left| ("grpc-timeout", timeout_text(left)));
+    let previous = attempt.previous_attempts;
+    timeout.into_iter().chain((previous > 0).then(|| ("grpc-previous-rpc-attempts", previous.to_string())))
+}
+
+/// At most eight digits and a unit.
+///
+/// Rounding up lets the client's own timer fire first. Whole milliseconds give the calls of a batch
+/// the same text, which HPACK then sends as one byte.
+fn timeout_text(left: Duration) -> String {
+    const MOST: u64 = 99_999_999;
+    let millis = left.as_secs().saturating_mul(1000).saturating_add(left.subsec_nanos().div_ceil(1_000_000).into());
+    let (count, unit) = [(1, 'm'), (1000, 'S'), (60_000, 'M'), (3_600_000, 'H')]
+        .into_iter()
+        .map(|(size, unit)| (millis.div_ceil(size).max(1), unit))
+        .find(|&(count, _)| count <= MOST)
+        .unwrap_or((MOST, 'H'));
+    let mut text = count.to_string();
+    text.push(unit);
+    text
+}
+
+/// The body of a request: its message in a frame. As a [`Buf`] it does not copy the message.
+#[derive(Clone, Debug)]
+pub struct RequestBody {
+    prefix: [u8; frames::PREFIX_SIZE],
+    prefix_read: usize,
+    message: Bytes,
+}
+
+impl RequestBody {
+    /// Frames the attempt's request, compressed if it asks for that.
+    ///
+    /// Fails for a request of 4 GiB or more, and for compression without the `gzip` feature.
+    pub fn new(attempt: &Attempt) -> Result<Self, Failure> {
+        let reject = |status| Failure::new(status, Progress::Rejected);
+        let message =
+            if attempt.gzip { compression::gzip(&attempt.request).map_err(reject)? } else { attempt.request.clone() };
+        let Ok(length) = u32::try_from(message.len()) else {
+            return Err(reject(Status::new(Code::ResourceExhausted, "a request must be smaller than 4 GiB")));
+        };
+        let [a, b, c, d] = length.to_be_bytes();
+        Ok(Self { prefix: [attempt.gzip.into(), a, b, c, d], prefix_read: 0, message })
+    }
+
+    /// The bytes in one piece, at the cost of a copy.
+    pub fn to_vec(&self) -> Vec<u8> {
+        [&self.prefix[self.prefix_read..], &self.message].concat()
+    }
+}
+
+impl Buf for RequestBody {
+    fn remaining(&self) -> usize {
+        self.prefix.len() - self.prefix_read + self.message.len()
+    }
+
+    fn chunk(&self) -> &[u8] {
+        match &self.prefix[self.prefix_read..] {
+            [] => &self.message,
+            prefix => prefix,
+        }
+    }
+
+    fn advance(&mut self, count: usize) {
+        let in_prefix = count.min(self.prefix.len() - self.prefix_read);
+        self.prefix_read += in_prefix;
+        self.message.advance(count - in_prefix);
+    }
+}
