@@ -20,6 +20,8 @@ mod options;
 mod outcome;
 mod platform;
 mod registry;
+#[cfg(any(test, feature = "sim"))]
+pub mod sim;
 mod status;
 pub mod transport;
 pub mod wire;

@@ -1,0 +1,24 @@
+//! Real servers that nobody here wrote, each on loopback and killed when its handle is dropped.
+
+mod certificates;
+mod etcd;
+mod ports;
+mod probe;
+mod process;
+mod temporal;
+mod traefik;
+
+pub use certificates::Certificates;
+pub use etcd::{Etcd, EtcdTls};
+pub use ports::{dead_address, free_port};
+pub use probe::Probe;
+pub use process::{Process, tool};
+pub use temporal::Temporal;
+pub use traefik::Traefik;
+
+use std::path::{Path, PathBuf};
+
+/// The path of a file under `tests/fixtures`.
+pub fn fixture(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures").join(name)
+}
