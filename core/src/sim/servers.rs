@@ -68,6 +68,14 @@ impl Script {
         Self { messages: messages.into_iter().map(Into::into).collect(), ..self }
     }
 
+    /// Adds a trailer to a failure.
+    pub fn trailer(mut self, name: &str, value: &str) -> Self {
+        if let Some(Err(failure)) = &mut self.end {
+            failure.trailers.push(name.to_owned(), value.to_owned());
+        }
+        self
+    }
+
     fn reaches_server(&self) -> bool {
         !matches!(&self.end, Some(Err(failure)) if !failure.progress.may_have_run())
     }

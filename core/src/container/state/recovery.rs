@@ -62,6 +62,7 @@ impl Container {
         let mut failed = Failed { failure, replica };
         if let Some(other) = held.flights.into_iter().flatten().next() {
             held.replica = Some(self.flights[other].replica);
+            held.attempts -= u32::from(!failed.failure.progress.may_have_run());
             recovery.last = Some(failed.clone());
             recovery.sibling = Some(failed);
             return;

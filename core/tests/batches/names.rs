@@ -1,0 +1,179 @@
+//! Broadcasting, and what is parsed at the door.
+
+use crate::*;
+use allcall_core::sim::{Script, Sim};
+use allcall_core::{Batch, Bytes, Metadata, Method, Registry, Status};
+#[cfg(target_arch = "wasm32")]
+use wasm_bindgen_test::wasm_bindgen_test as test;
+
+fn sent(batch: Batch) -> Vec<String> {
+    let sim = Sim::new();
+    let dispatcher = sim.dispatcher(|a| {
+        Script::reply(format!("{} {} {}", a.address, a.method.name(), String::from_utf8_lossy(&a.request)))
+    });
+    let responses = sim.run(dispatcher.responses(batch)).unwrap();
+    responses.iter().map(|response| String::from_utf8_lossy(response).into_owned()).collect()
+}
+
+#[test]
+fn scalars_broadcast_and_vectors_pair_up() {
+    assert_eq!(sent(Batch::new("a", "S/M", "x").unwrap()), ["a M x"]);
+    assert_eq!(sent(Batch::new(["a", "b"], "S/M", "x").unwrap()), ["a M x", "b M x"]);
+    assert_eq!(sent(Batch::new("a", ["S/M", "S/N"], ["x", "y"]).unwrap()), ["a M x", "a N y"]);
+}
+
+#[test]
+fn a_mismatch_names_both_lengths() {
+    let message = |batch: Result<Batch, Status>| batch.unwrap_err().message().to_owned();
+    assert_eq!(message(Batch::new(["a"], "S/M", ["x", "y", "z"])), "cannot broadcast: 1 address but 3 requests");
+    assert_eq!(message(Batch::new(["a", "b"], ["S/M"], "x")), "cannot broadcast: 2 addresses but 1 method");
+    assert_eq!(message(Batch::new([""; 0], "S/M", ["x", "y"])), "cannot broadcast: 0 addresses but 2 requests");
+    assert_eq!(message(Batch::cross("a", ["S/M"], ["x", "y"])), "cannot broadcast: 1 method but 2 requests");
+}
+
+#[test]
+fn an_empty_vector_in_any_position_makes_no_calls() {
+    let none: [&str; 0] = [];
+    let batches = [
+        Batch::new(none, "S/M", "x"),
+        Batch::new("a", none, "x"),
+        Batch::new("a", "S/M", Vec::<Bytes>::new()),
+        Batch::cross(none, "S/M", ["x"]),
+        Batch::cross(["a"], "S/M", none),
+    ];
+    for batch in batches {
+        assert!(sent(batch.unwrap()).is_empty());
+    }
+}
+
+#[test]
+fn a_cross_product_interleaves_addresses() {
+    assert_eq!(sent(Batch::cross(["a", "b"], "S/M", ["x", "y"]).unwrap()), ["a M x", "b M x", "a M y", "b M y"]);
+}
+
+#[test]
+fn addresses_give_their_host_port_and_security() {
+    let cases = [
+        ("example.com:50051", "example.com", 50051, "example.com:50051", true),
+        (" Example.com\r", "example.com", 443, "example.com", true),
+        ("localhost:1", "localhost", 1, "localhost:1", false),
+        ("app.localhost:1", "app.localhost", 1, "app.localhost:1", false),
+        ("localhost.example.com:1", "localhost.example.com", 1, "localhost.example.com:1", true),
+        ("127.8.0.1:1", "127.8.0.1", 1, "127.8.0.1:1", false),
+        ("[::1]:7", "::1", 7, "[::1]:7", false),
+        ("[2001:db8::1]", "2001:db8::1", 443, "[2001:db8::1]", true),
+        ("https://localhost:1/", "localhost", 1, "localhost:1", true),
+        ("HTTP://example.com", "example.com", 80, "example.com", false),
+        ("dns:///example.com:5", "example.com", 5, "example.com:5", true),
+        ("dns:53", "dns", 53, "dns:53", true),
+        ("ipv4:127.0.0.1:5", "127.0.0.1", 5, "127.0.0.1:5", false),
+        ("unix:///run/a.sock", "localhost", 443, "localhost", false),
+    ];
+    for (text, host, port, authority, tls) in cases {
+        let address: Address = text.parse().unwrap();
+        let at = address.endpoint().unwrap();
+        assert_eq!((at.host(), at.port(), at.authority(), at.uses_tls(None)), (host, port, authority, tls), "{text}");
+    }
+    assert_eq!(Address::from("unix:a@b.sock").endpoint().unwrap().unix_path(), Some("a@b.sock"));
+    assert_eq!(Address::from("https://a/b/c/").endpoint().unwrap().path_prefix(), "/b/c");
+}
+
+#[test]
+fn a_scheme_outranks_the_setting_which_outranks_the_default() {
+    let uses_tls = |address: Address, setting| address.endpoint().unwrap().uses_tls(setting);
+    assert!(uses_tls("https://a".into(), Some(false)));
+    assert!(!uses_tls("http://a".into(), Some(true)));
+    assert!(uses_tls("localhost:1".into(), Some(true)));
+    assert!(!uses_tls(Address::from("a:1").plaintext_by_default(), None));
+    assert!(uses_tls(Address::from("a:1").plaintext_by_default(), Some(true)));
+}
+
+#[test]
+fn malformed_addresses_name_the_cause() {
+    let cases = [
+        ("", "empty"),
+        (":80", "no host"),
+        ("a:", "port"),
+        ("a:0", "port"),
+        ("a:65536", "port"),
+        ("::1:80", "[::1]"),
+        ("[::1", "[::1]"),
+        ("a b:1", "host"),
+        ("ftp://a", "http://"),
+        ("a:1/b", "http://"),
+        ("unix:", "path"),
+        ("http://a/b c", "percent"),
+    ];
+    for (text, cause) in cases {
+        let error = text.parse::<Address>().unwrap_err();
+        assert!(error.message().contains(cause), "{text}: {error}");
+    }
+}
+
+#[test]
+fn secrets_in_an_address_are_refused_and_never_shown() {
+    for text in ["https://me:hunter2@a/", "me:hunter2@a:1", "https://a/?token=hunter2"] {
+        let address = Address::from(text);
+        assert!(!format!("{address} {}", address.endpoint().unwrap_err()).contains("hunter2"), "{text}");
+    }
+}
+
+#[test]
+fn a_pinned_address_keeps_its_name() {
+    let pinned = Address::from("db.example:443").pinned_to("10.0.0.7".parse().unwrap()).unwrap();
+    assert_eq!((pinned.as_str(), pinned.endpoint().unwrap().host()), ("10.0.0.7:443", "db.example"));
+    assert_ne!(pinned, Address::from("10.0.0.7:443"));
+}
+
+#[test]
+fn methods_take_every_usual_spelling() {
+    for text in ["a.b.S/M", "/a.b.S/M", "a.b.S.M", ".a.b.S.M", " a.b.S/M "] {
+        let method: Method = text.parse().unwrap();
+        assert_eq!((method.path(), method.service(), method.name()), ("/a.b.S/M", "a.b.S", "M"), "{text}");
+    }
+    for text in ["", "M", "S/", "/S/M/x", "S/M N", "S/Écho", "../M", "S/M?x"] {
+        assert!(text.parse::<Method>().is_err(), "{text}");
+    }
+}
+
+#[test]
+fn a_malformed_method_fails_alone_and_unsent() {
+    let sim = Sim::new();
+    let batch = Batch::new("a", [Method::from(METHOD), Method::from_path(METHOD)], "").unwrap();
+    let outcomes = sim.run(sim.dispatcher(|_| Script::reply("")).gather(batch));
+    assert_eq!(codes(&outcomes), [Code::Ok, Code::InvalidArgument]);
+    assert_eq!((outcomes[1].sent, sim.attempts().len()), (false, 1));
+}
+
+#[test]
+fn codes_take_every_usual_spelling() {
+    for text in ["NOT_FOUND", "not-found", "NotFound", " 5"] {
+        assert_eq!(text.parse(), Ok(Code::NotFound));
+    }
+    assert_eq!("canceled".parse(), Ok(Code::Cancelled));
+    assert!(["17", "-1", "", "nope"].iter().all(|text| text.parse::<Code>().is_err()));
+}
+
+#[test]
+fn metadata_is_checked_and_never_shows_a_value() {
+    let mut metadata = Metadata::new();
+    metadata.append("Authorization", " hunter2 ").unwrap();
+    metadata.append("key-bin", "AAE=").unwrap();
+    assert_eq!(metadata.iter().collect::<Vec<_>>(), [("authorization", "hunter2"), ("key-bin", "AAE")]);
+    assert_eq!(metadata.get_bin("KEY-BIN"), Some(vec![0, 1]));
+    assert!(!format!("{metadata:?}").contains("hunter2"));
+    let bad = [("a", "hunter2\r\nb: c"), ("a hunter2", ""), ("a-bin", "hunter2!"), ("te", "hunter2"), ("", "hunter2")];
+    for (name, value) in bad {
+        assert!(!metadata.append(name, value).unwrap_err().message().contains("hunter2"));
+    }
+}
+
+#[test]
+fn an_empty_or_unknown_protocol_lists_the_known_ones() {
+    let mut registry: Registry = Sim::new().dispatcher(|_| Script::hang()).registry().clone();
+    registry.alias("other", "grpc").unwrap();
+    let message = |name| registry.get(name).err().unwrap().message().to_owned();
+    assert_eq!(message("pigeon"), "unknown protocol `pigeon`; known protocols: grpc, other");
+    assert_eq!(message(""), "the protocol's name is empty; known protocols: grpc, other");
+    assert!(std::sync::Arc::ptr_eq(&registry.get("grpc").unwrap(), &registry.get("other").unwrap()));
+}
