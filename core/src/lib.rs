@@ -20,6 +20,8 @@ mod options;
 mod outcome;
 mod platform;
 mod registry;
+#[cfg(feature = "schema")]
+pub mod schema;
 #[cfg(any(test, feature = "sim"))]
 pub mod sim;
 mod status;

@@ -1,0 +1,111 @@
+//! Sample requests.
+
+use super::json::push_string;
+use prost_reflect::{FieldDescriptor, Kind, MessageDescriptor};
+
+/// A schema can branch exponentially; past this many bytes, messages are left empty.
+const FULL: usize = 16 << 10;
+const DEEPEST: usize = 6;
+
+/// A valid request to edit, as indented JSON.
+///
+/// It shows each field with a zero value, one element of each list and map, and the first field of
+/// each `oneof`. A message inside itself, or more than six deep, is left empty.
+///
+/// ```
+/// use allcall_core::schema::{Schema, template};
+///
+/// let request = Schema::new().message("grpc.health.v1.HealthCheckRequest")?;
+/// assert_eq!(template(&request), "{\n  \"service\": \"\"\n}");
+/// # Ok::<(), allcall_core::Status>(())
+/// ```
+pub fn template(message: &MessageDescriptor) -> String {
+    let mut template = Template::default();
+    template.message(message);
+    template.text
+}
+
+#[derive(Default)]
+struct Template {
+    text: String,
+    enclosing: Vec<MessageDescriptor>,
+}
+
+impl Template {
+    fn message(&mut self, message: &MessageDescriptor) {
+        if let Some(sample) = well_known(message) {
+            return self.text.push_str(sample);
+        }
+        let too_far = self.enclosing.len() >= DEEPEST || self.text.len() > FULL || self.enclosing.contains(message);
+        if too_far || message.fields().len() == 0 {
+            return self.text.push_str("{}");
+        }
+        self.text.push('{');
+        self.enclosing.push(message.clone());
+        let leads = |field: &FieldDescriptor| {
+            field.containing_oneof().is_none_or(|oneof| oneof.fields().next().as_ref() == Some(field))
+        };
+        for (position, field) in message.fields().filter(leads).enumerate() {
+            self.new_line(if position == 0 { "" } else { "," });
+            push_string(&mut self.text, field.json_name());
+            self.text.push_str(": ");
+            self.field(&field);
+        }
+        self.enclosing.pop();
+        self.new_line("");
+        self.text.push('}');
+    }
+
+    fn field(&mut self, field: &FieldDescriptor) {
+        match field.kind() {
+            Kind::Message(entry) if field.is_map() => {
+                self.text.push_str(match entry.map_entry_key_field().kind() {
+                    Kind::String => r#"{"key": "#,
+                    Kind::Bool => r#"{"false": "#,
+                    _ => r#"{"0": "#,
+                });
+                self.value(&entry.map_entry_value_field().kind());
+                self.text.push('}');
+            }
+            kind if field.is_list() => {
+                self.text.push('[');
+                self.value(&kind);
+                self.text.push(']');
+            }
+            kind => self.value(&kind),
+        }
+    }
+
+    fn value(&mut self, kind: &Kind) {
+        match kind {
+            Kind::Message(message) => self.message(message),
+            Kind::Enum(values) => push_string(&mut self.text, values.default_value().name()),
+            Kind::String | Kind::Bytes => self.text.push_str(r#""""#),
+            Kind::Bool => self.text.push_str("false"),
+            Kind::Int64 | Kind::Uint64 | Kind::Sint64 | Kind::Fixed64 | Kind::Sfixed64 => self.text.push_str(r#""0""#),
+            _ => self.text.push('0'),
+        }
+    }
+
+    fn new_line(&mut self, after: &str) {
+        self.text.push_str(after);
+        self.text.push('\n');
+        self.text.push_str(&"  ".repeat(self.enclosing.len()));
+    }
+}
+
+fn well_known(message: &MessageDescriptor) -> Option<&'static str> {
+    Some(match message.full_name().strip_prefix("google.protobuf.")? {
+        "Timestamp" => r#""1970-01-01T00:00:00Z""#,
+        "Duration" => r#""0s""#,
+        "FieldMask" | "StringValue" | "BytesValue" => r#""""#,
+        "Any" => r#"{"@type": "type.googleapis.com/google.protobuf.Empty"}"#,
+        "Struct" => "{}",
+        "ListValue" => "[]",
+        "Value" => "null",
+        "BoolValue" => "false",
+        "Int64Value" | "UInt64Value" => r#""0""#,
+        "Int32Value" | "UInt32Value" | "FloatValue" | "DoubleValue" => "0",
+        _ => return None,
+    })
+}
