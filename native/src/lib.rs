@@ -1,3 +1,65 @@
-//! Scatter-gather gRPC.
+//! Scatter-gather gRPC: give it addresses, methods and requests, and it makes every call and
+//! returns one outcome for each.
+//!
+//! ```
+#![doc = include_str!("doctest_server.txt")]
+//! use allcall::{Batch, Client};
+//!
+//! let batch = Batch::new([first, second], "demo.Echo/Say", "hello")?;
+//! for outcome in Client::new().gather(batch).await {
+//!     println!("{}: {:?}", outcome.address, outcome.result);
+//! #   assert_eq!(outcome.result?, "hello");
+//! }
+//! # Ok(()) }
+//! ```
+//!
+//! A **batch** has **calls**; a call makes **attempts** and ends in one **outcome**. A [`Batch`]
+//! broadcasts: each of its addresses, methods and requests is one value for all calls, or a vector
+//! with one for each. Any iterator or stream of [`Call`]s serves as well, and is read as it is needed.
+//!
+//! A failed call is data: its [`Outcome`] has a [`Status`], and says whether it may have run. Only a
+//! malformed batch or client is an `Err`.
+//!
+//! | To | Use |
+//! |---|---|
+//! | get every outcome, in order | [`gather`](Dispatcher::gather) |
+//! | get every response, or the first failure | [`responses`](Dispatcher::responses) |
+//! | handle outcomes as they come, in bounded memory | [`scatter`](Dispatcher::scatter) |
+//! | read many server streams at once | [`streams`](Dispatcher::streams) |
+//! | set limits, timeouts, retries, hedging or a quorum | [`Client::with`] and [`Options`] |
+//! | set up TLS, or add a protocol | [`Client::builder`] |
+//!
+//! Requests and responses are encoded messages. With prost:
+//!
+//! ```
+#![doc = include_str!("doctest_server.txt")]
+//! use allcall::{Batch, Client, encode_all};
+//! use futures_util::StreamExt;
+//!
+//! #[derive(prost::Message)]
+//! struct Key {
+//!     #[prost(uint32, tag = "1")]
+//!     id: u32,
+//! }
+//!
+//! let keys: Vec<Key> = (0..100).map(|id| Key { id }).collect();
+//! let mut outcomes = Client::new().scatter(Batch::new(first, "demo.Echo/Say", encode_all(&keys))?);
+//! while let Some(outcome) = outcomes.next().await {
+//!     assert_eq!(outcome.decode::<Key>()?.id, outcome.index as u32);
+//! }
+//! # Ok(()) }
+//! ```
+//!
+//! Batches must be polled in a tokio runtime that has I/O and time enabled.
 
-pub use allcall_core::*;
+mod builder;
+mod client;
+
+pub use allcall_core::{
+    Address, Batch, BoxFuture, BoxStream, Broadcast, Bytes, Call, Calls, Cancel, Clock, Code, Detail, Dispatcher,
+    Event, Events, Metadata, Method, Options, Outcome, Outcomes, Registry, Status, Stop, StreamMessage, Transport,
+    encode, encode_all, transport, wire,
+};
+pub use allcall_transports::Resolver;
+pub use builder::ClientBuilder;
+pub use client::Client;

@@ -1,0 +1,148 @@
+//! The settings of a client's connections.
+
+use crate::Client;
+use allcall_core::{Dispatcher, Registry, Status, Transport};
+use allcall_transports::{DialOptions, Dialer, Executor, Grpc, Pem, Resolver, TokioClock};
+use std::{fmt, path::PathBuf, sync::Arc, time::Duration};
+
+type Factory = Box<dyn Fn() -> Result<Arc<dyn Transport>, Status> + Send + Sync>;
+
+/// Sets up a [`Client`]'s connections. For the limits and policies of its batches, see [`Client::with`].
+///
+/// Each setting about certificates implies [`tls(true)`](Self::tls).
+///
+/// ```
+/// use allcall::Client;
+/// use std::time::Duration;
+///
+/// let client = Client::builder().tls(false).connect_timeout(Duration::from_secs(2)).build()?;
+///
+/// let error = Client::builder().ca_file("missing.pem").build().unwrap_err();
+/// assert!(error.message().starts_with("cannot use the CA certificate missing.pem"));
+/// # Ok::<(), allcall::Status>(())
+/// ```
+#[derive(Default)]
+#[must_use]
+pub struct ClientBuilder {
+    protocol: Option<String>,
+    own_protocols: Vec<(String, Factory)>,
+    dial: DialOptions,
+    max_connections: Option<usize>,
+}
+
+impl ClientBuilder {
+    /// The name of the protocol that calls use. Defaults to `grpc`.
+    pub fn protocol(mut self, name: impl Into<String>) -> Self {
+        self.protocol = Some(name.into());
+        self
+    }
+
+    /// Adds a protocol, or replaces the one of that name. `factory` runs once, when it is first needed.
+    pub fn register(
+        mut self,
+        name: impl Into<String>,
+        factory: impl Fn() -> Result<Arc<dyn Transport>, Status> + Send + Sync + 'static,
+    ) -> Self {
+        self.own_protocols.push((name.into(), Box::new(factory)));
+        self
+    }
+
+    /// Whether addresses without a scheme use TLS or plaintext. By default they use TLS, except on
+    /// loopback and over unix sockets.
+    pub fn tls(mut self, tls: bool) -> Self {
+        self.dial.tls = Some(tls);
+        self
+    }
+
+    /// Trusts the certificates in a PEM file, in place of the system's. It can be given several times.
+    ///
+    /// A server's own self-signed certificate serves too.
+    pub fn ca_file(mut self, path: impl Into<PathBuf>) -> Self {
+        self.dial.roots.push(Pem::File(path.into()));
+        self
+    }
+
+    /// As [`ca_file`](Self::ca_file), from memory.
+    pub fn ca_pem(mut self, pem: impl Into<Vec<u8>>) -> Self {
+        self.dial.roots.push(Pem::Text(pem.into()));
+        self
+    }
+
+    /// The client's certificate chain and unencrypted private key, for mutual TLS, from PEM files.
+    pub fn identity_files(mut self, certificate: impl Into<PathBuf>, key: impl Into<PathBuf>) -> Self {
+        self.dial.identity = Some((Pem::File(certificate.into()), Pem::File(key.into())));
+        self
+    }
+
+    /// As [`identity_files`](Self::identity_files), from memory.
+    pub fn identity_pem(mut self, certificate: impl Into<Vec<u8>>, key: impl Into<Vec<u8>>) -> Self {
+        self.dial.identity = Some((Pem::Text(certificate.into()), Pem::Text(key.into())));
+        self
+    }
+
+    /// The name to ask TLS servers for and to find in their certificates. Defaults to each address's host.
+    pub fn server_name(mut self, name: impl Into<String>) -> Self {
+        self.dial.server_name = Some(name.into());
+        self
+    }
+
+    /// Whether any server's certificate is accepted, so that anyone on the way can pose as the
+    /// server. Defaults to false.
+    pub fn insecure(mut self, insecure: bool) -> Self {
+        self.dial.insecure = insecure;
+        self
+    }
+
+    /// The time for one dial, over DNS, TCP, TLS and HTTP/2's settings. Defaults to 20 seconds.
+    pub fn connect_timeout(mut self, timeout: Duration) -> Self {
+        self.dial.connect_timeout = timeout;
+        self
+    }
+
+    /// Most connections that the `grpc` protocol has open at once, at least 1. Defaults to three
+    /// quarters of the process's limit on open files, and no more than 4,096.
+    ///
+    /// At the limit, a call to a new address closes an idle connection, or waits for one with its
+    /// clock stopped. A client that is used on several runtimes has this many on each.
+    pub fn max_connections(mut self, limit: usize) -> Self {
+        self.max_connections = Some(limit);
+        self
+    }
+
+    /// Finds the IP addresses of names, in place of the system's resolver. See [`Client::each_ip`] for an example.
+    pub fn resolver(mut self, resolver: impl Resolver) -> Self {
+        self.dial.resolver = Arc::new(resolver);
+        self
+    }
+
+    /// Makes the client, which needs no runtime yet.
+    ///
+    /// An unknown protocol, or a certificate or key that cannot be used, is an INVALID_ARGUMENT error.
+    pub fn build(self) -> Result<Client, Status> {
+        let (dialer, executor) = (Dialer::new(self.dial)?, Executor::new());
+        let mut registry = built_in_protocols(&dialer, &executor, self.max_connections);
+        for (name, factory) in self.own_protocols {
+            registry.register(name, factory);
+        }
+        let protocol = self.protocol.as_deref().unwrap_or("grpc");
+        let dispatcher = Dispatcher::new(registry, protocol, Arc::new(TokioClock::new()))?;
+        Ok(Client { dispatcher: dispatcher.with_spawner(Arc::new(executor)), dialer })
+    }
+}
+
+fn built_in_protocols(dialer: &Dialer, executor: &Executor, max_connections: Option<usize>) -> Registry {
+    let mut registry = Registry::new();
+    let grpc = Grpc::new(dialer.clone(), executor.clone());
+    let grpc: Arc<dyn Transport> = Arc::new(max_connections.into_iter().fold(grpc, Grpc::max_connections));
+    registry.register("grpc", move || Ok(grpc.clone()));
+    registry
+}
+
+impl fmt::Debug for ClientBuilder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ClientBuilder")
+            .field("protocol", &self.protocol)
+            .field("dial", &self.dial)
+            .finish_non_exhaustive()
+    }
+}

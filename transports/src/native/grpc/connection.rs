@@ -1,0 +1,84 @@
+//! An HTTP/2 connection, and the settings that it runs with.
+
+use super::cork::Cork;
+use crate::native::Socket;
+use crate::native::dial::Fault;
+use allcall_core::wire::RequestBody;
+use futures_util::FutureExt;
+use h2::client::{self, SendRequest};
+use std::future::poll_fn;
+use std::io;
+use std::sync::{Arc, atomic::AtomicU64};
+use std::task::{Context, Poll};
+
+/// The most that a server may send on one stream ahead of its reader.
+const STREAM_WINDOW: u32 = 1 << 20;
+/// The most that HTTP/2 allows.
+const CONNECTION_WINDOW: u32 = i32::MAX as u32;
+/// Most streams on a connection, whatever its server allows. If all but one of them stall, the last
+/// still has the connection's window to use.
+const MAX_STREAMS: usize = (CONNECTION_WINDOW / STREAM_WINDOW) as usize;
+const MAX_HEADERS_SIZE: u32 = 1 << 20;
+/// Stands for the server's limit on streams until its settings come.
+const UNANNOUNCED: usize = usize::MAX - 1;
+
+pub(super) struct Connection {
+    h2: client::Connection<Cork, RequestBody>,
+    cork: Cork,
+}
+
+impl Connection {
+    /// Starts HTTP/2 and waits for the server's settings, which show that it is there and how many streams it takes.
+    pub(super) async fn greet(socket: Socket, writes: Arc<AtomicU64>) -> io::Result<(SendRequest<RequestBody>, Self)> {
+        let cork = Cork::new(socket, writes);
+        let handshake = client::Builder::new()
+            .enable_push(false)
+            .initial_window_size(STREAM_WINDOW)
+            .initial_connection_window_size(CONNECTION_WINDOW)
+            .max_header_list_size(MAX_HEADERS_SIZE)
+            .initial_max_send_streams(UNANNOUNCED)
+            // These guards count over a connection's life, and replies to cancelled calls count
+            // against them. Every frame is read as it comes, so the windows bound memory without them.
+            .data_frame_budget(usize::MAX)
+            .max_local_error_reset_streams(None)
+            .handshake(cork.clone());
+        let (sender, h2) = handshake.await.map_err(io::Error::other)?;
+        let mut connection = Self { h2, cork };
+        poll_fn(|cx| connection.poll_settings(cx)).await?;
+        Ok((sender, connection))
+    }
+
+    fn poll_settings(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        const SETTINGS: u8 = 4;
+        let ended = self.poll(cx);
+        let (start, broken) = self.cork.postmortem();
+        // A frame's fourth byte is its type. h2 would wait for the rest of what it takes for a long frame.
+        if start.get(3).is_some_and(|&kind| kind != SETTINGS) {
+            return Poll::Ready(Err(Fault::not_http2(&start)));
+        }
+        let is_greeted = self.h2.max_concurrent_send_streams() != UNANNOUNCED;
+        match ended {
+            Poll::Pending if is_greeted => Poll::Ready(Ok(())),
+            Poll::Pending => Poll::Pending,
+            Poll::Ready(_) if is_greeted => Poll::Ready(Err(io::Error::other("the server hung up after its settings"))),
+            Poll::Ready(Err(error)) if !error.is_io() => Poll::Ready(Err(io::Error::other(error))),
+            Poll::Ready(_) => Poll::Ready(Err(broken.unwrap_or_else(|| io::ErrorKind::UnexpectedEof.into()))),
+        }
+    }
+
+    /// Reads what has come and writes what is due. Ready once the connection has ended.
+    pub(super) fn poll(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), h2::Error>> {
+        let ended = self.h2.poll_unpin(cx);
+        self.cork.end_turn(cx);
+        ended
+    }
+
+    pub(super) fn max_streams(&self) -> usize {
+        self.h2.max_concurrent_send_streams().min(MAX_STREAMS)
+    }
+
+    /// Sends GOAWAY if that needs no waiting, so that the server logs no error. Its sender must be gone.
+    pub(super) fn say_goodbye(&mut self, cx: &mut Context<'_>) {
+        let _ = self.poll(cx);
+    }
+}
