@@ -1,3 +1,66 @@
 //! The `allcall` command.
 
-fn main() {}
+mod args;
+mod exit;
+mod interrupt;
+mod terminal;
+
+use allcall::Status;
+use clap::{CommandFactory, Parser, Subcommand};
+use exit::Exit;
+use std::process::ExitCode;
+
+/// Scatter-gather gRPC: many addresses, many requests, one row for each call.
+#[derive(Parser)]
+#[command(name = "allcall", version, max_term_width = 120, after_help = AFTER_HELP)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+const AFTER_HELP: &str = "\
+Flags may stand anywhere. Each can also be set by a variable: --connect-timeout by ALLCALL_CONNECT_TIMEOUT.
+
+Exit status: 0 all OK, 1 some call failed, 2 a usage, schema or input error, 130 interrupted.";
+
+#[derive(Subcommand)]
+enum Command {
+    /// Print a completion script for a shell
+    Completions {
+        /// The shell to print it for
+        shell: clap_complete::Shell,
+    },
+}
+
+impl Command {
+    async fn run(self) -> Result<Exit, Status> {
+        match self {
+            Self::Completions { shell } => completions(shell),
+        }
+    }
+}
+
+fn completions(shell: clap_complete::Shell) -> Result<Exit, Status> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "allcall", &mut script);
+    terminal::print(&String::from_utf8_lossy(&script))?;
+    Ok(Exit::Ok)
+}
+
+fn run() -> Result<Exit, Status> {
+    let cli: Cli = args::parse()?;
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let runtime = runtime.map_err(|error| exit::cannot("start", error))?;
+    let exit = runtime.block_on(cli.command.run());
+    // A name lookup that hangs must not keep the process alive.
+    runtime.shutdown_background();
+    exit
+}
+
+fn main() -> ExitCode {
+    let exit = run().unwrap_or_else(|error| {
+        terminal::error(error.message());
+        Exit::Error
+    });
+    ExitCode::from(exit as u8)
+}

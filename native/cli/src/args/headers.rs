@@ -1,0 +1,117 @@
+//! Request headers, from `-H` and from files that are read again.
+
+use super::{content_lines, read_text};
+use allcall::{Metadata, Options, Status};
+use clap::{Arg, Command, builder::TypedValueParser, error::ErrorKind};
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+/// Attempts that start this close together share one reading of the files.
+const FRESH_FOR: Duration = Duration::from_millis(2);
+
+/// The value of `-H`.
+#[derive(Clone)]
+pub(super) enum Header {
+    Given(Metadata),
+    File(PathBuf),
+}
+
+/// Parses `-H`. clap would quote a value that a plain function refuses, and this one may be a secret.
+#[derive(Clone)]
+pub(super) struct HeaderParser;
+
+impl TypedValueParser for HeaderParser {
+    type Value = Header;
+
+    fn parse_ref(&self, _: &Command, _: Option<&Arg>, value: &OsStr) -> Result<Header, clap::Error> {
+        let text = value.to_string_lossy();
+        if let Some(path) = text.strip_prefix('@') {
+            return Ok(Header::File(path.into()));
+        }
+        let mut header = Metadata::new();
+        append(&mut header, &text)
+            .map_err(|error| clap::Error::raw(ErrorKind::ValueValidation, format!("{}\n", error.message())))?;
+        Ok(Header::Given(header))
+    }
+}
+
+fn append(headers: &mut Metadata, line: &str) -> Result<(), Status> {
+    let (name, value) =
+        line.split_once(':').ok_or_else(|| Status::invalid_argument("write a header as 'name: value'"))?;
+    headers.append(name.trim(), value.trim())
+}
+
+fn joined<'a>(parts: impl Iterator<Item = &'a Metadata>) -> Result<Metadata, Status> {
+    let mut all = Metadata::new();
+    parts.flat_map(Metadata::iter).try_for_each(|(name, value)| all.append(name, value))?;
+    Ok(all)
+}
+
+/// Sets the headers of every call.
+pub(super) fn apply(options: Options, headers: &[Header], more_files: &[PathBuf]) -> Result<Options, Status> {
+    let (mut given, mut files) = (Vec::new(), Vec::new());
+    for header in headers {
+        match header {
+            Header::Given(header) => given.push(header),
+            Header::File(path) => files.push(HeaderFile::open(path)?),
+        }
+    }
+    for path in more_files {
+        files.push(HeaderFile::open(path)?);
+    }
+    let options = options.metadata(joined(given.into_iter())?);
+    if files.is_empty() {
+        return Ok(options);
+    }
+    let headers = joined(files.iter().map(|file| &file.headers))?;
+    let files = Mutex::new(HeaderFiles { files, headers, read_at: Instant::now() });
+    Ok(options
+        .metadata_with(move || std::future::ready(files.lock().unwrap_or_else(PoisonError::into_inner).current())))
+}
+
+struct HeaderFiles {
+    files: Vec<HeaderFile>,
+    headers: Metadata,
+    read_at: Instant,
+}
+
+impl HeaderFiles {
+    fn current(&mut self) -> Result<Metadata, Status> {
+        if self.read_at.elapsed() > FRESH_FOR {
+            self.files.iter_mut().for_each(HeaderFile::read_again);
+            self.headers = joined(self.files.iter().map(|file| &file.headers))?;
+            self.read_at = Instant::now();
+        }
+        Ok(self.headers.clone())
+    }
+}
+
+struct HeaderFile {
+    path: PathBuf,
+    headers: Metadata,
+}
+
+impl HeaderFile {
+    fn open(path: &Path) -> Result<Self, Status> {
+        let mut headers = Metadata::new();
+        for (number, line) in content_lines(&read_text(path)?) {
+            append(&mut headers, line).map_err(|error| {
+                Status::invalid_argument(format!("{}, line {number}: {}", path.display(), error.message()))
+            })?;
+        }
+        Ok(Self { path: path.to_owned(), headers })
+    }
+
+    /// A file that is being replaced is missing, empty or cut short for a moment. The last good
+    /// headers then stay, as they do for a pipe, which can only be read once.
+    fn read_again(&mut self) {
+        if self.path.is_file()
+            && let Ok(file) = Self::open(&self.path)
+            && !file.headers.is_empty()
+        {
+            *self = file;
+        }
+    }
+}

@@ -1,0 +1,62 @@
+//! The flags that bound a batch.
+
+use super::units::{TimeLimit, count, duration, rate, size, time_limit};
+use allcall::Options;
+use std::time::Duration;
+
+/// How many calls run, how fast, and for how long.
+#[derive(clap::Args)]
+#[command(next_help_heading = "Limits")]
+pub(crate) struct LimitArgs {
+    /// Most calls running at once [default: 256; 65536 for streams]
+    #[arg(short, long, value_name = "N", value_parser = count)]
+    concurrency: Option<usize>,
+
+    /// Most calls running at one address
+    #[arg(long, value_name = "N", value_parser = count)]
+    per_address: Option<usize>,
+
+    /// Most attempts started in a second, evenly paced
+    #[arg(long, value_name = "N", value_parser = rate)]
+    rate: Option<f64>,
+
+    /// The time for the whole run
+    #[arg(long, value_name = "TIME", value_parser = time_limit)]
+    deadline: Option<TimeLimit>,
+
+    /// Send a second copy of a call that has not ended after this long; both may run
+    #[arg(long, value_name = "DELAY", value_parser = duration)]
+    hedge: Option<Duration>,
+
+    /// The largest reply, as 4MiB, also after decompression [default: 256MiB]
+    #[arg(long, value_name = "SIZE", value_parser = size)]
+    max_reply_size: Option<usize>,
+
+    /// Compress requests
+    #[arg(long)]
+    gzip: bool,
+}
+
+impl LimitArgs {
+    /// `options` with these limits.
+    pub(crate) fn apply(&self, mut options: Options) -> Options {
+        if let Some(limit) = self.concurrency {
+            options = options.concurrency(limit);
+        }
+        if let Some(limit) = self.per_address {
+            options = options.per_address(limit);
+        }
+        if let Some(rate) = self.rate {
+            options = options.rate(rate);
+        }
+        if let Some(bytes) = self.max_reply_size {
+            options = options.max_reply_size(bytes);
+        }
+        options.deadline(self.deadline()).hedge(self.hedge).gzip(self.gzip)
+    }
+
+    /// The time for the whole run, if it is limited.
+    pub(crate) fn deadline(&self) -> Option<Duration> {
+        self.deadline.and_then(|TimeLimit(limit)| limit)
+    }
+}

@@ -1,0 +1,51 @@
+//! The command line: the groups of flags that subcommands share, and the rules for all flags.
+
+mod addresses;
+mod environment;
+mod headers;
+mod limits;
+mod order;
+mod units;
+
+pub(crate) use addresses::{addresses, comma_list};
+pub(crate) use limits::LimitArgs;
+pub(crate) use units::{count, duration, size};
+
+use crate::exit::cannot;
+use allcall::Status;
+use clap::Parser;
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+
+/// The most bytes in a file that is read whole: an address list, a header file or one request.
+pub(crate) const MAX_TEXT_SIZE: u64 = 256 << 20;
+
+/// Reads the process's arguments and `ALLCALL_*` variables. Exits for `--help` and for what clap refuses.
+pub(crate) fn parse<Cli: Parser>() -> Result<Cli, Status> {
+    let mut command = Cli::command();
+    let mut words = order::subcommand_first(&command, std::env::args_os().collect())?;
+    let mut matches = command.try_get_matches_from_mut(&words).unwrap_or_else(|error| error.exit());
+    if environment::add_flags(&command, &matches, &mut words, |name| std::env::var_os(name))? {
+        matches = command.try_get_matches_from_mut(&words).unwrap_or_else(|error| error.exit());
+    }
+    Ok(Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit()))
+}
+
+/// The text of a file, or of stdin for `-`, in UTF-8 or as its byte-order mark says.
+pub(crate) fn read_text(path: &Path) -> Result<String, Status> {
+    let read = || {
+        let bytes: Box<dyn Read> =
+            if path == Path::new("-") { Box::new(io::stdin()) } else { Box::new(File::open(path)?) };
+        let text = encoding_rs_io::DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes);
+        let text = io::read_to_string(text.take(MAX_TEXT_SIZE + 1))?;
+        if text.len() as u64 > MAX_TEXT_SIZE { Err(io::Error::other("it is larger than 256 MiB")) } else { Ok(text) }
+    };
+    read().map_err(|error| cannot(format_args!("read {}", path.display()), error))
+}
+
+/// The lines that are neither blank nor `#` comments, trimmed, with their numbers.
+fn content_lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
+    let lines = text.split('\n').flat_map(|line| line.trim_end_matches('\r').split('\r'));
+    (1..).zip(lines.map(str::trim)).filter(|(_, line)| !line.is_empty() && !line.starts_with('#'))
+}

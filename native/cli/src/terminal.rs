@@ -1,0 +1,86 @@
+//! Text for people, which may hold what a server or a file said.
+
+use crate::exit::cannot;
+use allcall::Status;
+use std::borrow::Cow;
+use std::fmt::{Display, Write as _};
+use std::io::{self, IsTerminal, Write};
+
+/// Whether a terminal would act on `c` rather than show it: a control, or a change of text direction.
+fn is_active(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// Spells active characters as `\uXXXX`, which means the same inside a JSON string.
+fn escape(text: &str, keep: impl Fn(char) -> bool) -> Cow<'_, str> {
+    let escaped = |c| is_active(c) && !keep(c);
+    if !text.chars().any(escaped) {
+        return text.into();
+    }
+    let mut shown = String::with_capacity(text.len() + 8);
+    for c in text.chars() {
+        match c {
+            '\n' if escaped(c) => shown.push_str("\\n"),
+            _ if escaped(c) => drop(write!(shown, "\\u{:04x}", c as u32)),
+            _ => shown.push(c),
+        }
+    }
+    shown.into()
+}
+
+/// `text` with nothing that a terminal would act on, apart from line ends and tabs.
+pub(crate) fn inert(text: &str) -> Cow<'_, str> {
+    escape(text, |c| matches!(c, '\n' | '\t'))
+}
+
+/// As [`inert`], on one line.
+pub(crate) fn inert_line(text: &str) -> Cow<'_, str> {
+    escape(text, |_| false)
+}
+
+/// Writes to stdout. A closed pipe is not an error.
+pub(crate) fn print(text: &str) -> Result<(), Status> {
+    let mut stdout = io::stdout().lock();
+    let text = if stdout.is_terminal() { inert(text) } else { text.into() };
+    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(cannot("write to stdout", error)),
+        _ => Ok(()),
+    }
+}
+
+/// Writes a line to stderr.
+pub(crate) fn note(text: impl Display) {
+    // There is nowhere left to report a failure of stderr.
+    let _ = io::stderr().write_all(inert(&format!("{text}\n")).as_bytes());
+}
+
+/// Writes a warning to stderr.
+pub(crate) fn warn(text: impl Display) {
+    note(format_args!("warning: {text}"));
+}
+
+/// Writes an error to stderr.
+pub(crate) fn error(text: impl Display) {
+    note(format_args!("error: {text}"));
+}
+
+/// `1 call`, `2 calls`, `2 addresses`.
+pub(crate) fn counted(count: u64, noun: &str) -> String {
+    let ending = match count {
+        1 => "",
+        _ if noun.ends_with('s') => "es",
+        _ => "s",
+    };
+    format!("{count} {noun}{ending}")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn escapes_and_direction_changes_are_spelled_out() {
+        assert_eq!(inert("a\x1b[2J\u{9b}\r\u{202e}é\n"), "a\\u001b[2J\\u009b\\u000d\\u202eé\n");
+        assert_eq!(inert_line("a\nb\tc"), "a\\nb\\u0009c");
+    }
+}
