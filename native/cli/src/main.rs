@@ -3,6 +3,7 @@
 mod args;
 mod exit;
 mod interrupt;
+mod json;
 mod terminal;
 
 use allcall::Status;

@@ -1,6 +1,7 @@
 //! The command line: the groups of flags that subcommands share, and the rules for all flags.
 
 mod addresses;
+mod connection;
 mod environment;
 mod headers;
 mod limits;
@@ -8,6 +9,7 @@ mod order;
 mod units;
 
 pub(crate) use addresses::{addresses, comma_list};
+pub(crate) use connection::ConnectionArgs;
 pub(crate) use limits::LimitArgs;
 pub(crate) use units::{count, duration, size};
 

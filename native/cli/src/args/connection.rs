@@ -1,0 +1,128 @@
+//! The flags of every subcommand that reaches a server.
+
+use super::headers::{self, Header, HeaderParser};
+use super::units::{TimeLimit, duration, time_limit};
+use allcall::{Client, Code, Options, Status};
+use std::path::PathBuf;
+use std::time::Duration;
+
+/// How to reach servers, and what goes for every call, reflection's too.
+#[derive(clap::Args)]
+#[command(next_help_heading = "Connection")]
+pub(crate) struct ConnectionArgs {
+    /// Send a header, as 'name: value'; may be repeated
+    #[arg(short = 'H', long, value_name = "HEADER", value_parser = HeaderParser)]
+    header: Vec<Header>,
+
+    /// Send the headers in FILE, one a line; it is read again during the run, so a token can be renewed
+    #[arg(long, value_name = "FILE", value_parser = existing)]
+    header_file: Vec<PathBuf>,
+
+    /// The protocol: grpc, grpc-tonic or grpc-web [default: grpc]
+    #[arg(long, value_name = "NAME", value_parser = protocol)]
+    protocol: Option<String>,
+
+    /// Use no TLS [default: TLS, except on loopback]
+    #[arg(long, conflicts_with_all = ["tls", "cacert", "cert", "key", "servername", "insecure"])]
+    plaintext: bool,
+
+    /// Use TLS, on loopback too
+    #[arg(long)]
+    tls: bool,
+
+    /// Trust the certificates in this PEM file, and not the system's
+    #[arg(long, value_name = "FILE", value_parser = existing)]
+    cacert: Option<PathBuf>,
+
+    /// Present this client certificate (PEM)
+    #[arg(long, value_name = "FILE", value_parser = existing)]
+    cert: Option<PathBuf>,
+
+    /// The client certificate's private key (PEM) [default: the --cert file]
+    #[arg(long, value_name = "FILE", value_parser = existing)]
+    key: Option<PathBuf>,
+
+    /// Expect this name in the server's certificate
+    #[arg(long, value_name = "NAME", alias = "server-name")]
+    servername: Option<String>,
+
+    /// Use TLS, but do not verify the server's certificate
+    #[arg(long)]
+    insecure: bool,
+
+    /// The time to connect, with the TLS and HTTP/2 handshakes
+    #[arg(long, value_name = "TIME", value_parser = duration)]
+    connect_timeout: Option<Duration>,
+
+    /// The time for one call with all its attempts, as 300ms or 48h, or none [default: 30s; none for a stream]
+    #[arg(long, value_name = "TIME", value_parser = time_limit)]
+    timeout: Option<TimeLimit>,
+
+    /// Wait for an address that is down, until the call's timeout, rather than fail at once
+    #[arg(long)]
+    wait_for_ready: bool,
+
+    /// Further attempts for a call that fails; a failed call may have run [default: 0]
+    #[arg(long, value_name = "N")]
+    retries: Option<u32>,
+
+    /// The statuses to retry, as names or numbers with commas between [default: UNAVAILABLE]
+    #[arg(long, value_name = "CODES", value_delimiter = ',', value_parser = code)]
+    retry_on: Vec<Code>,
+}
+
+impl ConnectionArgs {
+    /// A client with these settings. It reads the certificate and header files, but does not connect.
+    pub(crate) fn client(&self) -> Result<Client, Status> {
+        let mut options = headers::apply(Options::new(), &self.header, &self.header_file)?
+            .wait_for_ready(self.wait_for_ready)
+            .retries(self.retries.unwrap_or(0));
+        if let Some(TimeLimit(timeout)) = self.timeout {
+            options = options.timeout(timeout);
+        }
+        if !self.retry_on.is_empty() {
+            options = options.retry_on(self.retry_on.iter().copied());
+        }
+
+        let mut builder = Client::builder();
+        if let Some(protocol) = &self.protocol {
+            builder = builder.protocol(protocol);
+        }
+        if self.tls || self.plaintext {
+            builder = builder.tls(self.tls);
+        }
+        if let Some(path) = &self.cacert {
+            builder = builder.ca_file(path);
+        }
+        match (&self.cert, &self.key) {
+            (Some(cert), key) => builder = builder.identity_files(cert, key.as_ref().unwrap_or(cert)),
+            (None, Some(_)) => {
+                return Err(Status::invalid_argument("--key needs --cert, the certificate that it is for"));
+            }
+            (None, None) => {}
+        }
+        if let Some(name) = &self.servername {
+            builder = builder.server_name(name);
+        }
+        if self.insecure {
+            builder = builder.insecure(true);
+        }
+        if let Some(limit) = self.connect_timeout {
+            builder = builder.connect_timeout(limit);
+        }
+        Ok(builder.build()?.with(|_| options))
+    }
+}
+
+/// The error does not repeat the text, which may be a key that was given in place of its path.
+fn existing(path: &str) -> Result<PathBuf, String> {
+    std::fs::metadata(path).map(|_| path.into()).map_err(|error| format!("cannot open the file: {error}"))
+}
+
+fn protocol(name: &str) -> Result<String, String> {
+    Client::builder().protocol(name).build().map(|_| name.to_owned()).map_err(|error| error.message().to_owned())
+}
+
+fn code(name: &str) -> Result<Code, String> {
+    name.parse().map_err(|error: Status| error.message().to_owned())
+}
