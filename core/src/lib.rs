@@ -14,6 +14,8 @@ mod cancel;
 mod clock;
 mod container;
 mod dispatcher;
+#[cfg(feature = "graph")]
+pub mod graph;
 mod metadata;
 mod method;
 mod options;
@@ -25,6 +27,8 @@ pub mod schema;
 #[cfg(any(test, feature = "sim"))]
 pub mod sim;
 mod status;
+#[cfg(feature = "tensor")]
+pub mod tensor;
 pub mod transport;
 pub mod wire;
 
