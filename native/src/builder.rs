@@ -31,7 +31,8 @@ pub struct ClientBuilder {
 }
 
 impl ClientBuilder {
-    /// The name of the protocol that calls use. Defaults to `grpc`.
+    /// The name of the protocol that calls use. Defaults to `grpc`; features of the same names add
+    /// `grpc-tonic` and `grpc-web`.
     pub fn protocol(mut self, name: impl Into<String>) -> Self {
         self.protocol = Some(name.into());
         self
@@ -135,6 +136,19 @@ fn built_in_protocols(dialer: &Dialer, executor: &Executor, max_connections: Opt
     let grpc = Grpc::new(dialer.clone(), executor.clone());
     let grpc: Arc<dyn Transport> = Arc::new(max_connections.into_iter().fold(grpc, Grpc::max_connections));
     registry.register("grpc", move || Ok(grpc.clone()));
+    #[cfg(feature = "grpc-tonic")]
+    {
+        use allcall_transports::GrpcTonic;
+        let tonic =
+            Arc::new(max_connections.into_iter().fold(GrpcTonic::new(dialer.clone()), GrpcTonic::max_connections));
+        registry.register("grpc-tonic", move || Ok(tonic.clone()));
+    }
+    #[cfg(feature = "grpc-web")]
+    {
+        use allcall_transports::GrpcWeb;
+        let web = Arc::new(max_connections.into_iter().fold(GrpcWeb::new(dialer.clone()), GrpcWeb::max_connections));
+        registry.register("grpc-web", move || Ok(web.clone()));
+    }
     registry
 }
 

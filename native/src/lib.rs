@@ -50,16 +50,29 @@
 //! # Ok(()) }
 //! ```
 //!
-//! Batches must be polled in a tokio runtime that has I/O and time enabled.
+//! Batches must be polled in a tokio runtime that has I/O and time enabled. On wasm32 the same
+//! code runs on the JavaScript event loop, and speaks gRPC-Web over `fetch`.
 
+#[cfg(not(target_arch = "wasm32"))]
 mod builder;
+#[cfg(not(target_arch = "wasm32"))]
 mod client;
+#[cfg(target_arch = "wasm32")]
+mod web;
 
 pub use allcall_core::{
     Address, Batch, BoxFuture, BoxStream, Broadcast, Bytes, Call, Calls, Cancel, Clock, Code, Detail, Dispatcher,
     Event, Events, Metadata, Method, Options, Outcome, Outcomes, Registry, Status, Stop, StreamMessage, Transport,
     encode, encode_all, transport, wire,
 };
-pub use allcall_transports::Resolver;
-pub use builder::ClientBuilder;
-pub use client::Client;
+#[cfg(all(not(target_arch = "wasm32"), feature = "grpc-tonic"))]
+pub use allcall_transports::TonicService;
+#[cfg(all(target_arch = "wasm32", feature = "grpc-web-tonic"))]
+pub use allcall_transports::TonicWeb;
+#[cfg(not(target_arch = "wasm32"))]
+pub use {allcall_transports::Resolver, builder::ClientBuilder, client::Client};
+#[cfg(target_arch = "wasm32")]
+pub use {
+    allcall_transports::{Credentials, Fetch},
+    web::{Client, ClientBuilder},
+};

@@ -2,6 +2,11 @@
 
 #[cfg(not(target_arch = "wasm32"))]
 mod native;
+#[cfg(any(
+    all(not(target_arch = "wasm32"), any(feature = "grpc-tonic", feature = "grpc-web")),
+    all(target_arch = "wasm32", feature = "grpc-web-tonic")
+))]
+mod service;
 #[cfg(target_arch = "wasm32")]
 mod web;
 

@@ -151,3 +151,38 @@ pub async fn a_malformed_address_fails_alone(subject: &Subject) {
     let outcomes = subject.dispatcher.gather(calls).await;
     assert_eq!((outcomes[0].code(), outcomes[0].sent, outcomes[1].code()), (Code::InvalidArgument, false, Code::Ok));
 }
+
+/// Declares a module in which the table and each scenario is a test under `$test`, run on `$subject`.
+///
+/// That future gives a [`Subject`] and something to keep until the test ends.
+#[macro_export]
+macro_rules! conformance {
+    ($name:ident, #[$test:meta], $subject:expr) => {
+        mod $name {
+            use super::*;
+
+            #[$test]
+            async fn every_reply_means_what_the_table_says() {
+                let (subject, _kept) = $subject.await;
+                $crate::table::check(&subject).await;
+            }
+
+            $crate::conformance!(@scenarios #[$test], $subject,
+                requests_are_well_formed
+                large_requests_arrive_whole
+                timeouts_end_stalled_calls
+                only_uncommitted_calls_are_retried
+                cancelling_one_stream_leaves_the_others
+                replies_stay_with_their_calls
+                a_malformed_address_fails_alone
+            );
+        }
+    };
+    (@scenarios #[$test:meta], $subject:expr, $($scenario:ident)*) => {$(
+        #[$test]
+        async fn $scenario() {
+            let (subject, _kept) = $subject.await;
+            $crate::scenarios::$scenario(&subject).await;
+        }
+    )*};
+}

@@ -4,11 +4,15 @@ mod clock;
 mod dial;
 mod executor;
 mod grpc;
+#[cfg(any(feature = "grpc-tonic", feature = "grpc-web"))]
+mod stock;
 
 pub use clock::TokioClock;
 pub use dial::{Alpn, Backoff, DialOptions, Dialer, Pem, Resolver, Socket};
 pub use executor::Executor;
 pub use grpc::Grpc;
+#[cfg(any(feature = "grpc-tonic", feature = "grpc-web"))]
+pub use stock::*;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
