@@ -21,12 +21,14 @@
 //! An error is INVALID_ARGUMENT when a schema, a name or a request is at fault, and UNIMPLEMENTED
 //! when the servers have no reflection. Any other code is that of a reflection call that failed.
 
+mod columns;
 mod files;
 mod json;
 mod reflection;
 mod suggest;
 mod template;
 
+pub use columns::{CellOptions, Columns, DateOrder, DecimalMark, UnknownColumns};
 pub use json::{BytesAs, Json};
 pub use prost_reflect::{self, MessageDescriptor, MethodDescriptor, ServiceDescriptor};
 pub use template::template;

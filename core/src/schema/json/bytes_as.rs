@@ -36,7 +36,7 @@ impl BytesAs {
                 const PLAIN: GeneralPurpose = GeneralPurpose::new(&alphabet::STANDARD, ANY_PADDING);
                 const URL_SAFE: GeneralPurpose = GeneralPurpose::new(&alphabet::URL_SAFE, ANY_PADDING);
                 let bytes = PLAIN.decode(text).or_else(|_| URL_SAFE.decode(text));
-                bytes.map(Cow::Owned).map_err(|_| "base64; to give bytes as text, set `bytes` to `text`")
+                bytes.map(Cow::Owned).map_err(|_| r#"base64; for text, use --bytes text or {"text": "…"}"#)
             }
             Self::Hex => {
                 let digit = |byte: &u8| char::from(*byte).to_digit(16);

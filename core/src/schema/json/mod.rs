@@ -11,7 +11,8 @@ mod text;
 mod well_known;
 
 pub use bytes_as::BytesAs;
-pub(super) use text::push_string;
+pub(super) use fault::excerpt;
+pub(super) use text::{push_string, value};
 
 use super::Schema;
 use crate::{Code, Detail, Status};
