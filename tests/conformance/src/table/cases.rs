@@ -1,7 +1,7 @@
 //! The rows of the table.
 
 use super::{Case, LIMIT, case};
-use crate::Carrier::{self, Tonic, TonicWeb};
+use crate::Carrier::{self, TonicWeb};
 use allcall_core::Code::{self, *};
 
 /// A `google.rpc.Status` with code 5, an `ErrorInfo` and a detail of an unknown type.
@@ -204,11 +204,7 @@ fn resets() -> Vec<Case> {
     let mut cases = vec![
         case("a refused stream", "reset 7").fails(Unavailable, "REFUSED_STREAM").unprocessed(),
         case("a reset with no error", "reset 0").fails(Internal, "NO_ERROR").uncommitted(),
-        // hyper reads this reset as the body's end.
-        case("a reset with no error after a message", "message a; reset 0")
-            .gives(["a"])
-            .fails(Internal, "NO_ERROR")
-            .differs(Tonic, [Unknown]),
+        case("a reset with no error after a message", "message a; reset 0").gives(["a"]).fails(Internal, "NO_ERROR"),
     ];
     for (number, code) in mapping {
         cases.push(case(format!("reset {number}"), format!("reset {number}")).fails(code, "reset").uncommitted());
