@@ -60,6 +60,8 @@ mod client;
 #[cfg(target_arch = "wasm32")]
 mod web;
 
+#[cfg(feature = "schema")]
+pub use allcall_core::schema;
 pub use allcall_core::{
     Address, Batch, BoxFuture, BoxStream, Broadcast, Bytes, Call, Calls, Cancel, Clock, Code, Detail, Dispatcher,
     Event, Events, Metadata, Method, Options, Outcome, Outcomes, Registry, Status, Stop, StreamMessage, Transport,

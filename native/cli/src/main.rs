@@ -4,6 +4,8 @@ mod args;
 mod exit;
 mod interrupt;
 mod json;
+mod schema;
+mod table;
 mod terminal;
 
 use allcall::Status;
@@ -26,6 +28,10 @@ Exit status: 0 all OK, 1 some call failed, 2 a usage, schema or input error, 130
 
 #[derive(Subcommand)]
 enum Command {
+    /// List the services and methods of a server or a schema
+    List(schema::ListArgs),
+    /// Show a method, service or type, with a request template
+    Describe(schema::DescribeArgs),
     /// Print a completion script for a shell
     Completions {
         /// The shell to print it for
@@ -36,6 +42,8 @@ enum Command {
 impl Command {
     async fn run(self) -> Result<Exit, Status> {
         match self {
+            Self::List(args) => args.run().await,
+            Self::Describe(args) => args.run().await,
             Self::Completions { shell } => completions(shell),
         }
     }

@@ -85,7 +85,12 @@ impl Columns {
     }
 
     /// Tells whether any member was set.
-    fn object<'a>(&self, members: &[Member], cell: &impl Fn(usize) -> &'a str, out: &mut String) -> Result<bool, Status> {
+    fn object<'a>(
+        &self,
+        members: &[Member],
+        cell: &impl Fn(usize) -> &'a str,
+        out: &mut String,
+    ) -> Result<bool, Status> {
         let mut any = false;
         out.push('{');
         for Member { key, column, content } in members {
@@ -127,12 +132,16 @@ fn resolve(message: &MessageDescriptor, column: &str, suggest: bool) -> Result<(
                 path.push(key.to_owned());
                 return Ok((path, CellType::of(&entry.map_entry_value_field().kind())));
             }
-            (Some(key), Kind::Message(nested)) if !field.is_list() && nested.full_name() == "google.protobuf.Struct" => {
+            (Some(key), Kind::Message(nested))
+                if !field.is_list() && nested.full_name() == "google.protobuf.Struct" =>
+            {
                 path.push(key.to_owned());
                 return Ok((path, CellType::JsonOrText));
             }
             (Some(inner), Kind::Message(nested)) if !field.is_list() => (message, rest) = (nested, inner),
-            (Some(_), _) if field.is_list() => return Err(unknown(format!("the list `{name}` takes JSON in one column"))),
+            (Some(_), _) if field.is_list() => {
+                return Err(unknown(format!("the list `{name}` takes JSON in one column")));
+            }
             (Some(_), _) => return Err(unknown(format!("`{name}` has no fields of its own"))),
         }
     }
@@ -143,7 +152,8 @@ fn resolve(message: &MessageDescriptor, column: &str, suggest: bool) -> Result<(
 fn find_field(message: &MessageDescriptor, name: &str) -> Option<FieldDescriptor> {
     message.get_field_by_name(name).or_else(|| message.get_field_by_json_name(name)).or_else(|| {
         let name = folded(name);
-        let mut alike = message.fields().filter(|field| folded(field.name()) == name || folded(field.json_name()) == name);
+        let mut alike =
+            message.fields().filter(|field| folded(field.name()) == name || folded(field.json_name()) == name);
         alike.next().filter(|_| alike.next().is_none())
     })
 }
@@ -151,7 +161,9 @@ fn find_field(message: &MessageDescriptor, name: &str) -> Option<FieldDescriptor
 fn insert(members: &mut Vec<Member>, path: &[String], column: &str, cell: Content) -> Result<(), Status> {
     let Some((key, inner)) = path.split_first() else { return Ok(()) };
     match members.iter_mut().find(|member| member.key == *key) {
-        Some(Member { content: Content::Object(nested), .. }) if !inner.is_empty() => insert(nested, inner, column, cell),
+        Some(Member { content: Content::Object(nested), .. }) if !inner.is_empty() => {
+            insert(nested, inner, column, cell)
+        }
         Some(Member { column: other, .. }) => {
             Err(Status::invalid_argument(format!("the columns `{other}` and `{column}` both set the field `{key}`")))
         }

@@ -3,7 +3,18 @@
 use super::{CellOptions, DateOrder};
 
 const MONTHS: [&str; 12] = [
-    "january", "february", "march", "april", "may", "june", "july", "august", "september", "october", "november", "december",
+    "january",
+    "february",
+    "march",
+    "april",
+    "may",
+    "june",
+    "july",
+    "august",
+    "september",
+    "october",
+    "november",
+    "december",
 ];
 
 pub(super) fn rfc_3339(text: &str, options: &CellOptions) -> Result<String, String> {
@@ -18,14 +29,19 @@ pub(super) fn rfc_3339(text: &str, options: &CellOptions) -> Result<String, Stri
             None if month_first[1] > 12 || month_first == day_first => day_first,
             None if day_first[1] > 12 => month_first,
             None => {
-                return Err("could have its day or its month first; say which with --date-order dmy or --date-order mdy".to_owned());
+                return Err(
+                    "could have its day or its month first; say which with --date-order dmy or --date-order mdy"
+                        .to_owned(),
+                );
             }
         },
     };
     let (clock, zone) = time.split_at(time.find(['z', 'u', 'g', '+', '-']).unwrap_or(time.len()));
     let clock = if time.is_empty() { "00:00:00".to_owned() } else { clock_time(clock).ok_or_else(malformed)? };
     let offset = match zone {
-        "" => options.utc_offset.ok_or("names no time zone; add one, or give it with --utc-offset, as in --utc-offset +00:00")?,
+        "" => options
+            .utc_offset
+            .ok_or("names no time zone; add one, or give it with --utc-offset, as in --utc-offset +00:00")?,
         _ => zone_offset(zone).ok_or_else(malformed)?,
     };
     let (sign, minutes) = (if offset < 0 { '-' } else { '+' }, offset.unsigned_abs());
@@ -45,7 +61,9 @@ fn readings(date: &str) -> Option<([u32; 3], Option<[u32; 3]>)> {
     let [first, second, third] = parts[..] else { return None };
     let short = |part: &str| part.parse::<u32>().ok().filter(|_| part.len() <= 2);
     let year = |part: &str| part.parse::<u32>().ok().filter(|_| part.len() == 4);
-    let named = |part: &str| (1..).zip(MONTHS).find(|(_, name)| part.len() >= 3 && name.starts_with(part)).map(|(month, _)| month);
+    let named = |part: &str| {
+        (1..).zip(MONTHS).find(|(_, name)| part.len() >= 3 && name.starts_with(part)).map(|(month, _)| month)
+    };
     if let Some(year) = year(first) {
         return Some(([year, short(second).or(named(second))?, short(third)?], None));
     }
@@ -77,7 +95,10 @@ fn clock_time(text: &str) -> Option<String> {
 fn zone_offset(zone: &str) -> Option<i32> {
     let signed = ["z", "utc", "gmt"].iter().find_map(|name| zone.strip_prefix(name)).unwrap_or(zone);
     let Some((sign, digits)) = signed.split_at_checked(1) else { return signed.is_empty().then_some(0) };
-    let (hours, minutes) = digits.split_once(':').or_else(|| digits.split_at_checked(2).filter(|_| digits.len() == 4)).unwrap_or((digits, "0"));
+    let (hours, minutes) = digits
+        .split_once(':')
+        .or_else(|| digits.split_at_checked(2).filter(|_| digits.len() == 4))
+        .unwrap_or((digits, "0"));
     let below = |part: &str, limit| part.parse::<u8>().ok().filter(|&number| number < limit).map(i32::from);
     let offset = below(hours, 24)? * 60 + below(minutes, 60)?;
     match sign {

@@ -1,0 +1,86 @@
+//! Where the command gets its message types, and the subcommands that show them.
+
+mod describe;
+mod dialect;
+mod list;
+mod sources;
+mod target;
+
+pub(crate) use describe::DescribeArgs;
+pub(crate) use list::ListArgs;
+pub(crate) use sources::compile_source;
+
+use crate::exit::cannot;
+use crate::terminal;
+use allcall::schema::Schema;
+use allcall::{Address, Code, Dispatcher, Status};
+use std::fs;
+use std::path::PathBuf;
+
+#[derive(clap::Args, Clone, Debug, Default)]
+#[command(next_help_heading = "Schema (by default from server reflection)")]
+pub(crate) struct SchemaArgs {
+    /// A .proto file with the service; may be repeated
+    #[arg(long, value_name = "FILE")]
+    proto: Vec<PathBuf>,
+
+    /// A folder to look for imports in; may be repeated [default: each --proto file's folder]
+    #[arg(short = 'I', long, value_name = "FOLDER")]
+    import_path: Vec<PathBuf>,
+
+    /// A binary FileDescriptorSet, from protoc or buf; may be repeated
+    #[arg(long, value_name = "FILE")]
+    protoset: Vec<PathBuf>,
+
+    /// Ask the servers for whatever --proto and --protoset lack
+    #[arg(long)]
+    reflect: bool,
+}
+
+impl SchemaArgs {
+    /// Reads the local files. Reflection, if it is on, waits until something is looked up.
+    pub(crate) fn load(&self, dispatcher: &Dispatcher, addresses: &[Address]) -> Result<Schema, Status> {
+        // Encoded sets merge when joined. Added at once, no file misses an import that a later one has.
+        let mut set = sources::compile(&self.proto, &self.import_path)?;
+        for path in &self.protoset {
+            let bytes = fs::read(path).map_err(|error| cannot(format_args!("read {}", path.display()), error))?;
+            if !sources::is_descriptor_set(&bytes) {
+                let cause = "it is not a binary FileDescriptorSet; a .proto file goes with --proto";
+                return Err(cannot(format_args!("read {}", path.display()), cause));
+            }
+            set.extend(bytes);
+        }
+        let schema = if self.has_files() { Schema::from_descriptor_set(&set)? } else { Schema::new() };
+        print_warnings(&schema);
+        Ok(if self.uses_reflection() { schema.with_reflection(dispatcher, addresses) } else { schema })
+    }
+
+    fn has_files(&self) -> bool {
+        !self.proto.is_empty() || !self.protoset.is_empty()
+    }
+
+    fn uses_reflection(&self) -> bool {
+        self.reflect || !self.has_files()
+    }
+}
+
+/// Adds the flag that would help to a lookup's error.
+pub(crate) fn explain(error: Status) -> Status {
+    let hint = match error.code() {
+        Code::Unimplemented => "give the schema with --proto or --protoset",
+        Code::InvalidArgument if error.message().contains("an import that was not found") => {
+            "name its folder with -I, or add it to a server's reflection with --proto and --reflect"
+        }
+        _ => return error,
+    };
+    Status::new(error.code(), format!("{}; {hint}", error.message()))
+}
+
+/// Whether a lookup failed for the schema or the name, rather than because no server could be asked.
+pub(crate) fn is_fatal(error: &Status) -> bool {
+    matches!(error.code(), Code::InvalidArgument | Code::Unimplemented)
+}
+
+pub(crate) fn print_warnings(schema: &Schema) {
+    schema.take_warnings().into_iter().for_each(terminal::warn);
+}

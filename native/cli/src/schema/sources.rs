@@ -1,0 +1,76 @@
+//! Parses `.proto` files and their imports into a descriptor set, which the core then links.
+
+use super::dialect;
+use crate::exit::cannot;
+use allcall::Status;
+use allcall::schema::prost_reflect::prost_types::{FileDescriptorProto, FileDescriptorSet};
+use prost::Message;
+use std::collections::{HashSet, VecDeque};
+use std::fs;
+use std::path::{Path, PathBuf};
+
+/// An import that is in none of the folders is left out: it may only supply options.
+pub(super) fn compile(files: &[PathBuf], import_paths: &[PathBuf]) -> Result<Vec<u8>, Status> {
+    if let Some(absent) = import_paths.iter().find(|folder| !folder.is_dir()) {
+        return Err(cannot(format_args!("look for imports in {}", absent.display()), "it is not a folder"));
+    }
+    let mut folders = import_paths.to_vec();
+    let mut pending = VecDeque::new();
+    for file in files {
+        // As with protoc, a file may be named as it would be imported.
+        let path = if file.exists() { None } else { find(import_paths, file) }.unwrap_or_else(|| file.clone());
+        let name = import_paths.iter().find_map(|folder| name_in(folder, &path));
+        pending.push_back((
+            name.unwrap_or_else(|| path.file_name().unwrap_or_default().to_string_lossy().into_owned()),
+            path.clone(),
+        ));
+        folders.extend(path.parent().map(Path::to_owned));
+    }
+    let mut seen: HashSet<String> = pending.iter().map(|(name, _)| name.clone()).collect();
+    let mut set = FileDescriptorSet::default();
+    while let Some((name, path)) = pending.pop_front() {
+        let bytes = fs::read(&path).map_err(|error| cannot(format_args!("read {}", path.display()), error))?;
+        // Only comments may hold more than ASCII, and protoc does not mind their encoding.
+        let file = parse(&name, &encoding_rs::UTF_8.decode(&bytes).0, &path)?;
+        for import in file.dependency.iter().filter(|&import| seen.insert(import.clone())) {
+            pending.extend(find(&folders, Path::new(import)).map(|path| (import.clone(), path)));
+        }
+        set.file.push(file);
+    }
+    Ok(set.encode_to_vec())
+}
+
+/// The descriptor set of one file that imports only built-in types.
+pub(crate) fn compile_source(name: &str, source: &str) -> Result<Vec<u8>, Status> {
+    Ok(FileDescriptorSet { file: vec![parse(name, source, Path::new(name))?] }.encode_to_vec())
+}
+
+pub(super) fn is_descriptor_set(bytes: &[u8]) -> bool {
+    FileDescriptorSet::decode(bytes).is_ok_and(|set| !set.file.is_empty())
+}
+
+fn parse(name: &str, source: &str, path: &Path) -> Result<FileDescriptorProto, Status> {
+    let at = |source: &str, offset: usize, cause: &dyn std::fmt::Display| {
+        let line = source.bytes().take(offset).filter(|&byte| byte == b'\n').count() + 1;
+        Status::invalid_argument(format!("{}:{line}: {cause}", path.display()))
+    };
+    // The parser would take a file with old Mac line ends for one long comment.
+    let source = source.replace("\r\n", "\n").replace('\r', "\n");
+    let prepared = dialect::prepare(&source).map_err(|(offset, cause)| at(&source, offset, &cause))?;
+    let mut file = protox_parse::parse(name, &prepared.text)
+        .map_err(|error| at(&prepared.text, error.span().map_or(prepared.text.len(), |span| span.start), &error))?;
+    if prepared.is_edition {
+        file.syntax = Some("editions".to_owned());
+    }
+    Ok(file)
+}
+
+fn find(folders: &[PathBuf], name: &Path) -> Option<PathBuf> {
+    folders.iter().map(|folder| folder.join(name)).find(|path| path.is_file())
+}
+
+fn name_in(folder: &Path, file: &Path) -> Option<String> {
+    let (folder, file) = (folder.canonicalize().ok()?, file.canonicalize().ok()?);
+    let parts: Vec<_> = file.strip_prefix(folder).ok()?.iter().map(|part| part.to_string_lossy()).collect();
+    Some(parts.join("/"))
+}

@@ -1,0 +1,65 @@
+//! The arguments that `list` and `describe` share.
+
+use super::{SchemaArgs, explain, is_fatal, print_warnings};
+use crate::args::{self, ConnectionArgs};
+use crate::exit::Exit;
+use crate::terminal;
+use allcall::Status;
+use allcall::schema::{Schema, ServiceDescriptor};
+use futures_util::{StreamExt, stream};
+
+#[derive(clap::Args)]
+pub(super) struct Target {
+    /// The servers to ask, as a comma list or @FILE; not needed with --proto or --protoset
+    addresses: Option<String>,
+
+    /// A full name, such as pkg.Service
+    name: Option<String>,
+
+    #[command(flatten)]
+    schema: SchemaArgs,
+
+    #[command(flatten)]
+    connection: ConnectionArgs,
+}
+
+impl Target {
+    /// Prints what `show` makes of the schema and the name.
+    pub(super) async fn show(
+        self,
+        show: impl AsyncFnOnce(&Schema, Option<&str>) -> Result<String, Status>,
+    ) -> Result<Exit, Status> {
+        let (addresses, name) = match (self.addresses, self.name) {
+            (Some(only), None) if !self.schema.uses_reflection() && !only.contains([':', ',', '@']) => {
+                (None, Some(only))
+            }
+            (None, _) if self.schema.uses_reflection() => {
+                return Err(Status::invalid_argument(
+                    "give a server's address, or a schema with --proto or --protoset",
+                ));
+            }
+            given => given,
+        };
+        let addresses = addresses.as_deref().map(args::addresses).transpose()?.unwrap_or_default();
+        let schema = self.schema.load(&*self.connection.client()?, &addresses)?;
+        let shown = show(&schema, name.as_deref().map(|name| name.trim().trim_start_matches(['/', '.']))).await;
+        print_warnings(&schema);
+        match shown {
+            Ok(text) => terminal::print(&text).map(|()| Exit::Ok),
+            Err(error) if is_fatal(&error) => Err(explain(error)),
+            Err(error) => {
+                terminal::error(error);
+                Ok(Exit::Failed)
+            }
+        }
+    }
+}
+
+/// Every service by name, with its descriptor unless that cannot be had, which is only a warning.
+pub(super) async fn all_services(schema: &Schema) -> Result<Vec<(String, Option<ServiceDescriptor>)>, Status> {
+    let look_up = async |name: String| {
+        let service = schema.service(&name).await.inspect_err(|error| terminal::warn(error.message()));
+        (name, service.ok())
+    };
+    Ok(stream::iter(schema.services().await?).map(look_up).buffered(4).collect().await)
+}
