@@ -77,6 +77,13 @@ impl Connection {
         self.h2.max_concurrent_send_streams().min(MAX_STREAMS)
     }
 
+    /// Queues a frame that the server must acknowledge, unless the last one is still unacknowledged.
+    ///
+    /// It is a SETTINGS frame that changes nothing, since gRPC servers hang up on clients that ping uninvited.
+    pub(super) fn send_probe(&mut self) -> bool {
+        self.h2.set_initial_window_size(STREAM_WINDOW).is_ok()
+    }
+
     /// Sends GOAWAY if that needs no waiting, so that the server logs no error. Its sender must be gone.
     pub(super) fn say_goodbye(&mut self, cx: &mut Context<'_>) {
         let _ = self.poll(cx);

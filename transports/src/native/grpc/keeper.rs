@@ -8,13 +8,15 @@ use crate::native::{Alpn, Dialer};
 use allcall_core::transport::{Endpoint, Stage};
 use futures_util::FutureExt;
 use std::future::poll_fn;
-use std::pin::Pin;
+use std::pin::{Pin, pin};
 use std::task::{Context, Poll};
 use std::{sync::Arc, time::Duration};
 use tokio::time::{Instant, Sleep, sleep};
 
 /// A connection without calls for this long is closed.
 const IDLE: Duration = Duration::from_secs(60);
+/// A connection without calls for this long may have closed unnoticed.
+const STALE: Duration = Duration::from_millis(100);
 /// Server streams may never end. Once they have filled a connection for this long, the calls
 /// behind them get another.
 const CROWDED: Duration = Duration::from_millis(500);
@@ -87,12 +89,21 @@ impl Keeper {
 
     async fn serve(&self, mut connection: Connection, seat: &mut Seat) {
         let mut lull = Lull::new();
+        let mut idle_since: Option<Instant> = None;
         poll_fn(|cx| {
+            // A runtime that has stood still between batches does not know yet that the server has
+            // gone. Once it has looked at its sockets, the new calls are found unsent and move on.
+            if idle_since.take().is_some_and(|since| since.elapsed() > STALE) {
+                let _ = pin!(tokio::task::yield_now()).poll(cx);
+                return Poll::Pending;
+            }
             if let Poll::Ready(ended) = connection.poll(cx) {
                 self.link.fail(|| lost_connection(&self.link, ended.as_ref().err()));
                 return Poll::Ready(());
             }
             let load = self.link.review(cx, connection.max_streams());
+            self.link.probe(cx, || connection.send_probe());
+            idle_since = (load.streams == 0).then(Instant::now);
             let patience = match load {
                 Load { streams: 0, waiting: 0, .. } => Some(IDLE),
                 Load { waiting: 1.., server_streams: 1.., .. } if load.server_streams >= load.limit => Some(CROWDED),

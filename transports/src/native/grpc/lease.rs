@@ -8,14 +8,12 @@ use h2::{Reason, RecvStream};
 use std::io::ErrorKind;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use tokio::time::Instant;
 
-/// How and when a stream was opened.
+/// How a stream was opened.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Ticket {
     /// Its position among the connection's streams, from 1.
     pub(super) number: u64,
-    pub(super) sent_at: Instant,
     /// The socket's count of writes just before.
     pub(super) writes: u64,
     pub(super) kind: Kind,

@@ -130,7 +130,7 @@ impl Link {
         state.load.opened += 1;
         state.load.streams += 1;
         state.load.server_streams += usize::from(kind == Kind::ServerStream);
-        let ticket = Ticket { number: state.load.opened, sent_at: Instant::now(), writes, kind };
+        let ticket = Ticket { number: state.load.opened, writes, kind };
         drop(state);
         Ok(Some(Lease::new(self, ticket, response)))
     }
@@ -152,7 +152,7 @@ impl Link {
         state.load.streams -= 1;
         state.load.server_streams -= usize::from(ticket.kind == Kind::ServerStream);
         match unanswered {
-            Some(stream) => state.resets.abandon(ticket, stream),
+            Some(stream) => state.resets.abandon(ticket.number, stream),
             None => self.free_places(&mut state, 1),
         }
         if state.load.streams == 0 || state.resets.is_holding() {
@@ -194,7 +194,7 @@ impl Link {
             // No call is ahead of those who wait for a server that takes none, so their clocks must run.
             self.set_stage(if limit == 0 { Stage::Connecting } else { Stage::Queued });
         }
-        let ended = state.resets.poll_reset(cx);
+        let ended = state.resets.reset(cx);
         self.free_places(&mut state, ended);
         if state.sender.as_mut().is_some_and(|sender| matches!(sender.poll_ready(cx), std::task::Poll::Ready(Err(_)))) {
             let load = state.load;
@@ -202,6 +202,14 @@ impl Link {
             return load;
         }
         state.load
+    }
+
+    /// Probes the server about abandoned streams, and closes if it does not answer: the connection may be dead.
+    pub(super) fn probe(&self, cx: &mut Context<'_>, send_probe: impl FnMut() -> bool) {
+        let mut state = lock(&self.state);
+        if state.resets.poll_unresponsive(cx, send_probe).is_ready() && !self.is_closed() {
+            self.shut(state);
+        }
     }
 
     /// Takes no more attempts, and sends those that wait to the address's next link.

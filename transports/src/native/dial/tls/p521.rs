@@ -8,9 +8,6 @@ use rustls::crypto::{CryptoProvider, WebPkiSupportedAlgorithms};
 use rustls::pki_types::{AlgorithmIdentifier, InvalidSignature, SignatureVerificationAlgorithm, alg_id};
 use std::sync::OnceLock;
 
-/// The bytes in one of the curve's numbers.
-const FIELD_SIZE: usize = 66;
-
 /// In TLS 1.2 a scheme only fixes the hash, so a P-521 key may sign under any of these.
 static ALGORITHMS: [P521; 3] = [
     P521 { scheme: SignatureScheme::ECDSA_NISTP256_SHA256, hash: &SHA256, id: alg_id::ECDSA_SHA256 },
@@ -47,10 +44,7 @@ impl SignatureVerificationAlgorithm for P521 {
     fn verify_signature(&self, public_key: &[u8], message: &[u8], signature: &[u8]) -> Result<(), InvalidSignature> {
         let key = VerifyingKey::from_sec1_bytes(public_key).map_err(|_| InvalidSignature)?;
         let signature = Signature::from_der(signature).map_err(|_| InvalidSignature)?;
-        // SEC 1 reads a short hash as a number, but the crate refuses one of under half the field's size.
-        let mut hash = [0; FIELD_SIZE];
-        hash[FIELD_SIZE - self.hash.output_len()..].copy_from_slice(digest::digest(self.hash, message).as_ref());
-        key.verify_prehash(&hash, &signature).map_err(|_| InvalidSignature)
+        key.verify_prehash(digest::digest(self.hash, message).as_ref(), &signature).map_err(|_| InvalidSignature)
     }
 
     fn public_key_alg_id(&self) -> AlgorithmIdentifier {

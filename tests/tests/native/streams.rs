@@ -1,0 +1,67 @@
+//! Server streams, and flow control.
+
+use crate::checks::*;
+use allcall::transport::{Attempt, Piece};
+use allcall::{Client, Code, Event, encode};
+use allcall_tests::echo::{Behaviour, Echo, METHOD, Order};
+use futures_util::StreamExt;
+
+fn stream_of(replies: u32, reply_size: u32) -> Order {
+    Order { replies, reply_size, ..Order::default() }
+}
+
+#[tokio::test]
+async fn stalled_streams_hold_back_their_server_but_not_their_connection() {
+    const SIZE: usize = 64 << 10;
+    let (server, client) = (Echo::healthy(), Client::new());
+    let transport = client.registry().get("grpc").unwrap();
+    let mut stalled = Vec::new();
+    for _ in 0..20 {
+        let attempt = Attempt::new(server.address(), METHOD, encode(&stream_of(u32::MAX, SIZE as u32)));
+        stalled.push(transport.server_stream(attempt).await.unwrap());
+    }
+    server.until(|tally| tally.replies >= 20 * 4).await;
+    assert_ok(&client.call(Order { reply_size: 8 << 20, ..Order::default() }.to(server.address())).await);
+    assert!(server.tally().replies * SIZE < 20 * (2 << 20), "{} replies", server.tally().replies);
+
+    let resumed =
+        stalled.pop().unwrap().take(200).filter(|piece| std::future::ready(matches!(piece, Ok(Piece::Message(_)))));
+    assert_eq!(resumed.count().await, 199);
+    drop(stalled);
+    server.until(|tally| tally.cancelled == 20).await;
+    assert_eq!(server.tally().connections, 1);
+}
+
+#[tokio::test]
+async fn a_paused_consumer_of_tiny_messages_loses_none() {
+    const MESSAGES: u32 = 30_000;
+    let server = Echo::healthy();
+    let client = Client::new().with(|options| options.window(8));
+    let mut events = client.streams([stream_of(MESSAGES, 1).to(server.address())]);
+    assert!(matches!(events.next().await, Some(Event::Message(_))));
+    server.until(|tally| tally.running == 0).await;
+    let rest: Vec<_> = events.collect().await;
+    assert_eq!(rest.len(), MESSAGES as usize);
+    assert!(matches!(rest.last(), Some(Event::Outcome(outcome)) if outcome.is_ok()), "{:?}", rest.last());
+}
+
+#[tokio::test]
+async fn endless_streams_beyond_the_servers_limit_get_more_connections() {
+    let server = Echo::start(Behaviour { max_streams: Some(4), ..Behaviour::default() });
+    let events = Client::new().streams((0..10).map(|id| Order::slow(id, FOR_EVER).to(server.address())));
+    tokio::select! {
+        _ = events.count() => unreachable!("the streams never end"),
+        () = server.until(|tally| tally.running == 10) => assert_eq!(server.tally().connections, 3),
+    }
+}
+
+#[tokio::test]
+async fn a_stream_whose_server_dies_is_unavailable() {
+    let server = Echo::healthy();
+    let mut events = Client::new().streams([stream_of(u32::MAX, 1000).to(server.address())]);
+    assert!(matches!(events.next().await, Some(Event::Message(_))));
+    drop(server);
+    let last = events.fold(None, async |_, event| Some(event)).await;
+    let Some(Event::Outcome(outcome)) = last else { panic!("{last:?}") };
+    assert_eq!((outcome.code(), outcome.sent), (Code::Unavailable, true));
+}
