@@ -1,11 +1,12 @@
 //! The types that every schema has.
 
 use crate::Code;
+use crate::schema::json::camel_case;
 use prost_reflect::DescriptorPool;
 use prost_reflect::prost_types::field_descriptor_proto::{Label, Type};
 use prost_reflect::prost_types::{
     DescriptorProto, EnumDescriptorProto, EnumValueDescriptorProto, FieldDescriptorProto, FileDescriptorProto,
-    MessageOptions, MethodDescriptorProto, ServiceDescriptorProto,
+    MessageOptions, MethodDescriptorProto, OneofDescriptorProto, ServiceDescriptorProto,
 };
 
 /// These have JSON forms of their own, which rely on their fields, so nothing may replace them.
@@ -101,10 +102,13 @@ fn message(name: &str, fields: &str) -> DescriptorProto {
         let mut field =
             FieldDescriptorProto { name: Some(name.to_owned()), number: Some(number), ..Default::default() };
         field.set_label(if form.starts_with(['[', '{']) { Label::Repeated } else { Label::Optional });
-        field.proto3_optional = form.ends_with('?').then_some(true);
+        if form.ends_with('?') {
+            (field.proto3_optional, field.oneof_index) = (Some(true), Some(built.oneof_decl.len() as i32));
+            built.oneof_decl.push(OneofDescriptorProto { name: Some(format!("_{name}")), options: None });
+        }
         match form.trim_matches(['[', ']', '{', '}', '?']) {
             values if form.starts_with('{') => {
-                let mut entry = message(&format!("{name}_entry"), &format!("key value:{values}"));
+                let mut entry = message(&camel_case(&format!("_{name}_entry")), &format!("key value:{values}"));
                 entry.options = Some(MessageOptions { map_entry: Some(true), ..Default::default() });
                 field.type_name.clone_from(&entry.name);
                 built.nested_type.push(entry);

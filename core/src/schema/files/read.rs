@@ -77,7 +77,9 @@ fn simplify_message(message: &mut DescriptorProto) -> Result<(), String> {
 
 fn simplify_enum(values: &mut EnumDescriptorProto) -> Result<(), String> {
     check_name(values.name())?;
-    values.options = Some(EnumOptions { allow_alias: Some(true), ..Default::default() });
+    let options = values.options.take().unwrap_or_default();
+    let allow_alias = options.allow_alias.or(flag(&options.uninterpreted_option, "allow_alias"));
+    values.options = allow_alias.map(|_| EnumOptions { allow_alias, ..Default::default() });
     values.reserved_range.clear();
     values.value.iter_mut().try_for_each(|value| {
         value.options = None;

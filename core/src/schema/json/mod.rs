@@ -13,6 +13,7 @@ mod well_known;
 pub use bytes_as::BytesAs;
 pub(super) use fault::excerpt;
 pub(super) use text::{push_string, value};
+pub(super) use well_known::camel_case;
 
 use super::Schema;
 use crate::{Code, Detail, Status};

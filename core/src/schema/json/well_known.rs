@@ -107,7 +107,7 @@ fn snake_case(path: &str) -> String {
     snake
 }
 
-fn camel_case(path: &str) -> String {
+pub(in crate::schema) fn camel_case(path: &str) -> String {
     let mut words = path.split('_');
     let mut camel = words.next().unwrap_or_default().to_owned();
     for mut letters in words.map(str::chars) {
