@@ -22,7 +22,7 @@ pub(crate) fn on_signal() -> Cancel {
 fn listen() -> std::io::Result<Signals> {
     use tokio::signal::unix::{SignalKind, signal};
     // Once SIGXFSZ is caught, passing `ulimit -f` is a write error like a full disk, not sudden death.
-    drop(signal(SignalKind::from_raw(libc::SIGXFSZ))?);
+    drop(signal(SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw()))?);
     Ok(Signals([signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?]))
 }
 

@@ -1,9 +1,13 @@
 //! The `allcall` command.
 
 mod args;
+mod call;
 mod exit;
+mod input;
 mod interrupt;
 mod json;
+mod output;
+mod results;
 mod schema;
 mod table;
 mod terminal;
@@ -28,6 +32,8 @@ Exit status: 0 all OK, 1 some call failed, 2 a usage, schema or input error, 130
 
 #[derive(Subcommand)]
 enum Command {
+    /// Make a batch of calls, and write one row for each
+    Call(Box<call::CallArgs>),
     /// List the services and methods of a server or a schema
     List(schema::ListArgs),
     /// Show a method, service or type, with a request template
@@ -42,6 +48,7 @@ enum Command {
 impl Command {
     async fn run(self) -> Result<Exit, Status> {
         match self {
+            Self::Call(args) => args.run().await,
             Self::List(args) => args.run().await,
             Self::Describe(args) => args.run().await,
             Self::Completions { shell } => completions(shell),

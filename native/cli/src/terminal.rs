@@ -3,7 +3,7 @@
 use crate::exit::cannot;
 use allcall::Status;
 use std::borrow::Cow;
-use std::fmt::{Display, Write as _};
+use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
 
 /// Whether a terminal would act on `c` rather than show it: a control, or a change of text direction.
@@ -21,7 +21,7 @@ fn escape(text: &str, keep: impl Fn(char) -> bool) -> Cow<'_, str> {
     for c in text.chars() {
         match c {
             '\n' if escaped(c) => shown.push_str("\\n"),
-            _ if escaped(c) => drop(write!(shown, "\\u{:04x}", c as u32)),
+            _ if escaped(c) => shown.push_str(&format!("\\u{:04x}", c as u32)),
             _ => shown.push(c),
         }
     }

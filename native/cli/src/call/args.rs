@@ -1,0 +1,215 @@
+//! The arguments of `allcall call`.
+
+use crate::args::{ConnectionArgs, LimitArgs, count};
+use crate::output::Format;
+use crate::schema::SchemaArgs;
+use crate::table::TableArgs;
+use allcall::{Method, Status, schema::BytesAs};
+use std::path::PathBuf;
+
+pub(super) const EXAMPLES: &str = "\
+Examples:
+  allcall call a:443,b:443,c:443 grpc.health.v1.Health/Check
+  allcall call localhost:50051 pkg.Users/Get -d '{\"id\": 7}'
+  allcall call @replicas.txt pkg.Users/Put --spread --requests users.csv --output done.jsonl --resume
+
+Exit status: 0 all OK, 1 some call failed, 2 a usage, schema or input error, 130 interrupted.";
+
+/// Makes a batch of calls.
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub(crate) struct CallArgs {
+    /// A comma list, or @FILE with one a line, of host:port, a URL or unix:PATH
+    pub(super) addresses: Option<String>,
+
+    /// The method, as pkg.Service/Method
+    #[arg(value_name = "METHOD", value_parser = method)]
+    method_operand: Option<Method>,
+
+    #[command(flatten, next_help_heading = "Requests")]
+    pub(super) input: InputArgs,
+
+    #[command(flatten)]
+    pub(super) table: TableArgs,
+
+    #[command(flatten)]
+    pub(super) schema: SchemaArgs,
+
+    #[command(flatten, next_help_heading = "Messages")]
+    pub(super) messages: MessageArgs,
+
+    #[command(flatten, next_help_heading = "Batch")]
+    pub(super) batch: BatchArgs,
+
+    #[command(flatten)]
+    pub(super) limits: LimitArgs,
+
+    #[command(flatten, next_help_heading = "Output")]
+    pub(super) output: OutputArgs,
+
+    #[command(flatten)]
+    pub(super) connection: ConnectionArgs,
+}
+
+impl CallArgs {
+    /// The method for the calls that do not name their own.
+    pub(super) fn method(&self) -> Option<&Method> {
+        self.method_operand.as_ref().or(self.input.method.as_ref())
+    }
+}
+
+#[derive(clap::Args)]
+pub(super) struct InputArgs {
+    /// A request as JSON, or @FILE; once for every call, or repeated for one call each [default: {}]
+    #[arg(short, long, value_name = "JSON", allow_negative_numbers = true)]
+    pub(super) data: Vec<String>,
+
+    /// One request for each call, from JSON Lines, a JSON array, CSV or TSV; - is stdin
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["data", "calls"])]
+    pub(super) requests: Option<PathBuf>,
+
+    /// Rows of address, method, request and metadata; the command line gives what a row leaves out
+    #[arg(long, value_name = "FILE")]
+    pub(super) calls: Option<PathBuf>,
+
+    /// The method, when the rows bring their own addresses
+    #[arg(long, value_parser = method, conflicts_with = "method_operand")]
+    method: Option<Method>,
+}
+
+#[derive(clap::Args)]
+pub(super) struct MessageArgs {
+    /// Use no schema: a request and a response are base64 strings
+    #[arg(long, conflicts_with_all = ["proto", "protoset"])]
+    pub(super) raw: bool,
+
+    /// With --raw, the method streams its replies; a schema says so by itself
+    #[arg(long)]
+    pub(super) stream: bool,
+
+    /// How bytes fields are read and shown: base64, text or hex [default: base64]
+    #[arg(long, value_name = "AS", value_parser = bytes_as)]
+    pub(super) bytes: Option<BytesAs>,
+
+    /// Show field names as in the .proto file, not in lowerCamelCase
+    #[arg(long)]
+    pub(super) proto_names: bool,
+
+    /// Show fields that hold their default value
+    #[arg(long)]
+    pub(super) default_values: bool,
+
+    /// Pass over unknown fields and enum names in requests
+    #[arg(long)]
+    pub(super) lenient: bool,
+}
+
+#[derive(clap::Args)]
+pub(super) struct BatchArgs {
+    /// Send every request to every address
+    #[arg(long, conflicts_with = "spread")]
+    pub(super) cross: bool,
+
+    /// The addresses are replicas: send each request to one, the least busy
+    #[arg(long)]
+    pub(super) spread: bool,
+
+    /// Let a name stand for every IP address that it resolves to
+    #[arg(long)]
+    pub(super) each_ip: bool,
+
+    /// Succeed as soon as K calls have, and fail as soon as that is out of reach
+    #[arg(long, value_name = "K", value_parser = count)]
+    pub(super) quorum: Option<usize>,
+
+    /// Cancel the other calls when one fails
+    #[arg(long)]
+    pub(super) stop_on_error: bool,
+
+    /// Make only the calls whose index is I modulo N
+    #[arg(long, value_name = "I/N", value_parser = shard)]
+    pub(super) shard: Option<Shard>,
+}
+
+#[derive(clap::Args)]
+pub(super) struct OutputArgs {
+    /// The form of the rows [default: table on a terminal, csv for a .csv file, or else jsonl]
+    #[arg(long, ignore_case = true)]
+    pub(super) format: Option<Format>,
+
+    /// Write rows as their calls end, not in input order
+    #[arg(long)]
+    pub(super) unordered: bool,
+
+    /// Copy each input row into its output row
+    #[arg(long)]
+    pub(super) copy_input: bool,
+
+    /// Add the server's headers and trailers to each row
+    #[arg(long)]
+    pub(super) show_metadata: bool,
+
+    /// Write the rows to a file that is new or empty
+    #[arg(short, long, value_name = "FILE")]
+    pub(super) output: Option<PathBuf>,
+
+    /// Skip the calls that have an OK row in the --output file, and make the rest
+    #[arg(long, conflicts_with = "overwrite")]
+    pub(super) resume: bool,
+
+    /// Replace the --output file
+    #[arg(long)]
+    pub(super) overwrite: bool,
+
+    /// Print the closing summary, also when stderr is not a terminal
+    #[arg(long, conflicts_with = "quiet")]
+    pub(super) summary: bool,
+
+    /// Show no progress bar and no summary
+    #[arg(short, long)]
+    pub(super) quiet: bool,
+}
+
+/// The part of a batch that one of several copies of the command takes.
+#[derive(Clone, Copy)]
+pub(super) struct Shard {
+    pub(super) number: u64,
+    pub(super) count: u64,
+}
+
+impl Shard {
+    pub(super) const WHOLE: Self = Self { number: 0, count: 1 };
+
+    pub(super) fn takes(self, index: u64) -> bool {
+        index % self.count == self.number
+    }
+
+    /// Its share of `calls`.
+    pub(super) fn share(self, calls: u64) -> u64 {
+        calls.saturating_sub(self.number).div_ceil(self.count)
+    }
+}
+
+fn shard(text: &str) -> Result<Shard, &'static str> {
+    let numbers = text.split_once('/').and_then(|(i, n)| Some((i.trim().parse().ok()?, n.trim().parse().ok()?)));
+    match numbers {
+        Some((number, count)) if number < count => Ok(Shard { number, count }),
+        _ => Err("write I/N with I from 0 to N-1, as in 0/4"),
+    }
+}
+
+fn method(text: &str) -> Result<Method, String> {
+    text.parse().map_err(|error: Status| error.message().to_owned())
+}
+
+fn bytes_as(text: &str) -> Result<BytesAs, String> {
+    text.parse().map_err(|error: Status| error.message().to_owned())
+}
+
+pub(super) fn bytes_name(bytes: Option<BytesAs>) -> &'static str {
+    match bytes {
+        Some(BytesAs::Text) => "text",
+        Some(BytesAs::Hex) => "hex",
+        _ => "base64",
+    }
+}

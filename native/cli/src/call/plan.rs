@@ -1,0 +1,251 @@
+//! Turns rows into calls, one at a time.
+
+use super::args::Shard;
+use super::codec::{Codec, Signature};
+use super::targets::Targets;
+use crate::input::{Parts, Row, Rows};
+use crate::results::IndexSet;
+use allcall::{Address, Bytes, Call, Cancel, Code, Metadata, Method, Status};
+use futures_util::Stream;
+use rustc_hash::{FxHashMap, FxHashSet};
+use std::cell::RefCell;
+use std::rc::Rc;
+
+/// The most methods that are remembered as parsed, or as not to be had.
+const MAX_REMEMBERED: usize = 1024;
+
+/// What a call's rows need, apart from its outcome.
+#[derive(Clone)]
+pub(super) struct Note {
+    /// The call's position in the whole input.
+    pub(super) index: u64,
+    /// `None` for a call that was rejected.
+    pub(super) signature: Option<Rc<Signature>>,
+    pub(super) input: Option<Rc<str>>,
+}
+
+/// What the plan tells the writer of rows.
+#[derive(Default)]
+pub(super) struct Ledger {
+    /// The calls that have no outcome yet, by their position in the batch.
+    pub(super) notes: FxHashMap<u64, Note>,
+    /// The index of the first call that has not been read, until the input ends.
+    pub(super) unread: Option<u64>,
+    /// Why reading stopped.
+    pub(super) error: Option<Status>,
+}
+
+/// The settings that rows are read by.
+pub(super) struct Rules {
+    /// The input's name, for messages.
+    pub(super) name: String,
+    pub(super) method: Option<Method>,
+    /// The JSON for rows that have no request.
+    pub(super) request: Option<Box<str>>,
+    pub(super) rows_are_calls: bool,
+    pub(super) lenient: bool,
+    pub(super) copies_input: bool,
+    pub(super) shard: Shard,
+    /// The calls that an earlier run finished.
+    pub(super) done: IndexSet,
+}
+
+impl Rules {
+    fn wants(&self, index: u64) -> bool {
+        self.shard.takes(index) && !self.done.contains(index)
+    }
+}
+
+/// A row, ready to go to each of its addresses.
+struct Prepared {
+    addresses: Rc<[Address]>,
+    first_index: u64,
+    method: Method,
+    metadata: Metadata,
+    request: Result<(Rc<Signature>, Bytes), Status>,
+    input: Option<Rc<str>>,
+}
+
+/// A method that no server would describe, and the servers that were asked.
+struct Missing {
+    status: Status,
+    asked: FxHashSet<Address>,
+}
+
+/// The calls of a run.
+pub(super) struct Plan {
+    pub(super) rules: Rules,
+    pub(super) targets: Targets,
+    pub(super) rows: Rows,
+    codec: Rc<Codec>,
+    ledger: Rc<RefCell<Ledger>>,
+    current: Option<Prepared>,
+    rows_read: usize,
+    next_index: u64,
+    admitted: u64,
+    methods: FxHashMap<Box<str>, Method>,
+    missing: FxHashMap<Method, Missing>,
+}
+
+impl Plan {
+    /// A plan that has no rows yet.
+    pub(super) fn new(rules: Rules, targets: Targets, codec: Rc<Codec>, ledger: Rc<RefCell<Ledger>>) -> Self {
+        ledger.borrow_mut().unread = Some(0);
+        Self {
+            rules,
+            targets,
+            rows: Rows::of([]),
+            codec,
+            ledger,
+            current: None,
+            rows_read: 0,
+            next_index: 0,
+            admitted: 0,
+            methods: FxHashMap::default(),
+            missing: FxHashMap::default(),
+        }
+    }
+
+    /// The calls. Once `interrupt` is given no more of a file is read, so that the run ends soon.
+    pub(super) fn calls(self, interrupt: Cancel) -> impl Stream<Item = Call> {
+        futures_util::stream::unfold(Box::new((self, interrupt)), |mut state| async move {
+            let (plan, interrupt) = &mut *state;
+            let call = plan.next(interrupt).await.map_err(|error| plan.ledger.borrow_mut().error = Some(error));
+            Some((call.ok()??, state))
+        })
+    }
+
+    async fn next(&mut self, interrupt: &Cancel) -> Result<Option<Call>, Status> {
+        loop {
+            if let Some(call) = self.next_of_row() {
+                return Ok(Some(call));
+            }
+            if self.rows.must_wait() && interrupt.is_cancelled() {
+                return Ok(None);
+            }
+            let Some(row) = self.rows.next().await.transpose()? else {
+                self.ledger.borrow_mut().unread = None;
+                return Ok(None);
+            };
+            self.current = self.prepare(&row).await?;
+        }
+    }
+
+    fn next_of_row(&mut self) -> Option<Call> {
+        let row = self.current.as_ref()?;
+        let end = row.first_index + row.addresses.len() as u64;
+        let index = (self.next_index..end).find(|&index| self.rules.wants(index));
+        self.next_index = index.map_or(end, |index| index + 1);
+        let index = index?;
+
+        let address = &row.addresses[(index - row.first_index) as usize];
+        let (call, signature) = match &row.request {
+            Ok((signature, request)) => (Call::new(address, &row.method, request.clone()), Some(signature.clone())),
+            Err(status) => (Call::new(address, &row.method, Bytes::new()).rejected(status.clone()), None),
+        };
+        let call = if signature.as_ref().is_some_and(|signature| signature.is_stream) { call } else { call.unary() };
+        let mut ledger = self.ledger.borrow_mut();
+        ledger.notes.insert(self.admitted, Note { index, signature, input: row.input.clone() });
+        ledger.unread = Some(self.next_index);
+        self.admitted += 1;
+        Some(if row.metadata.is_empty() { call } else { call.metadata(row.metadata.clone()) })
+    }
+
+    /// `None` if none of the row's calls is wanted. A row that does not fit is not an error here.
+    async fn prepare(&mut self, row: &Row) -> Result<Option<Prepared>, Status> {
+        let Parts { address, method, request, metadata, mut fault } = row.parts(self.rules.lenient);
+        let mut lacks = |part: &str| {
+            let message = format!("the row has no {part}, and the command line gives none");
+            fault.get_or_insert(Status::invalid_argument(message));
+        };
+        let addresses = match &address {
+            Some(own) => self.targets.own(own).await,
+            None => self.targets.for_row(self.rows_read).unwrap_or_else(|| {
+                lacks("address");
+                Rc::new(["".into()])
+            }),
+        };
+        self.rows_read += 1;
+        let first_index = self.next_index;
+        if !(first_index..first_index + addresses.len() as u64).any(|index| self.rules.wants(index)) {
+            self.next_index += addresses.len() as u64;
+            return Ok(None);
+        }
+        let method = self.method_of(method.as_deref()).unwrap_or_else(|| {
+            lacks("method");
+            "".into()
+        });
+
+        let signature = match (fault, self.codec.known(&method)) {
+            (Some(fault), _) => Err(fault),
+            (None, Some(signature)) => Ok(signature),
+            (None, None) => Box::pin(self.signature(&method, &addresses)).await?,
+        };
+        let request = match signature {
+            Ok(signature) => {
+                let encoded = self.codec.encode(&signature, request, self.rules.request.as_deref()).await;
+                encoded.map(|request| (signature, request))
+            }
+            Err(status) => Err(status),
+        };
+        let request = request.map_err(|status| match row.line() {
+            Some(line) if status.code() == Code::InvalidArgument => {
+                Status::invalid_argument(format!("{}, line {line}: {}", self.rules.name, status.message()))
+            }
+            _ => status,
+        });
+        let input = self.rules.copies_input.then(|| row.to_json(self.rules.rows_are_calls).into());
+        Ok(Some(Prepared { addresses, first_index, method, metadata, request, input }))
+    }
+
+    /// A row's own method, or else the command line's.
+    pub(super) fn method_of(&mut self, own: Option<&str>) -> Option<Method> {
+        let Some(text) = own else { return self.rules.method.clone() };
+        if !self.methods.contains_key(text) {
+            if self.methods.len() == MAX_REMEMBERED {
+                self.methods.clear();
+            }
+            self.methods.insert(text.into(), text.into());
+        }
+        self.methods.get(text).cloned()
+    }
+
+    /// Finds a method's signature. The outer error ends the run; the inner one fails the row.
+    ///
+    /// The servers of the rows that wait are asked too, so that one dead server holds nothing up.
+    pub(super) async fn signature(
+        &mut self,
+        method: &Method,
+        addresses: &[Address],
+    ) -> Result<Result<Rc<Signature>, Status>, Status> {
+        let own = addresses.iter().flat_map(Address::replicas);
+        if let Some(missing) =
+            self.missing.get(method).filter(|missing| own.clone().all(|one| missing.asked.contains(one)))
+        {
+            return Ok(Err(missing.status.clone()));
+        }
+        let mut candidates: Vec<Address> = own.cloned().chain(self.targets.servers()).collect();
+        for parts in self.rows.ready().map(|row| row.parts(true)) {
+            let calls_it = parts.method.map_or(self.rules.method.clone(), |own| Some(own.as_ref().into())).as_ref()
+                == Some(method);
+            candidates.extend(parts.address.filter(|_| calls_it).map(|address| address.as_ref().into()));
+        }
+        let mut asked = FxHashSet::default();
+        candidates.retain(|address| asked.insert(address.clone()));
+
+        let status = match self.codec.find(method, &candidates).await {
+            Ok(signature) => return Ok(Ok(signature)),
+            Err(status) => status,
+        };
+        // A row that names a method which does not exist is only one bad row.
+        let is_rows_own = self.rules.method.as_ref() != Some(method) && status.code() == Code::InvalidArgument;
+        if crate::schema::is_fatal(&status) && !is_rows_own {
+            return Err(status);
+        }
+        if self.missing.len() == MAX_REMEMBERED {
+            self.missing.clear();
+        }
+        self.missing.insert(method.clone(), Missing { status: status.clone(), asked });
+        Ok(Err(status))
+    }
+}

@@ -1,0 +1,79 @@
+//! Where the rows come from: a file or a pipe.
+
+use crate::exit::cannot;
+use allcall::Status;
+use std::fs::File;
+use std::io::{self, Read, Seek};
+use std::path::{Path, PathBuf};
+
+/// An open input that has not been read.
+pub(crate) struct Source {
+    /// The path as it was given, or `stdin`.
+    pub(crate) name: String,
+    bytes: Bytes,
+}
+
+enum Bytes {
+    /// A regular file, with its path unless it is a copy of a pipe.
+    File(File, Option<PathBuf>),
+    Pipe(Box<dyn Read + Send>),
+}
+
+impl Source {
+    /// Opens `path`, or stdin for `-`.
+    pub(crate) fn open(path: &Path) -> Result<Self, Status> {
+        if path == Path::new("-") {
+            return Ok(Self { name: "stdin".into(), bytes: Bytes::Pipe(Box::new(io::stdin())) });
+        }
+        let name = path.display().to_string();
+        let open = || -> io::Result<Bytes> {
+            let file = File::open(path)?;
+            match file.metadata()?.file_type() {
+                kind if kind.is_dir() => Err(io::ErrorKind::IsADirectory.into()),
+                kind if kind.is_file() => Ok(Bytes::File(file, Some(path.to_owned()))),
+                _ => Ok(Bytes::Pipe(Box::new(file))),
+            }
+        };
+        Ok(Self { bytes: open().map_err(|error| cannot(format_args!("read {name}"), error))?, name })
+    }
+
+    /// Whether it surely ends, and can be read more than once.
+    pub(crate) fn is_file(&self) -> bool {
+        matches!(self.bytes, Bytes::File(..))
+    }
+
+    /// Copies a pipe, to its end, into a temporary file.
+    pub(crate) fn spool(&mut self) -> Result<(), Status> {
+        let Bytes::Pipe(pipe) = &mut self.bytes else { return Ok(()) };
+        let copy = tempfile::tempfile().and_then(|mut file| {
+            io::copy(pipe, &mut file)?;
+            file.rewind().map(|()| file)
+        });
+        let copy = copy.map_err(|error| cannot(format_args!("copy {} to a temporary file", self.name), error))?;
+        self.bytes = Bytes::File(copy, None);
+        Ok(())
+    }
+
+    /// Copies the first `limit` bytes of a file to `out`, and leaves it unread. A pipe gives none.
+    pub(crate) fn preview(&self, limit: u64, out: &mut impl io::Write) -> Result<(), Status> {
+        let Bytes::File(file, _) = &self.bytes else { return Ok(()) };
+        let mut file: &File = file;
+        let copied = io::copy(&mut file.take(limit), out).and_then(|_| file.rewind());
+        copied.map_err(|error| cannot(format_args!("read {}", self.name), error))
+    }
+
+    /// A second reader of the same file.
+    pub(crate) fn reopen(&self) -> Option<File> {
+        let Bytes::File(_, Some(path)) = &self.bytes else { return None };
+        // Some systems share one position among all who open /dev/stdin or /dev/fd/N.
+        if path.starts_with("/dev") { None } else { File::open(path).ok() }
+    }
+
+    /// The bytes.
+    pub(crate) fn into_reader(self) -> Box<dyn Read + Send> {
+        match self.bytes {
+            Bytes::File(file, _) => Box::new(file),
+            Bytes::Pipe(pipe) => pipe,
+        }
+    }
+}

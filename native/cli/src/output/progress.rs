@@ -1,0 +1,67 @@
+//! The progress bar on stderr.
+
+use super::Summary;
+use crate::terminal::counted;
+use indicatif::{ProgressBar, ProgressState, ProgressStyle};
+use std::fmt::Write;
+use std::time::Duration;
+
+const TICK: Duration = Duration::from_millis(100);
+
+/// A bar, or a spinner while the number of calls is unknown. Clones are the same bar.
+#[derive(Clone)]
+pub(crate) struct Progress(Option<ProgressBar>);
+
+impl Progress {
+    /// Starts drawing, if `is_shown`.
+    pub(crate) fn new(is_shown: bool) -> Self {
+        Self(is_shown.then(|| {
+            let bar =
+                ProgressBar::no_length().with_style(style("{spinner} {human_pos} done  {rate}  {elapsed}  {msg}"));
+            bar.enable_steady_tick(TICK);
+            bar
+        }))
+    }
+
+    /// Whether anything is drawn.
+    pub(crate) fn is_shown(&self) -> bool {
+        self.0.is_some()
+    }
+
+    /// Turns the spinner into a bar.
+    pub(crate) fn set_total(&self, calls: u64) {
+        if let Some(bar) = &self.0 {
+            bar.set_style(style("{bar:30} {human_pos}/{human_len}  {rate}  {eta} left  {msg}"));
+            bar.set_length(calls);
+        }
+    }
+
+    /// Shows where the run stands.
+    pub(crate) fn update(&self, summary: &Summary) {
+        let Some(bar) = &self.0 else { return };
+        let failed = (summary.failed() > 0).then(|| format!("{} failed", summary.failed()));
+        let messages = (summary.messages() > 0).then(|| counted(summary.messages(), "message"));
+        bar.set_position(summary.calls());
+        bar.set_message(Vec::from_iter(failed.into_iter().chain(messages)).join("  "));
+    }
+
+    /// Runs `write` with the bar out of the way.
+    pub(crate) fn suspend<T>(&self, write: impl FnOnce() -> T) -> T {
+        match &self.0 {
+            Some(bar) => bar.suspend(write),
+            None => write(),
+        }
+    }
+
+    /// Removes the bar for good.
+    pub(crate) fn clear(&self) {
+        if let Some(bar) = &self.0 {
+            bar.finish_and_clear();
+        }
+    }
+}
+
+fn style(template: &str) -> ProgressStyle {
+    let rate = |state: &ProgressState, out: &mut dyn Write| write!(out, "{:.0}/s", state.per_sec()).unwrap_or(());
+    ProgressStyle::with_template(template).expect("the template is well formed").with_key("rate", rate)
+}

@@ -1,0 +1,124 @@
+//! The stamp that ties each row of a result file to the input that it came from.
+//!
+//! It is `1-DIGEST`: the format's version, and a hash of the settings and of the input's bytes. A
+//! row that is written while a pipe is still open has `1-DIGEST-LENGTH`, for the bytes read so far.
+
+use crate::input::Source;
+use allcall::Status;
+use std::io::{self, Read, Write};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use xxhash_rust::xxh3::Xxh3;
+
+const VERSION: &str = "1";
+
+#[derive(Clone)]
+struct Digest {
+    hasher: Xxh3,
+    length: u64,
+    is_whole: bool,
+}
+
+impl Digest {
+    fn stamp(&self) -> String {
+        let whole = format!("{VERSION}-{:016x}", self.hasher.digest());
+        if self.is_whole { whole } else { format!("{whole}-{}", self.length) }
+    }
+}
+
+impl Write for Digest {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.hasher.update(bytes);
+        self.length += bytes.len() as u64;
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+/// What makes two runs the same job.
+pub(crate) struct Job {
+    settings: Digest,
+    /// The digest so far, while the input is a pipe that has not ended.
+    reading: Option<Arc<Mutex<Digest>>>,
+    stamp: String,
+}
+
+impl Job {
+    /// `settings` are those that decide which calls are made. A file is read through at once.
+    pub(crate) fn new(settings: &[String], input: Option<&Source>) -> Result<Self, Status> {
+        let mut hasher = Xxh3::new();
+        for setting in settings {
+            hasher.update(&(setting.len() as u64).to_le_bytes());
+            hasher.update(setting.as_bytes());
+        }
+        let settings = Digest { hasher, length: 0, is_whole: false };
+        let mut digest = Digest { is_whole: input.is_none_or(Source::is_file), ..settings.clone() };
+        if let Some(input) = input {
+            input.preview(u64::MAX, &mut digest)?;
+        }
+        Ok(Self { settings, stamp: digest.stamp(), reading: (!digest.is_whole).then(|| Arc::new(Mutex::new(digest))) })
+    }
+
+    /// Lets the stamp follow a pipe as it is read.
+    pub(crate) fn watch(&self, input: Box<dyn Read + Send>) -> Box<dyn Read + Send> {
+        match &self.reading {
+            Some(digest) => Box::new(Watched { input, digest: digest.clone() }),
+            None => input,
+        }
+    }
+
+    /// The stamp for a row that is written now.
+    pub(crate) fn stamp(&mut self) -> &str {
+        if let Some(digest) = self.reading.take() {
+            let now = lock(&digest);
+            self.stamp = now.stamp();
+            self.reading = (!now.is_whole).then(|| digest.clone());
+        }
+        &self.stamp
+    }
+
+    /// Checks a stamp from a file, or says how it differs.
+    pub(super) fn check(&self, stamp: &str, input: Option<&Source>) -> Result<(), String> {
+        if stamp.split('-').next() != Some(VERSION) {
+            return Err("it was written by another version of allcall".into());
+        }
+        let expected = match (partial_length(stamp), input) {
+            (Some(length), Some(input)) => {
+                let mut digest = self.settings.clone();
+                input.preview(length, &mut digest).map_err(|error| error.message().to_owned())?;
+                digest.stamp()
+            }
+            _ => self.stamp.clone(),
+        };
+        if stamp == expected {
+            return Ok(());
+        }
+        Err("it holds the results of different input; the addresses, method, requests and --shard must be the same"
+            .into())
+    }
+}
+
+/// The bytes of input that a stamp covers, if that is not all of them.
+pub(super) fn partial_length(stamp: &str) -> Option<u64> {
+    stamp.splitn(3, '-').nth(2)?.parse().ok()
+}
+
+fn lock(digest: &Mutex<Digest>) -> MutexGuard<'_, Digest> {
+    digest.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+struct Watched {
+    input: Box<dyn Read + Send>,
+    digest: Arc<Mutex<Digest>>,
+}
+
+impl Read for Watched {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let length = self.input.read(buffer)?;
+        let mut digest = lock(&self.digest);
+        digest.is_whole = length == 0 && !buffer.is_empty();
+        digest.write(&buffer[..length])
+    }
+}

@@ -1,0 +1,179 @@
+//! Reads a result file back, however a crash left it.
+
+use serde::Deserialize;
+use std::io::{self, BufRead, Read};
+
+const JSON_START: &[u8] = b"{\"index\":";
+const CSV_START: &[u8] = b"index,address,method,code,";
+
+/// The syntax of a result file.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Syntax {
+    Jsonl,
+    Csv,
+}
+
+/// What resuming needs to know of a row.
+#[derive(Deserialize)]
+pub(crate) struct Record<'a> {
+    pub(crate) index: u64,
+    /// A message of a stream has none.
+    pub(crate) code: Option<u32>,
+    pub(crate) job: &'a str,
+}
+
+/// What a file holds besides its rows.
+#[derive(Default)]
+pub(crate) struct Remainder {
+    /// The header line of a CSV file.
+    pub(crate) header: Vec<u8>,
+    /// Whether a row was cut short or zeroed.
+    pub(crate) is_torn: bool,
+}
+
+/// Gives `each` every whole row with its bytes. Fails for a file that `--output` did not write.
+pub(crate) fn scan(
+    mut file: impl BufRead,
+    syntax: Syntax,
+    mut each: impl FnMut(Record<'_>, &[u8]) -> io::Result<()>,
+) -> io::Result<Remainder> {
+    let mut remainder = Remainder::default();
+    let mut bytes = Vec::new();
+    let (mut line, mut is_ours) = (1, false);
+    loop {
+        bytes.clear();
+        let start = if syntax == Syntax::Csv { CSV_START } else { JSON_START };
+        // Another kind of file is refused before a line of it, perhaps endless, is read.
+        if line == 1 && file.by_ref().take(start.len() as u64).read_until(b'\n', &mut bytes)? > 0 {
+            is_ours = start.starts_with(&bytes);
+            if !is_ours && bytes[0] != 0 {
+                return Err(foreign(line));
+            }
+        }
+        let lines = read_record(&mut file, syntax, &mut bytes)?;
+        if bytes.is_empty() {
+            return Ok(remainder);
+        }
+        let is_whole = lines > 0;
+        if syntax == Syntax::Csv && line == 1 && is_whole && is_ours {
+            remainder.header.clone_from(&bytes);
+        } else if let Some(record) = is_whole.then(|| parse(&bytes, syntax)).flatten() {
+            each(record, &bytes)?;
+        } else if is_debris(&bytes, is_whole, is_ours) || (line > 1 && file.fill_buf()?.is_empty() && !is_json(&bytes))
+        {
+            remainder.is_torn = true;
+        } else {
+            return Err(foreign(line));
+        }
+        line += lines.max(1);
+    }
+}
+
+/// A crash cuts the last row short, and after a loss of power some file systems show zeros.
+fn is_debris(bytes: &[u8], is_whole: bool, is_ours: bool) -> bool {
+    if is_ours {
+        !is_whole || bytes.contains(&0) || bytes.trim_ascii().is_empty()
+    } else {
+        bytes.iter().all(|&byte| byte == 0)
+    }
+}
+
+fn is_json(bytes: &[u8]) -> bool {
+    serde_json::from_slice::<serde::de::IgnoredAny>(bytes).is_ok()
+}
+
+fn foreign(line: u64) -> io::Error {
+    io::Error::other(format!("line {line} is not a row that --output wrote in this format"))
+}
+
+/// Reads up to a line end outside quotes. Returns the number of lines, or 0 if the file ends first.
+fn read_record(file: &mut impl BufRead, syntax: Syntax, bytes: &mut Vec<u8>) -> io::Result<u64> {
+    let (mut lines, mut quotes, mut counted) = (0, 0, 0);
+    while file.read_until(b'\n', bytes)? > 0 && bytes.ends_with(b"\n") {
+        lines += 1;
+        if syntax == Syntax::Csv {
+            quotes += bytes[counted..].iter().filter(|&&byte| byte == b'"').count();
+            counted = bytes.len();
+        }
+        if quotes % 2 == 0 {
+            return Ok(lines);
+        }
+    }
+    Ok(0)
+}
+
+fn parse(bytes: &[u8], syntax: Syntax) -> Option<Record<'_>> {
+    let text = std::str::from_utf8(bytes).ok()?;
+    if syntax == Syntax::Jsonl {
+        return serde_json::from_str(text).ok();
+    }
+    // The three cells that matter are never quoted, so they are only found, not unescaped.
+    let mut is_quoted = false;
+    let mut cells = text.split(|c| {
+        is_quoted ^= c == '"';
+        c == ',' && !is_quoted
+    });
+    let index = cells.next()?.parse().ok()?;
+    let code = match cells.nth(2)? {
+        "" => None,
+        code => Some(code.parse().ok()?),
+    };
+    Some(Record { index, code, job: cells.last()?.trim_end() })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const JSONL: &str = "{\"index\":1,\"code\":0,\"job\":\"j\"}\n{\"index\":0,\"seq\":0,\"response\":{\"code\":5},\"job\":\"j\"}\n\
+        {\"index\":0,\"code\":14,\"message\":\"é\\n\",\"job\":\"j\"}\n";
+    const CSV: &str =
+        "index,address,method,code,message,job\n1,a,m,0,,j\n0,\"a,b\",,,,j\n0,a,m,14,\"é\"\"\n2,a,m,0,,j\n\",j\n";
+
+    fn rows(bytes: &[u8], syntax: Syntax) -> io::Result<Vec<(u64, Option<u32>)>> {
+        let mut rows = Vec::new();
+        scan(bytes, syntax, |record, _| {
+            rows.push((record.index, record.code));
+            Ok(())
+        })?;
+        Ok(rows)
+    }
+
+    #[test]
+    fn a_file_cut_anywhere_gives_its_whole_rows() {
+        let all = [(1, Some(0)), (0, None), (0, Some(14))];
+        for (text, syntax) in [(JSONL, Syntax::Jsonl), (CSV, Syntax::Csv)] {
+            assert_eq!(rows(text.as_bytes(), syntax).unwrap(), all);
+            for length in 0..text.len() {
+                let read = rows(&text.as_bytes()[..length], syntax).unwrap();
+                assert!(read.len() < all.len() && all.starts_with(&read), "cut at {length}");
+            }
+        }
+    }
+
+    #[test]
+    fn other_files_are_refused() {
+        for text in ["notes", "notes\n", "\n", "{\"key\":1}\n", "{\"index\":0,\"code\":0}\n", "\0\0\0 ftypisom", CSV] {
+            assert!(rows(text.as_bytes(), Syntax::Jsonl).is_err(), "{text:?}");
+        }
+        assert!(rows(JSONL.as_bytes(), Syntax::Csv).is_err());
+    }
+
+    #[test]
+    fn mutations_never_add_rows_to_json_lines_or_panic() {
+        let mut seed = 1u32;
+        let mut random = || {
+            seed = seed.wrapping_mul(1_664_525).wrapping_add(1_013_904_223);
+            (seed >> 8) as usize
+        };
+        for _ in 0..5000 {
+            for (text, syntax, most) in [(JSONL, Syntax::Jsonl, 3), (CSV, Syntax::Csv, 7)] {
+                let mut bytes = text.as_bytes().to_vec();
+                for _ in 0..3 {
+                    bytes[random() % text.len()] = b"\0\n\",{}9\xff"[random() % 8];
+                }
+                assert!(rows(&bytes, syntax).map_or(0, |rows| rows.len()) <= most);
+            }
+        }
+    }
+}

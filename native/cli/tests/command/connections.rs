@@ -1,0 +1,44 @@
+//! Servers that are silent, retiring, local, or not speaking what the client speaks.
+
+use crate::scripted::{Scripted, responses};
+use crate::shell::{column, numbers};
+use std::net::TcpListener;
+
+#[test]
+fn a_silent_server_uses_up_only_its_own_timeout() {
+    let server = Scripted::start();
+    let silent = TcpListener::bind("127.0.0.1:0").unwrap();
+    let shell = server.shell(["message hi\nok"]).with("SILENT", silent.local_addr().unwrap().to_string());
+    shell.write_lines("fleet", [silent.local_addr().unwrap().to_string()].into_iter().chain(vec![server.address(); 9]));
+    let rows = shell.run("allcall call @fleet t.S/M --raw -d @in --concurrency 1 --timeout 2s").exits(1).rows();
+    assert_eq!(column(&rows, "/code").join(" "), "4 0 0 0 0 0 0 0 0 0");
+
+    let rows =
+        shell.run("allcall call $SILENT,$A,$A t.S/M --raw -d @in --connect-timeout 2s --unordered").exits(1).rows();
+    assert_eq!(column(&rows, "/status"), ["OK", "OK", "UNAVAILABLE"]);
+    assert_eq!(rows[2]["sent"], false);
+}
+
+#[test]
+fn calls_that_race_a_goaway_run_exactly_once() {
+    let server = Scripted::start();
+    let script = |n| format!("track k\n{}\nmessage {n}\nok", if n % 100 == 99 { "goaway" } else { "#" });
+    let rows = server.shell((0..1000).map(script)).run("$CALL --requests in").exits(0).rows();
+    assert_eq!(responses(&rows), numbers(1000));
+    assert!(server.server.connections() > 1);
+    assert_eq!(server.count("k")[0], 1000);
+}
+
+#[test]
+fn a_unix_socket_is_an_address() {
+    let server = Scripted::start();
+    let shell = server.shell(["message hi\nok"]);
+    let listener = server.runtime.block_on(async { tokio::net::UnixListener::bind(shell.path("s.sock")) }).unwrap();
+    server.runtime.spawn(async move {
+        while let Ok((socket, _)) = listener.accept().await {
+            tokio::spawn(allcall_conformance::server::serve(socket));
+        }
+    });
+    let rows = shell.run("allcall call unix:s.sock,unix://$PWD/s.sock t.S/M --raw -d @in").exits(0).rows();
+    assert_eq!(responses(&rows), ["hi", "hi"]);
+}

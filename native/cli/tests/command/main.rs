@@ -1,0 +1,15 @@
+//! The `allcall` command, run as a user runs it.
+#![cfg(unix)]
+
+mod arguments;
+mod connections;
+mod etcd;
+mod formats;
+mod input;
+mod policies;
+mod result_files;
+mod rows;
+mod scripted;
+mod shell;
+mod streams;
+mod temporal;
