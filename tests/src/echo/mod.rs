@@ -91,6 +91,7 @@ pub enum Mishap {
 pub fn tls(certificate: &Path, key: &Path) -> ServerConfig {
     let chain = vec![CertificateDer::from_pem_file(certificate).expect("a certificate")];
     let key = PrivateKeyDer::from_pem_file(key).expect("a key");
+    #[allow(deprecated, reason = "ring is the only backend that the project builds")]
     let mut config = ServerConfig::builder().with_no_client_auth().with_single_cert(chain, key).expect("a usable key");
     config.alpn_protocols = vec![b"h2".to_vec()];
     config

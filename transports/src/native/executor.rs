@@ -22,6 +22,7 @@ const ROUNDS_IN_A_TURN: usize = 16;
 ///
 /// The task starts with the first future and ends with the last. A future that panics is dropped
 /// alone. Each runtime gets a task of its own, because an earlier runtime may no longer be running.
+/// Outside any runtime a future is dropped, as it is by a runtime that is shutting down.
 #[derive(Clone, Default)]
 pub struct Executor {
     inboxes: Arc<Mutex<Vec<Arc<Inbox>>>>,
@@ -36,7 +37,7 @@ impl Executor {
 
 impl Spawner for Executor {
     fn spawn(&self, future: BoxFuture<'static, ()>) {
-        let runtime = Handle::current();
+        let Ok(runtime) = Handle::try_current() else { return };
         let mut inboxes = lock(&self.inboxes);
         if let Some(inbox) = inboxes.iter().find(|inbox| inbox.runtime == runtime.id()) {
             return inbox.post(|mail| mail.new.push(future));

@@ -1,0 +1,190 @@
+"""The parts of the benchmark. Each prints a table, and its docstring is the table's caption."""
+
+import subprocess
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+from . import clients
+from .clients import FOLDER, METHOD, Client, Load
+from .processes import BENCHMARK, COMMAND, Run, Server, Words, medians, run, serving, with_open_files
+from .report import at_least, at_most, chart, figure, table
+
+SMALL = Load("100,000 × 32 B", 100_000, 32)
+MEDIUM = Load("50,000 × 1 KiB", 50_000, 1 << 10)
+LARGE = Load("5,000 × 64 KiB", 5_000, 64 << 10)
+FLEET = Load("100 addresses × 200", 20_000, 32, ports=100)
+# With each load: how many times cheaper than tonic, and how many times h2load's cost, are the goals.
+GOALS = [(SMALL, 4, 2), (MEDIUM, 4, 2), (LARGE, 2, 1.5), (FLEET, 2.5, 2)]
+
+
+@dataclass
+class Settings:
+    rounds: int
+    chart: Path | None
+
+    def compare(self, load: Load, rivals: Mapping[str, Client]) -> dict[str, list[float]]:
+        return medians(self.rounds, {name: partial(load.measure, client) for name, client in rivals.items()})
+
+    def costs(self, load: Load, rivals: Mapping[str, Client]) -> dict[str, float]:
+        return {name: figures[0] for name, figures in self.compare(load, rivals).items()}
+
+
+def library(settings: Settings) -> None:
+    """Client CPU, in µs a call, at 256 in flight."""
+    rivals = {
+        "allcall": clients.library,
+        "allcall, one thread": clients.rust("library", "--current-thread"),
+        "tonic": clients.tonic,
+        "h2load": clients.h2load,
+    }
+    rows: list[list[str | float]] = []
+    panels = {}
+    for load, under_tonic, over_h2load in GOALS:
+        cost = settings.costs(load, rivals)
+        cheaper, dearer = cost["tonic"] / cost["allcall"], cost["allcall"] / cost["h2load"]
+        rows.append([load.name, *cost.values(), at_least(cheaper, under_tonic), at_most(dearer, over_h2load)])
+        panels[load.name] = {name: cost[name] for name in ("allcall", "tonic", "h2load")}
+    table(["Load", *rivals, "Times cheaper than tonic", "Times h2load's cost"], rows)
+    if settings.chart:
+        settings.chart.write_text(chart("Client CPU, µs a call (less is better)", panels, ours="allcall"))
+
+
+def peers(settings: Settings) -> None:
+    """Client CPU, in µs a call, beside other stacks. The loads are a fifth as long, and start-up counts."""
+    rivals = {
+        "allcall": clients.library,
+        "allcall over grpc-tonic": clients.rust("library", "--protocol=grpc-tonic"),
+        "grpcio": clients.grpcio,
+        "grpc-js": clients.grpc_js,
+    }
+    brief = replace(settings, rounds=min(settings.rounds, 3))
+    costs = [(load, brief.costs(replace(load, calls=load.calls // 5), rivals)) for load, _, _ in GOALS]
+    table(["Load, shortened", *rivals], [[load.name, *cost.values()] for load, cost in costs])
+
+
+def command(settings: Settings) -> None:
+    """The whole command, from a file to rows: CPU in µs a call, for 100,000 × 32 B."""
+    cost = settings.costs(SMALL, {"raw": clients.command_raw, "json": clients.command_json, "tonic": clients.tonic})
+    rows: list[list[str | float]] = [
+        [name, cost[key], cost["tonic"], at_least(cost["tonic"] / cost[key], goal)]
+        for name, key, goal in [("`--raw`", "raw", 3), ("JSON, with `--proto`", "json", 1)]
+    ]
+    table(["Rows", "The command", "tonic, bytes only", "Times cheaper"], rows)
+
+
+def startup(settings: Settings) -> None:
+    """Starting, compiling a `.proto` file and making one call, in ms."""
+
+    def timed(words: Words) -> list[float]:
+        done = run(words, bare=True)
+        return [done.wall_seconds * 1000, done.cpu_seconds * 1000]
+
+    with serving() as server:
+        call: Words = ["-d", '{"payload":"x"}', server.addresses[0], METHOD]
+        programs: dict[str, Words] = {
+            "allcall": [COMMAND, "call", "--proto", FOLDER / "echo.proto", *call],
+            "grpcurl": ["grpcurl", "-plaintext", "-import-path", FOLDER, "-proto", "echo.proto", *call],
+        }
+        times = medians(5 * settings.rounds, {name: partial(timed, words) for name, words in programs.items()})
+    table(["Program", "Wall", "CPU"], [[name, *figures] for name, figures in times.items()])
+
+
+def memory(_: Settings) -> None:
+    """Peak resident memory, in MB, from one run each."""
+    rows: list[list[str | float]] = []
+    for name, client in [("`--raw`", clients.command_raw), ("JSON", clients.command_json)]:
+        short, long = (replace(SMALL, calls=calls).measure(client)[2] for calls in (100_000, 1_000_000))
+        rows.append([name, short, at_most(long, 40), at_most(long / short, 1.25)])
+    table(["The command", "100,000 rows", "A million rows", "Ratio"], rows)
+
+    loads = [Load(f"{calls:,} replies of {mib} MiB", calls, 32, reply_size=mib << 20) for calls, mib in [(2000, 1), (400, 8)]]
+    peaks: list[list[str | float]] = [[load.name, load.measure(clients.library)[2]] for load in loads]
+    table(["The library, with its budget of 64 MiB", "Peak"], peaks)
+
+
+def addresses(settings: Settings) -> None:
+    """The command, with one call to each of 10,000 addresses and 1,024 file descriptors."""
+
+    def client(load: Load, server: Server) -> Run:
+        return clients.rows_checked(load, run(with_open_files(1024, clients.command_words(load, server, raw=True))))
+
+    figures = Load("10,000 addresses", 10_000, 32, ports=10_000).measure(client)
+    table(["Calls that succeeded", "CPU, µs a call", "Wall, s", "Peak, MB"], [["10,000", *figures]])
+
+
+def stragglers(settings: Settings) -> None:
+    """The command with `--unordered`: seconds until nine addresses have all their rows. 4,000 calls of 50 ms each."""
+    load = Load("stragglers", 4000, 32)
+
+    def time_the_others(*tenth_flags: str) -> list[float]:
+        with serving("--delay-ms=50", ports=9) as nine, serving(*tenth_flags) as tenth:
+            words = clients.command_words(load, Server(tenth.addresses + nine.addresses, None), raw=True)
+            started, awaited = time.perf_counter(), load.calls // 10 * 9
+            with subprocess.Popen([*map(str, words), "--unordered"], stdout=subprocess.PIPE, text=True) as process:
+                for row in process.stdout or []:
+                    awaited -= '"status":"OK"' in row and f'"{tenth.addresses[0]}"' not in row
+                    if not awaited:
+                        process.kill()
+                        return [time.perf_counter() - started]
+        raise SystemExit(f"{awaited} calls to healthy addresses did not succeed")
+
+    tenths = {"healthy": "--delay-ms=50", "slow (2 s a call)": "--delay-ms=2000", "silent": "--silent"}
+    times = medians(settings.rounds, {name: partial(time_the_others, flag) for name, flag in tenths.items()})
+    rows: list[list[str | float]] = [
+        [name, seconds, at_most(seconds / times["healthy"][0], 1.25)] for name, [seconds] in times.items()
+    ]
+    table(["The tenth address", "The others are done after", "Ratio to healthy"], rows)
+
+
+def tls(settings: Settings) -> None:
+    """Client CPU over TLS 1.3, in µs a call."""
+    rivals = {"allcall": clients.library, "h2load": clients.h2load}
+    costs = [(load, settings.costs(replace(load, server_flags=["--tls"]), rivals)) for load in (SMALL, LARGE)]
+    table(["Load", *rivals], [[load.name, *cost.values()] for load, cost in costs])
+
+
+def link(settings: Settings) -> None:
+    """Wall seconds over a link with a round trip of 50 ms and no limit on bandwidth."""
+    rivals = {"allcall": clients.library, "tonic": clients.tonic, "h2load": clients.h2load}
+    loads = [
+        Load("5,000 × 32 B", 5000, 32),
+        Load("2,000 × 64 KiB", 2000, 64 << 10),
+        Load("32 replies of 4 MB", 32, 32, reply_size=4_000_000),
+        Load("One reply of 4 MB", 1, 32, reply_size=4_000_000),
+    ]
+    brief = replace(settings, rounds=min(settings.rounds, 3))
+    times = [(load, brief.compare(replace(load, server_flags=["--round-trip-ms=50"]), rivals)) for load in loads]
+    table(["Load", *rivals], [[load.name, *(figures[1] for figures in row.values())] for load, row in times])
+
+
+def hedging(settings: Settings) -> None:
+    """Latency in ms of 5,000 calls, 50 at a time, spread over five replicas. Four take 10 ms and one takes 100 ms."""
+    load = Load("hedging", 5000, 32)
+
+    def latency(*flags: str) -> list[float]:
+        with serving("--delay-ms=10", ports=4) as four, serving("--delay-ms=100") as slow:
+            client = clients.rust("library", "--spread", "--concurrency=50", *flags)
+            result = client(load, Server(four.addresses + slow.addresses, None)).result
+        return [result["p50_ms"], result["p99_ms"], result["attempts"] / load.calls]
+
+    trials = {"none": latency, "after 20 ms": partial(latency, "--hedge-ms=20")}
+    rows = medians(min(settings.rounds, 3), trials)
+    table(["Hedging", "p50", "p99", "Attempts a call"], [[name, *figures] for name, figures in rows.items()])
+
+
+def soak(_: Settings) -> None:
+    """A million calls against failing servers. Each outcome is checked against its server's own count."""
+    done = run([BENCHMARK, "soak", 1_000_000])
+    ends = done.result["ends"]
+    rows = [[server, status, str(sent).lower(), f"{count:,}"] for (server, status, sent), count in ends]
+    table(["Server", "Status", "`sent`", "Calls"], rows)
+    print(f"In {figure(done.wall_seconds)} s, no call was lost, ran twice, or ran although marked as unsent.\n")
+
+
+PARTS: dict[str, Callable[[Settings], None]] = {
+    part.__name__: part
+    for part in (library, command, startup, memory, addresses, stragglers, tls, link, hedging, soak, peers)
+}
