@@ -4,7 +4,7 @@ use super::DataType;
 use crate::{Code, Status};
 
 /// The most dimensions that a tensor has, as in TensorFlow.
-pub(crate) const MAX_RANK: usize = 254;
+const MAX_RANK: usize = 254;
 
 /// The bound on the product of the other dimensions of a tensor with a dimension of 0.
 ///

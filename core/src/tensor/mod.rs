@@ -19,13 +19,19 @@ macro_rules! invalid {
 pub(crate) use invalid;
 
 mod dtype;
+mod json;
 mod limit;
+mod scalar;
 
 pub(crate) use dtype::with_type;
 pub use dtype::{DataType, Element};
 pub use limit::Limit;
-pub(crate) use limit::{MAX_RANK, dimension, element_count};
+pub(crate) use limit::{dimension, element_count};
 pub use ndarray;
+pub(crate) use {
+    json::integer,
+    scalar::{Scalar, Widen},
+};
 
 use crate::Status;
 use bytes::Bytes;
