@@ -1,1 +1,21 @@
 //! The WebAssembly binding behind the npm package.
+//!
+//! It only moves values across the boundary. The package's API is the TypeScript in `../ts`, which
+//! checks the type of everything that it passes in; `ts/binding.ts` is the other side of this crate.
+#![cfg(target_arch = "wasm32")]
+
+mod connections;
+mod error;
+mod feed;
+mod fields;
+#[cfg(feature = "full")]
+mod full;
+mod run;
+mod settings;
+mod severable;
+mod sink;
+
+pub use connections::Connections;
+#[cfg(feature = "full")]
+pub use full::*;
+pub use run::Run;

@@ -1,0 +1,45 @@
+// Text only ever reaches the page as text nodes and values, so nothing that a server says can become markup.
+
+/** The page's element of this id and type. */
+export function element<Kind extends Element>(id: string, kind: new () => Kind): Kind {
+  const found = document.getElementById(id);
+  if (!(found instanceof kind)) throw new Error(`the page has no ${kind.name} #${id}`);
+  return found;
+}
+
+export function setText(id: string, text: string): void {
+  const target = element(id, HTMLElement);
+  // Setting the same text again would make a screen reader repeat it.
+  if (target.textContent !== text) target.textContent = text;
+}
+
+export function onClick(id: string, action: () => void): void {
+  element(id, HTMLButtonElement).addEventListener("click", action);
+}
+
+/** A button that opens a hidden file input. */
+export function onFilePicked(buttonId: string, inputId: string, action: (file: File) => void): void {
+  const input = element(inputId, HTMLInputElement);
+  onClick(buttonId, () => input.click());
+  input.addEventListener("change", () => {
+    const [file] = input.files ?? [];
+    input.value = "";
+    if (file !== undefined) action(file);
+  });
+}
+
+/** Shows what was thrown in an alert, or hides the alert for nothing. */
+export function showProblem(id: string, thrown?: unknown): void {
+  element(id, HTMLElement).hidden = thrown === undefined;
+  setText(id, thrown === undefined ? "" : messageOf(thrown));
+}
+
+export function messageOf(thrown: unknown): string {
+  return thrown instanceof Error ? thrown.message : String(thrown);
+}
+
+export function download(name: string, content: Blob): void {
+  const link = Object.assign(document.createElement("a"), { href: URL.createObjectURL(content), download: name });
+  link.click();
+  setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
+}

@@ -1,0 +1,64 @@
+//! What the batches of one client share.
+
+use crate::error::StatusError;
+use crate::feed::CallSource;
+use crate::fields::Fields;
+use crate::sink::EventSink;
+use crate::{Run, settings};
+use allcall_core::{Dispatcher, Registry, Status, Transport};
+use allcall_transports::{Fetch, JsClock, JsSpawner};
+use std::sync::Arc;
+use wasm_bindgen::prelude::*;
+
+const PROTOCOL: &str = "grpc-web";
+
+/// A `fetch` transport, with its queue for each origin.
+#[wasm_bindgen]
+pub struct Connections {
+    dispatcher: Dispatcher,
+    transport: Arc<dyn Transport>,
+}
+
+#[wasm_bindgen]
+impl Connections {
+    /// Also reads the client's policies, so that a bad one is found at once.
+    #[wasm_bindgen(constructor)]
+    pub fn new(settings: &Fields) -> Result<Connections, StatusError> {
+        settings::options(settings)?;
+        let transport: Arc<dyn Transport> = Arc::new(fetch(settings)?);
+        let mut registry = Registry::new();
+        let shared = transport.clone();
+        registry.register(PROTOCOL, move || Ok(shared.clone()));
+        // Graphs name the protocol `grpc`, which a page cannot speak.
+        #[cfg(feature = "full")]
+        registry.alias("grpc", PROTOCOL)?;
+        let dispatcher = Dispatcher::new(registry, PROTOCOL, Arc::new(JsClock::new()))?;
+        Ok(Self { dispatcher: dispatcher.with_spawner(Arc::new(JsSpawner)), transport })
+    }
+
+    /// A batch that has sent nothing yet.
+    pub fn start(&self, settings: &Fields, source: CallSource, sink: EventSink) -> Result<Run, StatusError> {
+        Ok(Run::new(&self.dispatcher(settings)?, &self.transport, settings, source, sink))
+    }
+}
+
+impl Connections {
+    pub(crate) fn dispatcher(&self, settings: &Fields) -> Result<Dispatcher, Status> {
+        let options = settings::options(settings)?;
+        Ok(self.dispatcher.with(|_| options))
+    }
+}
+
+fn fetch(settings: &Fields) -> Result<Fetch, Status> {
+    let mut fetch = Fetch::new();
+    if let Some(function) = settings.object("fetch") {
+        fetch = fetch.fetch(function.unchecked_into());
+    }
+    if let Some(mode) = settings.text("credentials") {
+        fetch = fetch.credentials(mode.parse()?);
+    }
+    if let Some(count) = settings.number("perOrigin") {
+        fetch = fetch.per_origin(count as usize);
+    }
+    Ok(fetch)
+}

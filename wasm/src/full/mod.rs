@@ -1,0 +1,1 @@
+//! What `allcall/full` adds.

@@ -1,0 +1,59 @@
+// What the Rust binding in ../src exports and expects. Nothing here is public.
+
+import type { AnyBatchOptions } from "./options.js";
+
+/** An object whose properties the binding reads by name. */
+export type Fields = object;
+
+/** The checked options of a batch, merged with its client's. */
+export interface Settings extends Omit<AnyBatchOptions, "metadata" | "retryOn"> {
+  /** One bit for each code. */
+  retryOn: number | undefined;
+  signals: readonly AbortSignal[];
+  streams?: boolean;
+}
+
+/** The calls of a batch, as the binding pulls them. No method may throw. */
+export interface CallSource {
+  /** The next call; `undefined` while it is not ready, and `null` after the last. */
+  pull(): Fields | undefined | null;
+}
+
+/** Takes what a batch yields. Byte arrays are views that last for the one call. No method may throw. */
+export interface EventSink {
+  /** There may be more to poll for. */
+  wake(): void;
+  message(index: number, address: string, seq: number, response: Uint8Array): void;
+  /** Comes before the outcome that it belongs to, as does `header`. */
+  detail(typeUrl: string, value: Uint8Array): void;
+  header(isTrailer: boolean, name: string, value: string): void;
+  outcome(
+    index: number,
+    address: string,
+    method: string,
+    code: number,
+    message: string,
+    response: Uint8Array,
+    sent: boolean,
+    attempts: number,
+    elapsedMs: number,
+  ): void;
+}
+
+/** Connections that batches share. The garbage collector frees them. */
+export interface Connections {
+  start(settings: Fields, source: CallSource, sink: EventSink): Run;
+}
+
+/** One batch. Freeing it aborts its calls. */
+export interface Run {
+  /** Hands some events to the sink, or arranges a `wake`. Returns false once the batch is over. */
+  poll(): boolean;
+  cancel(): void;
+  /** Ends one server stream. */
+  cut(index: number): void;
+  stopped(): string | undefined;
+  free(): void;
+}
+
+export type Init = (options: { module_or_path: unknown }) => Promise<unknown>;

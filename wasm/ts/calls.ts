@@ -1,0 +1,114 @@
+import type { Metadata } from "./metadata.js";
+import { unknownName } from "./options.js";
+import { invalid, mustBe } from "./status.js";
+
+/** One call of a list or a lazy iterable. */
+export interface Call<Request = Uint8Array | string> {
+  /** A URL, `host:port`, or a path on the page's own origin. With `spread`, it may be an array of replicas. */
+  address: string | readonly string[];
+  /** `package.Service/Method`. */
+  method: string;
+  /** The message. Without an encoder it is bytes, and a string stands for its UTF-8. */
+  request: Request;
+  /** Headers that replace the batch's of the same names. */
+  metadata?: Metadata | undefined;
+  /** Replaces the batch's `timeoutMs`. */
+  timeoutMs?: number | undefined;
+}
+
+/** Calls by broadcasting: arrays pair up element by element, and anything else is repeated. */
+export interface Batch<Request = Uint8Array | string> {
+  address: string | readonly string[];
+  method: string | readonly string[];
+  request: Request | readonly Request[];
+}
+
+/** A batch, or calls that are read as they are needed. */
+export type Calls<Request = Uint8Array | string> =
+  | Batch<Request>
+  | Iterable<Call<Request>>
+  | AsyncIterable<Call<Request>>;
+
+/** Calls that are ready to be read once. */
+export interface Input {
+  open(): Iterator<unknown> | AsyncIterator<unknown>;
+  /** How many calls there are, if that is known. */
+  length: number | undefined;
+  /** The servers of a broadcast batch. */
+  addresses: readonly string[];
+}
+
+interface Layout {
+  cross?: boolean | undefined;
+  spread?: boolean | undefined;
+}
+
+/** Throws for a batch that is malformed as a whole. `checkRequest` throws for a request of the wrong type. */
+export function inputOf(calls: Calls<unknown>, layout: Layout, checkRequest: (request: unknown) => void): Input {
+  if (typeof calls !== "object" || calls === null || calls instanceof Promise) {
+    throw mustBe("a batch", "{ address, method, request } or an iterable of calls", calls);
+  }
+  if (!(Symbol.iterator in calls || Symbol.asyncIterator in calls)) return broadcast(calls, layout, checkRequest);
+  if (layout.cross) throw invalid("`cross` needs a batch of the form { address, method, request }");
+  const list = Array.isArray(calls) || calls instanceof Set ? [...calls] : undefined;
+  const source = list ?? calls;
+  const open = () => (Symbol.asyncIterator in source ? source[Symbol.asyncIterator]() : source[Symbol.iterator]());
+  return { open, length: list?.length, addresses: [] };
+}
+
+const PARTS = ["address", "method", "request"];
+
+function broadcast(batch: Batch<unknown>, layout: Layout, checkRequest: (request: unknown) => void): Input {
+  const stray = Object.keys(batch).find((name) => !PARTS.includes(name));
+  if (stray !== undefined) throw unknownName("part of a batch", stray, PARTS);
+  if (layout.cross && layout.spread) throw invalid("`cross` and `spread` cannot be used together");
+
+  const addresses = column(batch.address, (value) => checkText("address", value));
+  const methods = column(batch.method, (value) => checkText("method", value));
+  const requests = column(batch.request, checkRequest);
+  const servers = addresses.values as string[];
+  if (layout.spread && servers.length === 0) throw invalid("there are no replicas to spread calls over");
+
+  const width = layout.cross ? (addresses.length ?? 1) : 1;
+  const rows = commonLength([
+    [layout.cross || layout.spread ? undefined : addresses.length, "address", "addresses"],
+    [methods.length, "method", "methods"],
+    [requests.length, "request", "requests"],
+  ]);
+  function* open(): Iterator<unknown> {
+    for (let row = 0; row < rows; row++) {
+      for (let place = 0; place < width; place++) {
+        const address = layout.spread ? servers : addresses.at(layout.cross ? place : row);
+        yield { address, method: methods.at(row), request: requests.at(row) };
+      }
+    }
+  }
+  return { open, length: rows * width, addresses: servers };
+}
+
+/** A scalar has no length. The values are copied, so that the caller may reuse the array. */
+function column(given: unknown, check: (value: unknown) => void) {
+  const isVector = Array.isArray(given);
+  const values: unknown[] = isVector ? [...given] : [given];
+  for (const value of values) check(value);
+  return { values, length: isVector ? values.length : undefined, at: (index: number) => values[isVector ? index : 0] };
+}
+
+export function checkText(name: string, value: unknown): asserts value is string {
+  if (typeof value !== "string") throw mustBe(`\`${name}\``, "a string", value);
+}
+
+/** The length that the vectors share; 1 if there are none. */
+function commonLength(parts: [length: number | undefined, one: string, many: string][]): number {
+  const vectors = parts.filter(([length]) => length !== undefined);
+  const length = vectors[0]?.[0] ?? 1;
+  const odd = vectors.find(([other]) => other !== length);
+  if (odd === undefined) return length;
+  const [first, second] = [vectors[0] ?? odd, odd].map(([count, one, many]) => `${count} ${count === 1 ? one : many}`);
+  throw invalid(`cannot broadcast: ${first} but ${second}`);
+}
+
+/** In a page or a worker, a path such as `/api` is on its own origin. */
+export function absolute(address: string): string {
+  return address.startsWith("/") && typeof location === "object" ? new URL(address, location.origin).href : address;
+}

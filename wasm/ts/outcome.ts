@@ -1,0 +1,84 @@
+import type { Status } from "./status.js";
+
+/** Headers or trailers from a server, in order. The value of a `-bin` name is base64. */
+export type ReceivedMetadata = [name: string, value: string][];
+
+/** What every outcome has. */
+export interface Ending {
+  /** The call's position in the input, from 0. */
+  index: number;
+  /** Where it went. With `spread`, the replica that decided it. */
+  address: string;
+  /** What it called, as `package.Service/Method`. */
+  method: string;
+  /** The gRPC status code, which is 0 on success. */
+  code: number;
+  /** The code's name. */
+  status: Status;
+  /** Why it failed, or empty. It may come from a server, so escape it as any other input. */
+  message: string;
+  /** Attempts made, with retries and hedges. */
+  attempts: number;
+  /** The time from leaving the queue to ending. */
+  elapsedMs: number;
+  /** The server's headers, with `keepMetadata`. */
+  headers?: ReceivedMetadata;
+  /** The server's trailers, with `keepMetadata`. */
+  trailers?: ReceivedMetadata;
+}
+
+/** A call that succeeded. */
+export interface Success<Response = Uint8Array> extends Ending {
+  ok: true;
+  response: Response;
+}
+
+/** A call that failed. It is data, not an error of its batch. */
+export interface Failure extends Ending {
+  ok: false;
+  /** False only when the call surely never ran, so that sending it again is safe. */
+  sent: boolean;
+  /** The rich error details, if the server attached any. */
+  details?: Detail[];
+}
+
+/** How one call ended. Test `ok` to tell which. */
+export type Outcome<Response = Uint8Array> = Success<Response> | Failure;
+
+/** One rich error detail, in the shape of a `google.protobuf.Any`. */
+export interface Detail {
+  /** Ends in the message's full name, as in `type.googleapis.com/google.rpc.ErrorInfo`. */
+  typeUrl: string;
+  /** The encoded message. */
+  value: Uint8Array;
+  /** The message as a plain object, where `allcall/full` knows its type. */
+  decoded?: unknown;
+}
+
+/** One reply of a server stream. */
+export interface StreamMessage<Response = Uint8Array> {
+  /** The call's position in the input, from 0. */
+  index: number;
+  /** The server that sent it. */
+  address: string;
+  /** Its position in its stream, from 0. */
+  seq: number;
+  response: Response;
+}
+
+/** How a server stream ended. It comes after all of that stream's messages. */
+export type StreamEnd = ((Ending & { ok: true }) | Failure) & { seq?: undefined };
+
+/** One item from a batch of server streams. Only a message has a `seq`. */
+export type StreamEvent<Response = Uint8Array> = StreamMessage<Response> | StreamEnd;
+
+/** Why a batch stopped starting calls. */
+export type Stop = "cancelled" | "deadline" | "error" | "quorumReached" | "quorumLost";
+
+/** A batch under way. It starts when it is first read, and leaving the loop aborts its calls. */
+export interface Running<Item> extends AsyncIterableIterator<Item> {
+  /** Why the batch stopped early, if it did. */
+  readonly stopped: Stop | undefined;
+  /** Aborts the calls, even while a `next` is waiting. */
+  return(): Promise<IteratorResult<Item>>;
+}
