@@ -24,7 +24,7 @@ impl Connections {
     /// Also reads the client's policies, so that a bad one is found at once.
     #[wasm_bindgen(constructor)]
     pub fn new(settings: &Fields) -> Result<Connections, StatusError> {
-        settings::options(settings)?;
+        drop(settings::options(settings)?);
         let transport: Arc<dyn Transport> = Arc::new(fetch(settings)?);
         let mut registry = Registry::new();
         let shared = transport.clone();
