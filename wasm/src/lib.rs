@@ -19,3 +19,7 @@ pub use connections::Connections;
 #[cfg(feature = "full")]
 pub use full::*;
 pub use run::Run;
+
+/// A fifth of the code of the standard allocator.
+#[global_allocator]
+static ALLOCATOR: rlsf::SmallGlobalTlsf = rlsf::SmallGlobalTlsf::new();

@@ -25,16 +25,14 @@ export interface Batch<Request = Uint8Array | string> {
 
 /** A batch, or calls that are read as they are needed. */
 export type Calls<Request = Uint8Array | string> =
-  | Batch<Request>
-  | Iterable<Call<Request>>
-  | AsyncIterable<Call<Request>>;
+  Batch<Request> | Iterable<Call<Request>> | AsyncIterable<Call<Request>>;
 
 /** Calls that are ready to be read once. */
 export interface Input {
   open(): Iterator<unknown> | AsyncIterator<unknown>;
   /** How many calls there are, if that is known. */
   length: number | undefined;
-  /** The servers of a broadcast batch. */
+  /** The servers of the whole batch, or none for a lazy one. */
   addresses: readonly string[];
 }
 
@@ -53,7 +51,8 @@ export function inputOf(calls: Calls<unknown>, layout: Layout, checkRequest: (re
   const list = Array.isArray(calls) || calls instanceof Set ? [...calls] : undefined;
   const source = list ?? calls;
   const open = () => (Symbol.asyncIterator in source ? source[Symbol.asyncIterator]() : source[Symbol.iterator]());
-  return { open, length: list?.length, addresses: [] };
+  const addresses = new Set(list?.flatMap((call) => call?.address).filter((address) => typeof address === "string"));
+  return { open, length: list?.length, addresses: [...addresses] };
 }
 
 const PARTS = ["address", "method", "request"];

@@ -9,8 +9,11 @@ import { CANCELLED, codeOf, DEADLINE_EXCEEDED, StatusError } from "./status.js";
 
 type Bytes = Uint8Array | string;
 
+/** The response where there is no `decode`: bytes are answered with bytes. */
+type Reply<Request, Plain> = Request extends Bytes ? Uint8Array : Plain;
+
 /** Makes calls. There is nothing to close: a client holds nothing open between batches. */
-export interface Client {
+export interface Client<Plain = Uint8Array, MoreOptions = unknown> {
   /**
    * Makes every call and returns its outcome, in input order. It rejects only for a bad batch.
    *
@@ -18,9 +21,9 @@ export interface Client {
    * const outcomes = await client.gather({ address: shards, method, request }, { timeoutMs: 500 });
    * ```
    */
-  gather<Request = Bytes, Response = Uint8Array>(
+  gather<Request = Bytes, Response = Reply<Request, Plain>>(
     calls: Calls<Request>,
-    options?: BatchOptions<Request, Response>,
+    options?: BatchOptions<Request, Response> & MoreOptions,
   ): Promise<Outcome<Response>[]>;
 
   /**
@@ -28,9 +31,9 @@ export interface Client {
    * for the call that failed first in time; its `cause` is that outcome. The other calls still
    * finish, unless `stopOnError` is set.
    */
-  responses<Request = Bytes, Response = Uint8Array>(
+  responses<Request = Bytes, Response = Reply<Request, Plain>>(
     calls: Calls<Request>,
-    options?: BatchOptions<Request, Response>,
+    options?: BatchOptions<Request, Response> & MoreOptions,
   ): Promise<Response[]>;
 
   /**
@@ -40,31 +43,31 @@ export interface Client {
    * for await (const outcome of client.scatter({ address: shards, method, request })) show(outcome);
    * ```
    */
-  scatter<Request = Bytes, Response = Uint8Array>(
+  scatter<Request = Bytes, Response = Reply<Request, Plain>>(
     calls: Calls<Request>,
-    options?: BatchOptions<Request, Response>,
+    options?: BatchOptions<Request, Response> & MoreOptions,
   ): Running<Outcome<Response>>;
 
   /** Opens each call as a server stream, and yields messages and endings as they come. */
-  streams<Request = Bytes, Response = Uint8Array>(
+  streams<Request = Bytes, Response = Reply<Request, Plain>>(
     calls: Calls<Request>,
-    options?: BatchOptions<Request, Response>,
+    options?: BatchOptions<Request, Response> & MoreOptions,
   ): Running<StreamEvent<Response>>;
 
   /** Makes one call, under the same timeout and policies as any other. */
-  call<Request = Bytes, Response = Uint8Array>(
+  call<Request = Bytes, Response = Reply<Request, Plain>>(
     call: Call<Request>,
-    options?: BatchOptions<Request, Response>,
+    options?: BatchOptions<Request, Response> & MoreOptions,
   ): Promise<Outcome<Response>>;
 }
 
 /** The methods are closures, so that they can be passed around without their client. */
-export function clientOf(
+export function clientOf<Plain, MoreOptions>(
   connections: Connections,
   defaults: Policies,
   rules: Record<string, Rule>,
   codecFor: (settings: Settings) => Codec,
-): Client {
+): Client<Plain, MoreOptions> {
   function start<Item>(calls: Calls<unknown>, given: AnyBatchOptions = {}, mode?: object): Running<Item> {
     const shared = settingsOf(defaults, checked(given, rules));
     const codec = codecFor(shared);

@@ -20,6 +20,9 @@ export interface Codec {
   check(request: unknown): void;
   /** `addresses` are the servers of the whole batch, where they are known. */
   encode(call: Call<unknown>, addresses: readonly string[]): Eventually<Encoded>;
+  /** Fails whatever is being waited for. */
+  cancel?(): void;
+  free?(): void;
 }
 
 const UTF8 = new TextEncoder();

@@ -1,4 +1,6 @@
+import { base64 } from "./base64.js";
 import type { Fields } from "./binding.js";
+import { isBytes } from "./codec.js";
 import { mustBe, toStatusError, UNAUTHENTICATED } from "./status.js";
 
 /** A header's value: text, bytes under a name that ends in `-bin`, or a list to repeat the name. */
@@ -51,8 +53,6 @@ function entriesOf(metadata: Metadata): [string, string][] {
 
 function textOf(name: string, value: unknown): string {
   if (typeof value === "string") return value;
-  if (value instanceof Uint8Array && name.endsWith("-bin")) {
-    return btoa(Array.from(value, (byte) => String.fromCharCode(byte)).join(""));
-  }
+  if (isBytes(value) && name.endsWith("-bin")) return base64(value);
   throw mustBe(`header \`${name}\``, "a string (or bytes, if the name ends in -bin)", value);
 }

@@ -2,6 +2,7 @@ import type { Connections, Run } from "./binding.js";
 import { Feed, type FeedPlan } from "./feed.js";
 import { Inbox, type RawEvent } from "./inbox.js";
 import type { Failure, Outcome, Running, Stop } from "./outcome.js";
+import { onAbort } from "./signals.js";
 import { INTERNAL, type StatusError, toStatusError } from "./status.js";
 
 /** A batch whose shape and options are known to be sound. */
@@ -41,22 +42,20 @@ export class RunningBatch<Item> implements Running<Item> {
   }
 
   async *#drive(): AsyncGenerator<Item, void> {
-    const { connections, settings } = this.#plan;
-    const { signals } = settings;
+    const { connections, settings, codec } = this.#plan;
     const inbox = this.#inbox;
     const feed = new Feed(this.#plan, () => inbox.wake());
     const run = connections.start(settings, feed, inbox);
-    const cancel = () => run.cancel();
+    const stopListening = onAbort(settings.signals, () => {
+      run.cancel();
+      codec.cancel?.();
+    });
     try {
-      for (const signal of signals) {
-        if (signal.aborted) cancel();
-        signal.addEventListener("abort", cancel);
-      }
       for (let more = true; more && !this.#left; ) {
         more = run.poll();
         this.stopped ??= run.stopped() as Stop | undefined;
         // Calls that were read before the input threw still finish, but a stream may never.
-        if (feed.broken !== undefined && settings.streams) cancel();
+        if (feed.broken !== undefined && settings.streams) run.cancel();
         const events = inbox.take();
         if (more && events.length === 0) await inbox.woken();
         for (const event of events) {
@@ -66,8 +65,9 @@ export class RunningBatch<Item> implements Running<Item> {
       }
       if (feed.broken !== undefined && !this.#left) throw feed.broken.thrown;
     } finally {
-      for (const signal of signals) signal.removeEventListener("abort", cancel);
+      stopListening();
       run.free();
+      codec.free?.();
       await feed.close();
     }
   }

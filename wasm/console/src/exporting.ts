@@ -1,5 +1,6 @@
 // Results as files, with the field names of the command's rows.
 import Papa from "papaparse";
+import { base64 } from "../../ts/base64.js";
 import type { Event } from "./results.js";
 
 const COLUMNS = "index,seq,address,method,code,status,message,response,details,attempts,elapsed_ms,sent".split(",");
@@ -9,12 +10,8 @@ export function recordOf(event: Event): Record<string, unknown> {
   const { ok: _, elapsedMs, ...rest } = event;
   const details = event.ok
     ? undefined
-    : event.details?.map(({ typeUrl, value, decoded }) => decoded ?? { "@type": typeUrl, value: base64(value) });
+    : event.details?.map(({ typeUrl, value, decoded }) => decoded ?? { "@type": typeUrl, "@value": base64(value) });
   return { ...rest, details, elapsed_ms: elapsedMs };
-}
-
-function base64(bytes: Uint8Array): string {
-  return btoa(Array.from(bytes, (byte) => String.fromCharCode(byte)).join(""));
 }
 
 export function asJsonLines(events: Event[]): Blob {

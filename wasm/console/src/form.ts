@@ -32,7 +32,8 @@ export class BatchForm {
   constructor(addresses: string[]) {
     this.#addresses.value = addresses.join("\n");
     this.#addresses.addEventListener("input", () => this.#countAddresses());
-    for (const box of [this.#addresses, this.#headers]) box.addEventListener("change", () => void this.#methods.refresh());
+    for (const box of [this.#addresses, this.#headers])
+      box.addEventListener("change", () => void this.#methods.refresh());
     this.#request.addEventListener("input", () => this.#drafts.set(this.#methods.method?.name, this.#request.value));
     onClick("template", () => {
       this.#drafts.delete(this.#methods.method?.name);
@@ -70,7 +71,9 @@ export class BatchForm {
     const spread = element("layout", HTMLSelectElement).value === "spread";
     const total = once.length * repeat * (spread ? 1 : addresses.length);
     if (total > MOST_ROWS) {
-      throw new Error(`that is ${count(total)} calls, and the console holds ${count(MOST_ROWS)}; use the allcall command`);
+      throw new Error(
+        `that is ${count(total)} calls, and the console holds ${count(MOST_ROWS)}; use the allcall command`,
+      );
     }
     const request = Array.from({ length: repeat }, () => once).flat();
     const policies = Object.fromEntries(POLICIES.map((name) => [name, numberIn(name)]));

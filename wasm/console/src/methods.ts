@@ -39,7 +39,8 @@ export class MethodPicker {
     try {
       const descriptorSet = descriptorFile ? new Uint8Array(await descriptorFile.arrayBuffer()) : this.#descriptorSet;
       const { addresses, metadata } = this.#fleet();
-      if (addresses.length === 0 && descriptorSet === undefined) return this.#tell("Enter an address to list its methods.");
+      if (addresses.length === 0 && descriptorSet === undefined)
+        return this.#tell("Enter an address to list its methods.");
       const client = await createClient({ descriptorSet, defaultValues: true });
       const methods = await client.methods(addresses, { metadata, timeoutMs: REFLECTION_TIMEOUT_MS });
       if (lookup !== this.#lookups) return;

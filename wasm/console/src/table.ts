@@ -63,7 +63,8 @@ export class Table {
     this.#body.style.paddingTop = `${first * ROW_HEIGHT}px`;
     while (this.#body.rows.length > visible.length) this.#body.deleteRow(-1);
     this.#table.removeAttribute("aria-activedescendant");
-    for (const [at, row] of visible.entries()) this.#fill(this.#body.rows[at] ?? this.#body.insertRow(), row, first + at);
+    for (const [at, row] of visible.entries())
+      this.#fill(this.#body.rows[at] ?? this.#body.insertRow(), row, first + at);
 
     const direction = results.sort.descending ? "descending" : "ascending";
     for (const button of this.#sortButtons()) {

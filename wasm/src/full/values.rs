@@ -1,0 +1,18 @@
+//! Results as JavaScript values.
+
+use crate::error::StatusError;
+use allcall_core::Status;
+use js_sys::{Array, Object, Promise};
+use wasm_bindgen::prelude::*;
+use wasm_bindgen_futures::future_to_promise;
+
+/// A plain object with these properties.
+pub(super) fn object<const N: usize>(properties: [(&str, JsValue); N]) -> JsValue {
+    let entries: Array = properties.iter().map(|(name, value)| Array::of2(&(*name).into(), value)).collect();
+    Object::from_entries(&entries).expect("each entry is a pair").into()
+}
+
+/// Runs `work`, which owns all that it needs, so that its object can be freed meanwhile.
+pub(super) fn promise(work: impl Future<Output = Result<JsValue, Status>> + 'static) -> Promise {
+    future_to_promise(async { work.await.map_err(|status| StatusError::from(status).into()) })
+}

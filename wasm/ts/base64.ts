@@ -1,0 +1,4 @@
+/** Standard base64, with padding. */
+export function base64(bytes: Uint8Array): string {
+  return btoa(Array.from(bytes, (byte) => String.fromCharCode(byte)).join(""));
+}

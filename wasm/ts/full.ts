@@ -1,0 +1,29 @@
+import { settingsOf } from "./client.js";
+import { type Client, fullClientOf } from "./full/client.js";
+import { CLIENT_OPTIONS, type ClientOptions } from "./full/options.js";
+import init, { Connections, Types } from "./glue/full.js";
+import { loader } from "./load.js";
+import { checked } from "./options.js";
+
+export type { Client, MethodInfo } from "./full/client.js";
+export type { Json, Message } from "./full/json.js";
+export type { ClientOptions, JsonOptions } from "./full/options.js";
+export * from "./types.js";
+
+// Bundlers find the file by this exact form.
+const load = loader(init, () => new URL("./full.wasm", import.meta.url));
+
+/**
+ * Makes a client that speaks gRPC-Web, and takes plain objects as messages. Their types come from
+ * server reflection or a descriptor set. The first client loads the WebAssembly.
+ *
+ * ```ts
+ * const client = await createClient();
+ * const outcomes = await client.gather({ address: shards, method: "demo.Shard/Search", request: { query: "tea" } });
+ * ```
+ */
+export async function createClient(options: ClientOptions = {}): Promise<Client> {
+  const defaults = checked(options, CLIENT_OPTIONS);
+  await load(defaults.wasm);
+  return fullClientOf(new Connections(settingsOf(defaults)), new Types(defaults), defaults);
+}
