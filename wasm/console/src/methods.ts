@@ -1,4 +1,4 @@
-import { type Client, createClient, type MethodInfo, type Policies } from "allcall/full";
+import { createClient, type MethodInfo, type Policies } from "allcall/full";
 import { element, messageOf, onClick, onFilePicked } from "./dom.js";
 
 const REFLECTION_TIMEOUT_MS = 5000;

@@ -1,0 +1,226 @@
+import assert from "node:assert/strict";
+import { getEventListeners } from "node:events";
+import { test } from "node:test";
+import { createClient, StatusError } from "allcall";
+import { collect, method, tally, text } from "./support/scripts.js";
+import { deadAddress, eventually, scriptedServer } from "./support/servers.js";
+
+const [address, other, dead] = await Promise.all([scriptedServer(), scriptedServer(), deadAddress()]);
+const client = await createClient();
+const reply = (words, delay = 0) => `sleep ${delay}\nmessage ${words}\nok`;
+const statuses = (outcomes) => outcomes.map(({ status }) => status);
+const opened = (key, count) => eventually(async () => (await tally(address, key)).open === count);
+
+test("outcomes are plain objects in input order, with a response or with `sent`", async () => {
+  const request = [reply("slow", 50), "trailers grpc-status: 5 | grpc-message: no%20key", "ok"];
+  const outcomes = await client.gather({ address: [address, address, dead], method, request });
+  const [first, second, third] = outcomes.map(({ elapsedMs: _, ...rest }) => rest);
+  const shared = { address, method, attempts: 1 };
+  const response = new TextEncoder().encode("slow");
+  assert.deepEqual(first, { ...shared, index: 0, ok: true, code: 0, status: "OK", message: "", response });
+  assert.deepEqual(second, {
+    ...shared,
+    index: 1,
+    ok: false,
+    code: 5,
+    status: "NOT_FOUND",
+    message: "no key",
+    sent: true,
+  });
+  assert.deepEqual([third.address, third.status, third.sent], [dead, "UNAVAILABLE", false]);
+  assert.ok(outcomes[0].elapsedMs >= 49);
+});
+
+test("scalars broadcast, an empty vector makes no calls, and a cross product interleaves addresses", async () => {
+  assert.equal((await client.gather({ address, method, request: Buffer.from(reply("x")) })).length, 1);
+  assert.deepEqual(await client.gather({ address: [], method, request: "" }), []);
+  assert.deepEqual(await client.gather([]), []);
+  const batch = { address: [address, other], method, request: [reply("a"), reply("b")] };
+  const outcomes = await client.gather(batch, { cross: true, decode: text });
+  const expected = [`a ${address}`, `a ${other}`, `b ${address}`, `b ${other}`];
+  assert.deepEqual(
+    outcomes.map((outcome) => `${outcome.response} ${outcome.address}`),
+    expected,
+  );
+});
+
+test("a bad batch or option throws an error that names the cause, and nothing is sent", async () => {
+  const request = "track refused\nok";
+  const good = { address, method, request };
+  for (const [batch, options, message] of [
+    [{ address: [address], method, request: [request, request] }, {}, /cannot broadcast: 1 address but 2 requests/],
+    [{ ...good, address: [address, 7] }, {}, /`address` must be a string, not 7/],
+    [{ ...good, method: undefined }, {}, /`method` must be a string, not undefined/],
+    [{ ...good, request: { key: 1 } }, {}, /`request` must be a Uint8Array.*not an Object/],
+    [{ addresses: [address], method, request }, {}, /`addresses`; did you mean address\?/],
+    [null, {}, /a batch must be/],
+    [good, { timeout: 5 }, /unknown option `timeout`; did you mean timeoutMs\?/],
+    [good, { toString: 5 }, /unknown option `toString`/],
+    [good, { timeoutMs: Number.NaN }, /`timeoutMs` must be a number of milliseconds, 0 or more, not NaN/],
+    [good, { concurrency: 0 }, /`concurrency` must be a whole number of at least 1, not 0/],
+    [good, { retryOn: ["SOMETIMES"] }, /`SOMETIMES` is not a gRPC status/],
+    [good, { signal: new AbortController() }, /`signal` must be an AbortSignal, not an AbortController/],
+    [good, { metadata: { "grpc-timeout": "1S" } }, /header `grpc-timeout` is set by the protocol/],
+    [good, { metadata: { token: "secret\n!" } }, /^(?!.*secret).*header `token` must be printable/],
+    [[good], { cross: true }, /`cross` needs a batch/],
+  ]) {
+    await assert.rejects(client.gather(batch, options), { name: "StatusError", status: "INVALID_ARGUMENT", message });
+    await assert.rejects(async () => collect(client.scatter(batch, options)), { message });
+  }
+  await assert.rejects(createClient({ credentials: "always" }), /`credentials` must be omit, same-origin or include/);
+  await assert.rejects(createClient({ metadata: { "a b": "c" } }), /a header's name/);
+  assert.equal((await tally(address, "refused")).started, 0);
+});
+
+test("a malformed call among others fails alone, unsent", async () => {
+  const good = { address, method, request: reply("x") };
+  const bad = [null, { ...good, address: "a b" }, { ...good, method: "x" }, { ...good, timeoutMs: -1 }];
+  const outcomes = await client.gather([good, ...bad, { ...good, metadata: { te: "x" } }, good]);
+  assert.deepEqual(statuses(outcomes), ["OK", ...Array(5).fill("INVALID_ARGUMENT"), "OK"]);
+  assert.ok(outcomes.every(({ ok, sent }) => ok || sent === false));
+});
+
+test("an encoder or decoder that throws fails its call alone", async () => {
+  const refuse = (word) => (value) => (value === word ? assert.fail(`no ${word}`) : value);
+  const encode = ({ word }) => Buffer.from(reply(refuse("a")(word)));
+  const decode = (bytes) => refuse("b")(text(bytes));
+  const request = [{ word: "a" }, { word: "b" }, { word: "c" }];
+  const [a, b, c] = await client.gather({ address, method, request }, { encode, decode });
+  assert.deepEqual([a.status, a.sent, a.message], ["INVALID_ARGUMENT", false, "cannot encode the request: no a"]);
+  assert.deepEqual([b.status, b.sent, b.message], ["INTERNAL", true, "cannot decode the reply: no b"]);
+  assert.deepEqual([b.ok, "response" in b, c.response], [false, false, "c"]);
+});
+
+test("the strict form gives every response, or the first failure in time once all have finished", async () => {
+  const request = [reply("a", 30), reply("b")];
+  assert.deepEqual(await client.responses({ address, method, request }, { decode: text }), ["a", "b"]);
+  const failing = ["hang", "trailers grpc-status: 7", `track strict\n${reply("c")}`];
+  const error = await client
+    .responses({ address, method, request: failing }, { timeoutMs: 700 })
+    .catch((error) => error);
+  assert.ok(error instanceof StatusError);
+  assert.deepEqual([error.code, error.status, error.cause.index], [7, "PERMISSION_DENIED", 1]);
+  assert.equal((await tally(address, "strict")).started, 1);
+});
+
+test("scatter yields as calls finish, or in input order when asked", async () => {
+  const batch = { address, method, request: ["hang", reply("x")] };
+  const order = async (options) => (await collect(client.scatter(batch, options))).map(({ index }) => index);
+  assert.deepEqual(await order({ timeoutMs: 500 }), [1, 0]);
+  assert.deepEqual(await order({ timeoutMs: 100, ordered: true }), [0, 1]);
+});
+
+for (const kind of ["sync", "async"]) {
+  test(`an endless ${kind} iterable is read lazily, and leaving the loop closes it and aborts its calls`, async () => {
+    let read = 0;
+    let closed = false;
+    function* calls() {
+      try {
+        for (;;) yield { address, method, request: read++ === 0 ? reply("x") : `track ${kind}\nhang` };
+      } finally {
+        closed = true;
+      }
+    }
+    async function* later() {
+      yield* calls();
+    }
+    const { signal } = new AbortController();
+    for await (const _ of client.scatter(kind === "sync" ? calls() : later(), { window: 8, concurrency: 4, signal })) {
+      await opened(kind, 4);
+      break;
+    }
+    assert.ok(read <= 10, `read ${read}`);
+    assert.ok(closed);
+    assert.deepEqual(getEventListeners(signal, "abort"), []);
+    await opened(kind, 0);
+  });
+}
+
+test("`return` ends a batch whose `next` is waiting, also for its input", async () => {
+  async function* calls() {
+    yield { address, method, request: "track waiting\nhang" };
+    await new Promise(() => {});
+  }
+  const running = client.scatter(calls());
+  const next = running.next();
+  await opened("waiting", 1);
+  await running.return();
+  assert.equal((await next).done, true);
+  await opened("waiting", 0);
+});
+
+test("calls that were read before the input threw get their outcomes, and then its error is thrown", async () => {
+  function* calls() {
+    yield { address, method, request: reply("x", 20) };
+    throw new RangeError("bad row");
+  }
+  const seen = [];
+  await assert.rejects(async () => {
+    for await (const { status } of client.scatter(calls())) seen.push(status);
+  }, RangeError);
+  assert.deepEqual(seen, ["OK"]);
+});
+
+test("a signal cancels running and queued calls, which say whether they were sent", async () => {
+  const controller = new AbortController();
+  const batch = { address, method, request: Array(3).fill("track signal\nhang") };
+  const gathering = client.gather(batch, { concurrency: 2, signal: controller.signal });
+  await opened("signal", 2);
+  controller.abort();
+  const ends = (outcomes) => outcomes.map(({ status, sent }) => `${status} ${sent}`);
+  assert.deepEqual(ends(await gathering), ["CANCELLED true", "CANCELLED true", "CANCELLED false"]);
+  await opened("signal", 0);
+  const late = await client.gather(batch, { signal: controller.signal });
+  assert.deepEqual(ends(late), Array(3).fill("CANCELLED false"));
+});
+
+test("the caller's iterator may abort the batch, or start another, while it is being read", async () => {
+  const controller = new AbortController();
+  const call = { address, method, request: reply("x") };
+  let inner;
+  function* calls() {
+    inner = client.call(call);
+    controller.abort();
+    yield call;
+  }
+  assert.deepEqual(statuses(await client.gather(calls(), { signal: controller.signal })), ["CANCELLED"]);
+  assert.equal((await inner).status, "OK");
+});
+
+test("a lazy input that is cut short does not pass for the whole in the strict form", async () => {
+  const never = { [Symbol.asyncIterator]: () => ({ next: () => new Promise(() => {}) }) };
+  await assert.rejects(client.responses(never, { deadlineMs: 20 }), { status: "DEADLINE_EXCEEDED" });
+});
+
+test("a consumer that is busy does not make calls time out", async () => {
+  const seen = [];
+  const request = [reply("a"), reply("b", 50), reply("c", 50)];
+  for await (const { status } of client.scatter({ address, method, request }, { timeoutMs: 1000 })) {
+    if (seen.push(status) === 1) await new Promise((resolve) => setTimeout(resolve, 1200));
+  }
+  assert.deepEqual(seen, ["OK", "OK", "OK"]);
+});
+
+test("responses stay intact when the WebAssembly memory grows", async () => {
+  const request = [reply("first"), "sleep 20\nfill 20000000\nok"];
+  const [small, large] = await client.responses({ address, method, request });
+  assert.deepEqual([text(small), large.length, large.at(-1)], ["first", 20_000_000, 120]);
+  const [refused] = await client.gather({ address, method, request: "fill 2000\nok" }, { maxReplySize: 1000 });
+  assert.equal(refused.status, "RESOURCE_EXHAUSTED");
+});
+
+test("error details come as a type and bytes, and headers and trailers when asked for", async () => {
+  const status = Buffer.from([8, 5, 26, 9, 10, 3, ...Buffer.from("t/x"), 18, 2, 1, 2]).toString("base64");
+  const request = `header a: 1\nflush\ntrailers grpc-status: 5 | b: 2 | grpc-status-details-bin: ${status}`;
+  const outcome = await client.call({ address, method, request }, { keepMetadata: true });
+  assert.deepEqual(outcome.details, [{ typeUrl: "t/x", value: Uint8Array.of(1, 2) }]);
+  assert.deepEqual([new Map(outcome.headers).get("a"), new Map(outcome.trailers).get("b")], ["1", "2"]);
+});
+
+test("a custom fetch makes the requests, with the credentials mode", async () => {
+  const seen = [];
+  const spy = (url, init) => seen.push([url, init.credentials]) && fetch(url, init);
+  const own = await createClient({ fetch: spy, credentials: "include" });
+  assert.ok((await own.call({ address: `${address}/api`, method, request: reply("x") })).ok);
+  assert.deepEqual(seen, [[`${address}/api/${method}`, "include"]]);
+});

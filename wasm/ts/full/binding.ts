@@ -1,0 +1,32 @@
+// What the Rust binding in ../../src/full exports. Nothing here is public.
+import type { Connections, Fields } from "../binding.js";
+
+/** A client's schema. The garbage collector frees it. */
+export interface Types {
+  messages(connections: Connections, settings: Fields): Messages;
+}
+
+/** A method, and where to ask about it if not at the batch's addresses. */
+export interface Lookup {
+  method: string;
+  addresses: string[];
+}
+
+/** Conversions to and from JSON text for one batch. */
+export interface Messages {
+  encode(call: Lookup, request: string): Promise<Uint8Array>;
+  decode(call: Lookup, reply: Uint8Array): Promise<string>;
+  detail(typeUrl: string, value: Uint8Array): Promise<string>;
+  methods(): Promise<RawMethod[]>;
+  cancel(): void;
+  free(): void;
+}
+
+export interface RawMethod {
+  name: string;
+  input: string;
+  output: string;
+  clientStreaming: boolean;
+  serverStreaming: boolean;
+  template: string;
+}

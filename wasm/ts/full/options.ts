@@ -1,0 +1,38 @@
+import { isBytes } from "../codec.js";
+import * as base from "../options.js";
+
+/** How messages look as plain objects. */
+export interface JsonOptions {
+  /** Whether replies spell fields as the `.proto` does, rather than in lowerCamelCase. Requests take both. */
+  protoNames?: boolean | undefined;
+  /** Whether replies have the fields that hold their default value. Defaults to false. */
+  defaultValues?: boolean | undefined;
+  /** Whether unknown fields and enum names in a request are skipped, rather than refused. Defaults to false. */
+  lenient?: boolean | undefined;
+  /** How strings stand for `bytes` fields. Defaults to `base64`. A request may always give a `Uint8Array`. */
+  bytes?: "base64" | "text" | "hex" | undefined;
+}
+
+/** The options of a client that knows schemas. */
+export interface ClientOptions extends base.ClientOptions, JsonOptions {
+  /** An encoded `FileDescriptorSet`, as from `protoc --include_imports --descriptor_set_out` or `buf build`. */
+  descriptorSet?: Uint8Array | undefined;
+  /** Whether servers are asked for the types that are not known. Defaults to true without a `descriptorSet`. */
+  reflection?: boolean | undefined;
+}
+
+const JSON_OPTIONS: base.Rules<JsonOptions> = {
+  protoNames: base.FLAG,
+  defaultValues: base.FLAG,
+  lenient: base.FLAG,
+  bytes: ["base64, text or hex", (value) => ["base64", "text", "hex"].includes(value)],
+};
+
+export const CLIENT_OPTIONS: base.Rules<ClientOptions> = {
+  ...base.CLIENT_OPTIONS,
+  ...JSON_OPTIONS,
+  descriptorSet: ["a Uint8Array", isBytes],
+  reflection: base.FLAG,
+};
+
+export const BATCH_OPTIONS = { ...base.BATCH_OPTIONS, ...JSON_OPTIONS };
