@@ -2,41 +2,48 @@
 
 use crate::platform::lock;
 use futures_channel::oneshot;
-use futures_util::{FutureExt, future::Shared};
+use futures_util::FutureExt;
 use std::fmt;
 use std::sync::{Arc, Mutex};
 
 /// Cancels every batch that was given a clone of it, now or later.
 #[derive(Clone)]
 pub struct Cancel {
-    /// Dropping the sender is the signal.
-    sender: Arc<Mutex<Option<oneshot::Sender<()>>>>,
-    receiver: Shared<oneshot::Receiver<()>>,
+    /// A sender for each waiter. Dropping them is the signal.
+    waiters: Arc<Mutex<Option<Vec<oneshot::Sender<()>>>>>,
 }
 
 impl Cancel {
     /// A signal that has not been given.
     pub fn new() -> Self {
-        let (sender, receiver) = oneshot::channel();
-        Self { sender: Arc::new(Mutex::new(Some(sender))), receiver: receiver.shared() }
+        Self { waiters: Arc::new(Mutex::new(Some(Vec::new()))) }
     }
 
     /// Gives the signal. Doing so again has no effect.
     pub fn cancel(&self) {
-        let sender = lock(&self.sender).take();
-        drop(sender);
+        let waiters = lock(&self.waiters).take();
+        drop(waiters);
     }
 
     /// Whether the signal has been given.
     pub fn is_cancelled(&self) -> bool {
-        lock(&self.sender).is_none()
+        lock(&self.waiters).is_none()
     }
 
     /// Finishes once the signal is given.
     pub fn cancelled(&self) -> impl Future<Output = ()> + Send + Unpin + use<> {
-        // Holding the sender keeps the loss of every handle from counting as the signal.
-        let sender = self.sender.clone();
-        self.receiver.clone().map(move |_| drop(sender))
+        let (sender, receiver) = oneshot::channel();
+        if let Some(waiters) = &mut *lock(&self.waiters) {
+            // A signal may outlive any number of batches. The room that is left keeps sweeps rare.
+            if waiters.len() == waiters.capacity() {
+                waiters.retain(|waiter| !waiter.is_canceled());
+                waiters.reserve(waiters.len());
+            }
+            waiters.push(sender);
+        }
+        // Holding the senders keeps the loss of every handle from counting as the signal.
+        let waiters = self.waiters.clone();
+        receiver.map(move |_| drop(waiters))
     }
 }
 

@@ -46,8 +46,10 @@ impl Metadata {
         let (name, value) = (checked_name(name)?, value.trim_ascii());
         let refuse = |rule| Err(Status::invalid_argument(format!("the value of header `{name}` must be {rule}")));
         if name.ends_with("-bin") {
-            let Ok(bytes) = STANDARD_PAD_INDIFFERENT.decode(value) else { return refuse("base64") };
-            self.push(name, STANDARD_NO_PAD.encode(bytes));
+            if STANDARD_PAD_INDIFFERENT.decode(value).is_err() {
+                return refuse("base64");
+            }
+            self.push(name, value.trim_end_matches('=').to_owned());
         } else if value.bytes().all(|byte| (b' '..=b'~').contains(&byte)) {
             self.push(name, value.to_owned());
         } else {

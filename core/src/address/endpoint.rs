@@ -71,7 +71,7 @@ impl Endpoint {
             return Ok(Self { unix_path: Some(path.to_owned()), ..Self::tcp("localhost", None)? });
         }
         if let Some((rest, tls)) = SCHEMES.iter().find_map(|&(scheme, tls)| Some((after_scheme(text, scheme)?, tls))) {
-            let (authority, prefix) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
+            let (authority, prefix) = cut(rest, rest.find('/').unwrap_or(rest.len()));
             if rest.contains(['?', '#']) {
                 return Err("it cannot have a query or a fragment");
             }
@@ -126,6 +126,11 @@ fn after_scheme<'a>(text: &'a str, scheme: &str) -> Option<&'a str> {
     (start.eq_ignore_ascii_case(scheme) && !is_port).then_some(rest)
 }
 
+/// `split_at`, whose panic message would link Unicode tables into the npm package.
+fn cut(text: &str, at: usize) -> (&str, &str) {
+    text.split_at_checked(at).unwrap_or((text, ""))
+}
+
 fn split_port(target: &str) -> Result<(&str, Option<&str>), &'static str> {
     const BRACKETS: &str = "write an IPv6 address as [::1]:50051";
     if let Some(rest) = target.strip_prefix('[') {
@@ -148,10 +153,10 @@ pub(super) fn without_secrets(text: &str) -> String {
         return text.to_owned();
     }
     let (text, query) = text.split_once('?').map_or((text, ""), |(text, _)| (text, "?***"));
-    let (scheme, rest) = text.split_at(text.find("://").map_or(0, |at| at + 3));
+    let (scheme, rest) = cut(text, text.find("://").map_or(0, |at| at + 3));
     let authority = rest.split('/').next().unwrap_or_default();
     match authority.rfind('@') {
-        Some(at) => format!("{scheme}***{}{query}", &rest[at..]),
+        Some(at) => format!("{scheme}***{}{query}", cut(rest, at).1),
         None => format!("{text}{query}"),
     }
 }
