@@ -20,6 +20,6 @@ pub use connections::Connections;
 pub use full::*;
 pub use run::Run;
 
-/// A fifth of the code of the standard allocator.
+/// It has much less code than the standard allocator.
 #[global_allocator]
-static ALLOCATOR: rlsf::SmallGlobalTlsf = rlsf::SmallGlobalTlsf::new();
+static ALLOCATOR: talc::wasm::WasmDynamicTalc = talc::wasm::new_wasm_dynamic_allocator();

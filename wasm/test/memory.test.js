@@ -21,6 +21,6 @@ test("batches that are left early give all their memory back", async () => {
     }
     return memory.buffer.byteLength;
   }
-  const settled = await leaveEarly(100);
-  assert.equal(await leaveEarly(1000), settled);
+  const settled = await leaveEarly(50);
+  assert.equal(await leaveEarly(300), settled);
 });

@@ -79,7 +79,7 @@ test("headers come from the client, the batch and the call, the nearest first", 
   const call = { address, method, request: "echo-headers\nok", metadata: { c: "call", "d-bin": Uint8Array.of(255) } };
   const [lines] = await own.responses([call], { metadata: { B: "batch", c: "batch" }, decode: text });
   for (const line of ["a: client", "b: batch", "c: call", "d-bin: /w"])
-    assert.ok(lines.split("\n").includes(line), line);
+    assert.ok(lines.split("\r\n").includes(line), line);
 });
 
 test("a header callback is asked before each attempt, and its failure fails that call unsent", async () => {

@@ -31,7 +31,8 @@ impl Types {
         let cancel = Cancel::new();
         let dispatcher = connections.dispatcher(settings)?.with(|options| options.cancel(cancel.clone()));
         let addresses = settings.texts("addresses").into_iter().flatten();
-        let schema = if self.reflects { self.schema.with_reflection(&dispatcher, addresses) } else { self.schema.clone() };
+        let schema =
+            if self.reflects { self.schema.with_reflection(&dispatcher, addresses) } else { self.schema.clone() };
         let is_set = |name| settings.flag(name) == Some(true);
         let json = schema
             .json()
