@@ -1,13 +1,35 @@
 //! Graphs of calls, in TensorFlow's `GraphDef` format.
+//!
+//! A [`GraphManager`] checks graphs and runs their steps. Most programs ask it for a [`Session`],
+//! and feed and fetch tensors by name. A worker uses handles and step ids: see [`GraphManager::register`].
 
+mod budget;
+mod compile;
+mod device;
+mod executor;
 mod kernel;
 mod node;
 mod ops;
+mod options;
 #[doc(hidden)]
 pub mod proto;
+mod rendezvous;
+mod service;
+mod session;
 mod signature;
+mod stats;
 mod tensor_proto;
+mod variables;
+mod watch;
 
+pub use device::{Device, DeviceName};
 pub use kernel::{Kernel, Ops};
 pub use node::Node;
+pub use options::GraphOptions;
+pub use rendezvous::{Peers, RendezvousKey};
+pub use service::{GraphManager, RegisteredGraph, Registration, Step, Usage};
+pub use session::{Ran, Run, Session};
 pub use signature::Signature;
+pub use stats::{NodeCost, NodeStats, RunStatistics, StepStats};
+pub use variables::Variables;
+pub use watch::{Watch, Watched};

@@ -1,0 +1,24 @@
+//! From a `GraphDef` to a plan. Nothing here recurses over nodes or functions.
+//!
+//! A [`Graph`] is checked once, with the functions that it calls. For each choice of feeds and
+//! fetches it is pruned, split by device, and turned into the [`Program`]s of a [`Plan`].
+
+mod action;
+mod builtins;
+mod graph;
+mod library;
+mod link;
+mod loops;
+mod node;
+mod partition;
+mod plan;
+mod program;
+mod prune;
+
+pub(super) use action::{Action, Crossing, FunctionId, Source};
+pub(super) use graph::Graph;
+pub(super) use link::is_builtin;
+pub(super) use node::{at_node, in_function};
+pub(super) use plan::Plan;
+pub(super) use program::{Countdown, Edge, Instruction, Program};
+pub(super) use prune::Selection;
