@@ -2,9 +2,13 @@
 
 use crate::exit::cannot;
 use allcall::Status;
+use indicatif::ProgressBar;
 use std::borrow::Cow;
 use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
+use std::sync::{Mutex, PoisonError};
+
+static BAR: Mutex<Option<ProgressBar>> = Mutex::new(None);
 
 /// Whether a terminal would act on `c` rather than show it: a control, or a change of text direction.
 fn is_active(c: char) -> bool {
@@ -48,10 +52,24 @@ pub(crate) fn print(text: &str) -> Result<(), Status> {
     }
 }
 
+/// Makes [`clear_of_bar`] mind this bar.
+pub(crate) fn set_bar(bar: &ProgressBar) {
+    *BAR.lock().unwrap_or_else(PoisonError::into_inner) = Some(bar.clone());
+}
+
+/// Runs `write` with any progress bar out of the way.
+pub(crate) fn clear_of_bar<T>(write: impl FnOnce() -> T) -> T {
+    let bar = BAR.lock().unwrap_or_else(PoisonError::into_inner).clone();
+    match bar.filter(|bar| !bar.is_finished()) {
+        Some(bar) => bar.suspend(write),
+        None => write(),
+    }
+}
+
 /// Writes a line to stderr.
 pub(crate) fn note(text: impl Display) {
     // There is nowhere left to report a failure of stderr.
-    let _ = io::stderr().write_all(inert(&format!("{text}\n")).as_bytes());
+    let _ = clear_of_bar(|| io::stderr().write_all(inert(&format!("{text}\n")).as_bytes()));
 }
 
 /// Writes a warning to stderr.

@@ -52,6 +52,9 @@ impl Codec {
         let found = schema.method_at(method, addresses).await;
         crate::schema::print_warnings(schema);
         let found = found.map_err(crate::schema::explain)?;
+        if found.is_client_streaming() && !found.is_server_streaming() {
+            crate::terminal::warn(format_args!("{method} takes a stream of requests, but each call sends only one"));
+        }
         let (request, response) = (Some(found.input()), Some(found.output()));
         let signature = Rc::new(Signature { request, response, is_stream: found.is_server_streaming() });
         self.found.borrow_mut().insert(method.clone(), signature.clone());

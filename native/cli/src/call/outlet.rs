@@ -4,7 +4,7 @@ use super::args::{CallArgs, Shard};
 use super::preview::Preview;
 use super::requests::Requests;
 use crate::exit::cannot;
-use crate::output::{Csv, CsvColumns, Destination, Format, Formatter, Progress, Sink, Table};
+use crate::output::{Csv, CsvColumns, Destination, Format, Formatter, Sink, Table};
 use crate::results::{Existing, IndexSet, Job, ResultFile};
 use allcall::{Address, Status};
 use std::fs::File;
@@ -84,13 +84,12 @@ impl Outlet {
         args: &CallArgs,
         preview: &Preview,
         done: &IndexSet,
-        progress: &Progress,
     ) -> Result<(Formatter, Sink), Status> {
         let destination = match (&mut self.results, self.device.take()) {
             (Some(results), _) => Destination::File(results.begin(done)?),
             (None, Some(device)) => Destination::Device(device),
             (None, None) if io::stdout().is_terminal() => {
-                Destination::Terminal { progress: progress.clone(), escapes: self.format != Format::Table }
+                Destination::Terminal { escapes: self.format != Format::Table }
             }
             (None, None) => Destination::Stdout,
         };

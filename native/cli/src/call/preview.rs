@@ -7,8 +7,6 @@ use crate::json;
 use allcall::{Address, Method, Status};
 use std::rc::Rc;
 
-/// Rows that are looked at, of those that have come.
-const MAX_ROWS: usize = 256;
 /// Methods that are looked up ahead of their calls.
 const MAX_METHODS: usize = 8;
 
@@ -40,7 +38,7 @@ impl Preview {
         if let (Some(method), false) = (&plan.rules.method, plan.rules.rows_are_calls) {
             add(method.clone(), None);
         }
-        for parts in plan.rows.ready().take(MAX_ROWS).map(|row| row.parts(true)) {
+        for parts in plan.rows.start().map(|row| row.parts(true)) {
             preview.address_width =
                 preview.address_width.max(parts.address.as_ref().map_or(0, |own| own.len().min(60)));
             if let Some(method) = parts.method.map(|own| own.as_ref().into()).or_else(|| plan.rules.method.clone()) {

@@ -21,6 +21,8 @@ use std::time::{Duration, Instant};
 
 /// An open stream keeps its place, so the usual limit would leave some never opened.
 const STREAM_CONCURRENCY: usize = 1 << 16;
+/// How long a pipe's first row waits for others, so that the preview sees more than one.
+const PIPE_PATIENCE: Duration = Duration::from_millis(20);
 
 pub(super) struct Run<'a> {
     args: &'a CallArgs,
@@ -99,7 +101,7 @@ impl<'a> Run<'a> {
             return Ok(cut_short);
         }
         let preview = Preview::of(&mut plan).await?;
-        let (formatter, sink) = self.outlet.begin(args, &preview, &plan.rules.done, &self.progress)?;
+        let (formatter, sink) = self.outlet.begin(args, &preview, &plan.rules.done)?;
         let mut printer = Printer {
             codec,
             ledger: self.ledger.clone(),
@@ -143,7 +145,7 @@ impl<'a> Run<'a> {
             if data.is_empty() {
                 data.push(if self.args.messages.raw { "\"\"" } else { "{}" }.into());
             }
-            self.progress.set_total(self.total(data.len() as u64, plan));
+            self.total_setter(plan)(data.len());
             plan.rows = Rows::of(data.into_iter().map(Row::Data));
             return plan.targets.check_length(&mut plan.rows).await.map(|()| None);
         };
@@ -159,33 +161,32 @@ impl<'a> Run<'a> {
         let first_rows = async {
             plan.rows.read_more().await;
             plan.rows.check_start()?;
+            let patience = if self.is_finite { Duration::MAX } else { PIPE_PATIENCE };
+            let _ = tokio::time::timeout(patience, plan.rows.read_start()).await;
             plan.targets.check_length(&mut plan.rows).await
         };
         tokio::select! {
             checked = first_rows => checked.map(|()| None),
             () = self.interrupt.cancelled(), if !self.is_finite => Ok(Some(Exit::Interrupted)),
             () = tokio::time::sleep(self.time_left().unwrap_or_default()), if !self.is_finite && self.time_left().is_some() => {
-                self.progress.clear();
                 terminal::warn("the deadline passed while waiting for input; nothing was sent");
                 Ok(Some(Exit::Failed))
             }
         }
     }
 
-    /// The calls that this run makes for so many rows.
-    fn total(&self, rows: u64, plan: &Plan) -> u64 {
-        self.shard.share(rows.saturating_mul(plan.targets.calls_per_row())).saturating_sub(self.skipped)
+    /// Tells the progress bar of so many rows.
+    fn total_setter(&self, plan: &Plan) -> impl FnOnce(usize) + Send + use<> {
+        let (progress, shard, skipped) = (self.progress.clone(), self.shard, self.skipped);
+        let width = plan.targets.calls_per_row();
+        move |rows| progress.set_total(shard.share(width.saturating_mul(rows as u64)).saturating_sub(skipped))
     }
 
     /// Gives the progress bar its length, without holding up the first calls.
     fn count_in_background(&self, source: &Source, reader: Reader, plan: &Plan) {
         let Some(file) = self.progress.is_shown().then(|| source.reopen()).flatten() else { return };
-        let (progress, shard, skipped, width) =
-            (self.progress.clone(), self.shard, self.skipped, plan.targets.calls_per_row());
-        std::thread::spawn(move || {
-            let rows = reader.rows(Box::new(file)).map_while(Result::ok).count() as u64;
-            progress.set_total(shard.share(rows.saturating_mul(width)).saturating_sub(skipped));
-        });
+        let set_total = self.total_setter(plan);
+        std::thread::spawn(move || set_total(reader.rows(Box::new(file)).map_while(Result::ok).count()));
     }
 
     fn time_left(&self) -> Option<Duration> {

@@ -8,6 +8,7 @@ use std::task::{Poll, Waker};
 
 /// How far the thread reads ahead, in bytes of rows.
 const READ_AHEAD: usize = 256 << 10;
+const START_ROWS: usize = 256;
 
 #[derive(Default)]
 struct Shared {
@@ -89,6 +90,21 @@ impl Rows {
     /// The rows that have been read and not yet taken.
     pub(crate) fn ready(&self) -> impl Iterator<Item = &Row> {
         self.ready.iter().flatten()
+    }
+
+    /// The start of what is ready, as far as [`read_start`](Self::read_start) reads.
+    pub(crate) fn start(&self) -> impl Iterator<Item = &Row> {
+        let mut bytes = 0;
+        self.ready().take(START_ROWS).take_while(move |row| {
+            let is_within = bytes < READ_AHEAD;
+            bytes += row.size();
+            is_within
+        })
+    }
+
+    /// Waits for the first 256 rows, or fewer if they are large.
+    pub(crate) async fn read_start(&mut self) {
+        while self.start().count() == self.ready.len() && self.read_more().await {}
     }
 
     /// Fails if the input is broken before its first row.

@@ -34,7 +34,7 @@ impl CsvColumns {
         let needs_whole = self.response.is_none() || self.may_vary || has_extensions;
         [
             some(true, &["index", "address", "method", "code", "status", "message"]),
-            some(self.has_streams, &["seq"]),
+            some(self.has_streams || self.may_vary, &["seq"]),
             some(needs_whole && fields != ["response"], &["response"]),
             fields,
             some(true, &["details", "attempts", "elapsed_ms", "sent"]),

@@ -1,8 +1,8 @@
 //! The progress bar on stderr.
 
 use super::Summary;
-use crate::terminal::counted;
-use indicatif::{ProgressBar, ProgressState, ProgressStyle};
+use crate::terminal::{self, counted};
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressState, ProgressStyle};
 use std::fmt::Write;
 use std::time::Duration;
 
@@ -16,9 +16,10 @@ impl Progress {
     /// Starts drawing, if `is_shown`.
     pub(crate) fn new(is_shown: bool) -> Self {
         Self(is_shown.then(|| {
-            let bar =
-                ProgressBar::no_length().with_style(style("{spinner} {human_pos} done  {rate}  {elapsed}  {msg}"));
-            bar.enable_steady_tick(TICK);
+            let bar = ProgressBar::with_draw_target(None, ProgressDrawTarget::hidden());
+            bar.set_style(style("{spinner} {human_pos} done  {rate}  {elapsed}  {msg}"));
+            terminal::set_bar(&bar);
+            tokio::spawn(show_later(bar.clone()));
             bar
         }))
     }
@@ -45,19 +46,20 @@ impl Progress {
         bar.set_message(Vec::from_iter(failed.into_iter().chain(messages)).join("  "));
     }
 
-    /// Runs `write` with the bar out of the way.
-    pub(crate) fn suspend<T>(&self, write: impl FnOnce() -> T) -> T {
-        match &self.0 {
-            Some(bar) => bar.suspend(write),
-            None => write(),
-        }
-    }
-
     /// Removes the bar for good.
     pub(crate) fn clear(&self) {
         if let Some(bar) = &self.0 {
             bar.finish_and_clear();
         }
+    }
+}
+
+/// A quick run shows no bar, which could only get mixed up with what `jq` or `head` prints.
+async fn show_later(bar: ProgressBar) {
+    tokio::time::sleep(2 * TICK).await;
+    if !bar.is_finished() {
+        bar.set_draw_target(ProgressDrawTarget::stderr());
+        bar.enable_steady_tick(TICK);
     }
 }
 

@@ -1,6 +1,5 @@
 //! Writes rows on a thread of its own, so that a slow reader never stops the calls in flight.
 
-use super::Progress;
 use crate::terminal;
 use std::fs::File;
 use std::io::{self, Write};
@@ -19,7 +18,7 @@ pub(crate) enum Destination {
     /// Stdout, when it is not a terminal.
     Stdout,
     /// Stdout on a terminal, which the bar may share. With `escapes`, the rows are not yet safe to show.
-    Terminal { progress: Progress, escapes: bool },
+    Terminal { escapes: bool },
     /// A device or a named pipe.
     Device(File),
     /// A result file.
@@ -90,10 +89,10 @@ fn write_all(mut chunks: mpsc::Receiver<Vec<u8>>, mut destination: Destination) 
         match &mut destination {
             // A chunk ends a line, so stdout's own buffer passes it straight on.
             Destination::Stdout => io::stdout().write_all(&chunk)?,
-            Destination::Terminal { progress, escapes } => {
+            Destination::Terminal { escapes } => {
                 let text = String::from_utf8_lossy(&chunk);
                 let text = if *escapes { terminal::inert(&text) } else { text.as_ref().into() };
-                progress.suspend(|| io::stdout().write_all(text.as_bytes()))?;
+                terminal::clear_of_bar(|| io::stdout().write_all(text.as_bytes()))?;
             }
             Destination::Device(file) => file.write_all(&chunk)?,
             Destination::File(file) => {

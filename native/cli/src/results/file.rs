@@ -52,6 +52,8 @@ pub(crate) struct ResultFile {
     syntax: Syntax,
     header: Vec<u8>,
     has_rows_to_drop: bool,
+    /// Whether this run made the file and has not begun to use it.
+    is_unused: bool,
 }
 
 impl ResultFile {
@@ -59,6 +61,7 @@ impl ResultFile {
     pub(crate) fn open(path: &Path, format: Format, existing: Existing) -> Result<Self, Status> {
         let name = path.display().to_string();
         let failed = |error| cannot(format_args!("write {name}"), error);
+        let is_unused = !path.exists();
         let file = open_locked(path).map_err(failed)?;
         if existing == Existing::Refuse && file.metadata().map_err(failed)?.len() > 0 {
             let message = format!("{name} exists; add --resume to finish its job, or --overwrite to replace it");
@@ -66,7 +69,7 @@ impl ResultFile {
         }
         let path = path.canonicalize().map_err(failed)?;
         let syntax = if format == Format::Csv { Syntax::Csv } else { Syntax::Jsonl };
-        Ok(Self { name, path, file, syntax, header: Vec::new(), has_rows_to_drop: false })
+        Ok(Self { name, path, file, syntax, header: Vec::new(), has_rows_to_drop: false, is_unused })
     }
 
     /// The calls that have an OK row. Fails if the rows are of another job.
@@ -107,6 +110,7 @@ impl ResultFile {
 
     /// Drops everything but the rows of the calls that are `done`, and returns a handle that appends.
     pub(crate) fn begin(&mut self, done: &IndexSet) -> Result<File, Status> {
+        self.is_unused = false;
         let mut begin = || {
             remove_if_present(&self.spare_path())?;
             if done.len() == 0 {
@@ -191,6 +195,15 @@ impl ResultFile {
         fill().inspect_err(|_| drop(fs::remove_file(&spare)))?;
         self.file = file;
         Ok(())
+    }
+}
+
+impl Drop for ResultFile {
+    /// A run that is refused leaves no empty file behind.
+    fn drop(&mut self) {
+        if self.is_unused && self.file.metadata().is_ok_and(|file| file.len() == 0) {
+            let _ = fs::remove_file(&self.path);
+        }
     }
 }
 

@@ -16,6 +16,8 @@ fn a_file_is_never_overwritten_by_accident() {
     shell.run("$CALL --requests in --output notes --resume").refuses("line 1 is not a row");
     shell.run("$CALL --requests in --output ./in --overwrite").refuses("is the input");
     shell.run("allcall call $A t.S/M --proto missing.proto --output notes --overwrite").refuses("missing.proto");
+    shell.run("allcall call $A t.S/M --proto missing.proto --output new").refuses("missing.proto");
+    assert!(!shell.path("new").exists());
     assert_eq!((shell.read("notes").as_str(), server.count("k")[0]), ("my notes", 0));
 
     assert_eq!(shell.run("$CALL --requests in --output notes --overwrite").exits(0).stdout, "");
@@ -86,7 +88,7 @@ fn different_input_is_refused_and_the_file_untouched() {
     for command in [
         "$CALL --requests <(head -2 in)",
         "$CALL --requests <(cat in in)",
-        "$CALL --requests <(sort -r in)",
+        "$CALL --requests <(tail -1 in; head -2 in)",
         "$CALL --requests in --shard 0/2",
         "allcall call $A t.S/Other --raw --requests in",
         "allcall call localhost:1 t.S/M --raw --requests in",
