@@ -2,6 +2,7 @@
 
 mod args;
 mod call;
+mod demo;
 mod exit;
 mod input;
 mod interrupt;
@@ -38,6 +39,8 @@ enum Command {
     List(schema::ListArgs),
     /// Show a method, service or type, with a request template
     Describe(schema::DescribeArgs),
+    /// See it work on a small fleet that starts inside this process
+    Demo(demo::DemoArgs),
     /// Print a completion script for a shell
     Completions {
         /// The shell to print it for
@@ -51,6 +54,7 @@ impl Command {
             Self::Call(args) => args.run().await,
             Self::List(args) => args.run().await,
             Self::Describe(args) => args.run().await,
+            Self::Demo(args) => args.run().await,
             Self::Completions { shell } => completions(shell),
         }
     }
