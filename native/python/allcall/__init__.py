@@ -1,0 +1,1 @@
+"""The Python parts of allcall. Nothing is imported here, so that each part needs only its own extra."""

@@ -1,0 +1,11 @@
+"""The one error that the bridge raises on purpose."""
+
+from grpc import StatusCode
+
+
+class Refusal(Exception):
+    """Ends a call with `code` and `message`."""
+
+    def __init__(self, message: str, code: StatusCode = StatusCode.INVALID_ARGUMENT) -> None:
+        super().__init__(message)
+        self.code = code
