@@ -50,7 +50,7 @@ pub(crate) struct ConnectionArgs {
     #[arg(long)]
     insecure: bool,
 
-    /// The time to connect, with the TLS and HTTP/2 handshakes
+    /// The time to connect, with the TLS and HTTP/2 handshakes [default: 20s]
     #[arg(long, value_name = "TIME", value_parser = duration)]
     connect_timeout: Option<Duration>,
 

@@ -52,3 +52,20 @@ fn the_table_has_one_line_for_each_call_and_no_escapes_from_the_server() {
     assert!(lines[1][status..].starts_with("OK ") && lines[1].ends_with("\"aGk=\""), "{table}");
     assert!(lines[2][status..].starts_with("NOT_FOUND ") && lines[2].ends_with(r"a\u001b[2J\nb\u009b"), "{table}");
 }
+
+#[test]
+fn a_terminal_gets_a_table_a_bar_and_a_summary() {
+    let server = Scripted::start();
+    let shell = server.shell(["message hi\nok", "sleep 1500\nheader grpc-status: 5\nheader grpc-message: %C2%9B2J"]);
+    let on_terminal = |flags: &str| {
+        let spawn = "import pty, sys; pty.spawn(sys.argv[1:])";
+        shell.run(&format!("TERM=xterm python3 -c '{spawn}' $CALL --requests in {flags}")).exits(0).stdout
+    };
+    let screen = on_terminal("");
+    for part in ["INDEX  ADDRESS", " 1/2 ", r"\u009b2J", ": 1 OK, 1 NOT_FOUND", "latency: p50"] {
+        assert!(screen.contains(part), "{part}: {screen}");
+    }
+    let screen = on_terminal("--format jsonl --quiet");
+    assert_eq!(crate::shell::rows(&screen)[1]["message"], "\u{9b}2J");
+    assert!(!screen.contains(['\u{9b}', '\x1b']), "{screen}");
+}

@@ -3,6 +3,7 @@
 
 mod arguments;
 mod connections;
+mod docs;
 mod etcd;
 mod formats;
 mod input;
