@@ -14,5 +14,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         let folder = std::path::PathBuf::from(std::env::var("OUT_DIR")?);
         std::fs::write(folder.join("tensorflow.protoset"), files.encode_to_vec())?;
     }
+    #[cfg(feature = "xla")]
+    prost_build::Config::new().bytes(["."]).compile_fds(protox::compile(["xla.proto"], ["proto"])?)?;
     Ok(())
 }

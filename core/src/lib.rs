@@ -31,6 +31,8 @@ mod status;
 pub mod tensor;
 pub mod transport;
 pub mod wire;
+#[cfg(feature = "xla")]
+pub mod xla;
 
 pub use address::Address;
 pub use batch::{Batch, Broadcast, Calls};
