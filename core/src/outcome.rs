@@ -109,6 +109,8 @@ pub enum Stop {
     QuorumReached,
     /// Too few calls were left for enough to succeed.
     QuorumLost,
+    /// The task that ran it was dropped: there was no runtime, that shut down, or a transport panicked.
+    Dropped,
 }
 
 impl Stop {
@@ -120,6 +122,7 @@ impl Stop {
             Self::Error => (Code::Cancelled, "cancelled locally: another call failed"),
             Self::QuorumReached => (Code::Cancelled, "cancelled locally: the quorum was reached"),
             Self::QuorumLost => (Code::Cancelled, "cancelled locally: the quorum is out of reach"),
+            Self::Dropped => (Code::Cancelled, "cancelled locally: the batch's task ended; is its runtime running?"),
         };
         Status::new(code, message)
     }

@@ -199,7 +199,7 @@ impl Future for Driver {
 impl Drop for Driver {
     fn drop(&mut self) {
         if !self.is_done {
-            self.container.stop(Stop::Cancelled, nanos(self.dispatcher.clock.now()));
+            self.container.stop(Stop::Dropped, nanos(self.dispatcher.clock.now()));
             self.send_mail();
         }
     }

@@ -2,7 +2,7 @@
 
 use crate::*;
 use allcall_core::sim::{Script, Sim};
-use allcall_core::{Cancel, Dispatcher, Status, Stop};
+use allcall_core::{BoxFuture, Cancel, Dispatcher, Spawner, Status, Stop};
 use futures_util::{StreamExt, future::join};
 #[cfg(target_arch = "wasm32")]
 use wasm_bindgen_test::wasm_bindgen_test as test;
@@ -48,6 +48,18 @@ fn dropping_a_batch_aborts_its_attempts() {
         sim.sleep(1).await;
     });
     assert_eq!(sim.attempts().iter().map(|a| a.is_over).collect::<Vec<_>>(), [true; 4]);
+}
+
+#[test]
+fn a_runtime_that_drops_the_batch_still_leaves_an_outcome_for_each_call() {
+    struct ShutDown;
+    impl Spawner for ShutDown {
+        fn spawn(&self, _task: BoxFuture<'static, ()>) {}
+    }
+    let sim = Sim::new();
+    let dispatcher = sim.dispatcher(|_| Script::reply("")).with_spawner(std::sync::Arc::new(ShutDown));
+    let (outcomes, stop) = run(&sim, &dispatcher, calls("a", 2));
+    assert_eq!((sent(&outcomes), stop), (vec![false; 2], Some(Stop::Dropped)));
 }
 
 #[test]
