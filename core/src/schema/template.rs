@@ -4,13 +4,13 @@ use super::json::push_string;
 use prost_reflect::{FieldDescriptor, Kind, MessageDescriptor};
 
 /// A schema can branch exponentially; past this many bytes, messages are left empty.
-const FULL: usize = 16 << 10;
+const FULL: usize = 64 << 10;
 const DEEPEST: usize = 6;
 
 /// A valid request to edit, as indented JSON.
 ///
 /// It shows each field with a zero value, one element of each list and map, and the first field of
-/// each `oneof`. A message inside itself, or more than six deep, is left empty.
+/// each `oneof`. A message inside itself, or more than six deep, shows only its required fields.
 ///
 /// ```
 /// use allcall_core::schema::{Schema, template};
@@ -36,16 +36,18 @@ impl Template {
         if let Some(sample) = well_known(message) {
             return self.text.push_str(sample);
         }
-        let too_far = self.enclosing.len() >= DEEPEST || self.text.len() > FULL || self.enclosing.contains(message);
-        if too_far || message.fields().len() == 0 {
+        let is_brief = self.enclosing.len() >= DEEPEST || self.enclosing.contains(message);
+        let is_shown = |field: &FieldDescriptor| match field.containing_oneof() {
+            _ if is_brief => field.is_required(),
+            Some(oneof) => oneof.fields().next().as_ref() == Some(field),
+            None => true,
+        };
+        if self.text.len() > FULL || !message.fields().any(|field| is_shown(&field)) {
             return self.text.push_str("{}");
         }
         self.text.push('{');
         self.enclosing.push(message.clone());
-        let leads = |field: &FieldDescriptor| {
-            field.containing_oneof().is_none_or(|oneof| oneof.fields().next().as_ref() == Some(field))
-        };
-        for (position, field) in message.fields().filter(leads).enumerate() {
+        for (position, field) in message.fields().filter(is_shown).enumerate() {
             self.new_line(if position == 0 { "" } else { "," });
             push_string(&mut self.text, field.json_name());
             self.text.push_str(": ");

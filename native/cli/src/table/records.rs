@@ -167,3 +167,43 @@ fn closing_quote(
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use fastrand::Rng;
+
+    fn read(text: &[u8], separator: char, chunk: usize) -> Result<Vec<Vec<String>>, Broken> {
+        let mut lines = Lines::new(io::BufReader::with_capacity(chunk, text), false);
+        let mut records = Vec::new();
+        while let Some(first) = lines.next()? {
+            records.push(Dialect { separator, is_padded: false }.record(first, || lines.next())?.cells);
+        }
+        records.retain(|cells| cells != &[""]);
+        Ok(records)
+    }
+
+    #[test]
+    fn what_the_csv_crate_writes_reads_back_and_damage_never_panics() {
+        let mut rng = Rng::with_seed(1);
+        for _ in 0..2000 {
+            let separator = rng.choice([b',', b';', b'\t']).unwrap();
+            let mut cell = || {
+                (0..rng.usize(..5))
+                    .map(|_| rng.choice(['a', 'é', '"', ',', ';', '\t', '\r', '\n', ' ']).unwrap())
+                    .collect()
+            };
+            let table: Vec<Vec<String>> = (0..3).map(|_| vec![cell(), cell()]).collect();
+            let mut writer = csv::WriterBuilder::new()
+                .delimiter(separator)
+                .terminator(csv::Terminator::CRLF)
+                .from_writer(Vec::new());
+            table.iter().for_each(|cells| writer.write_record(cells).unwrap());
+            let mut text = writer.into_inner().unwrap();
+            assert_eq!(read(&text, separator.into(), rng.usize(1..9)).unwrap(), table);
+
+            text.remove(rng.usize(..text.len()));
+            assert_eq!(read(&text, separator.into(), 1).ok(), read(&text, separator.into(), 64).ok());
+        }
+    }
+}

@@ -3,14 +3,20 @@
 
 mod arguments;
 mod connections;
+<<<<<<< Updated upstream
 mod docs;
+=======
+mod demo;
+>>>>>>> Stashed changes
 mod etcd;
 mod formats;
 mod input;
 mod policies;
 mod result_files;
 mod rows;
+mod schemas;
 mod scripted;
 mod shell;
+mod spreadsheets;
 mod streams;
 mod temporal;
