@@ -243,7 +243,7 @@ impl<'a> Encoder<'a> {
         encode_key(2, WireType::LengthDelimited, &mut self.out);
         match &members[..] {
             [(name, json)] if name == "@value" => {
-                drop(self.bytes_as(BytesAs::Base64, json).map_err(|fault| fault.in_field(name))?)
+                self.bytes_as(BytesAs::Base64, json).map_err(|fault| fault.in_field(name))?;
             }
             _ => self.delimited(|this| this.payload(&url, members))?,
         }

@@ -6,7 +6,7 @@ use allcall::{BoxStream, Bytes, Code, Detail, Method, Status};
 use base64::{Engine, engine::general_purpose::STANDARD_NO_PAD};
 use flate2::read::GzDecoder;
 use futures_util::{StreamExt, TryStreamExt, stream};
-use http_body_util::{BodyExt, StreamBody};
+use http_body_util::{BodyExt, Full, StreamBody, combinators::UnsyncBoxBody};
 use hyper::body::{Frame, Incoming};
 use hyper::header::{self, HeaderMap, HeaderValue};
 use hyper::{Request, Response, StatusCode, service::service_fn};
@@ -26,7 +26,8 @@ const WEB_TRAILERS: u8 = 0x80;
 
 /// Encoded messages, which an error ends.
 pub(super) type Messages = BoxStream<'static, Result<Bytes, Status>>;
-type Frames = BoxStream<'static, Result<Frame<Bytes>, Infallible>>;
+/// The default one is known to be empty, so the headers end the stream, as a trailers-only reply must.
+type Body = UnsyncBoxBody<Bytes, Infallible>;
 
 pub(super) async fn serve(listener: TcpListener, fleet: Arc<Fleet>, member: usize) {
     loop {
@@ -48,17 +49,13 @@ pub(super) async fn serve(listener: TcpListener, fleet: Arc<Fleet>, member: usiz
     }
 }
 
-async fn respond(
-    request: Request<Incoming>,
-    fleet: Arc<Fleet>,
-    member: usize,
-) -> Result<Response<StreamBody<Frames>>, Infallible> {
+async fn respond(request: Request<Incoming>, fleet: Arc<Fleet>, member: usize) -> Result<Response<Body>, Infallible> {
     let (request, body) = request.into_parts();
     let mut headers = cors(&request.headers);
     let content_type =
         request.headers.get(header::CONTENT_TYPE).and_then(|value| value.to_str().ok()).unwrap_or_default();
-    let (status, frames) = match content_type.split(['+', ';']).next() {
-        _ if request.method == hyper::Method::OPTIONS => (StatusCode::NO_CONTENT, stream::empty().boxed()),
+    let (status, body) = match content_type.split(['+', ';']).next() {
+        _ if request.method == hyper::Method::OPTIONS => (StatusCode::NO_CONTENT, Body::default()),
         Some(protocol @ ("application/grpc" | "application/grpc-web")) => {
             let is_web = protocol.ends_with("web");
             let content_type = if is_web { "application/grpc-web+proto" } else { "application/grpc" };
@@ -69,18 +66,18 @@ async fn respond(
                 false => services::answer(fleet, member, &method, requests(body)).await,
             };
             // A failure before any reply goes in the headers, which leaves a client free to retry.
-            let frames = replies.map(|replies| frames(replies, is_web)).unwrap_or_else(|failure| {
+            let body = replies.map(|replies| frames(replies, is_web)).unwrap_or_else(|failure| {
                 headers.extend(trailers(&failure));
-                stream::empty().boxed()
+                Body::default()
             });
-            (StatusCode::OK, frames)
+            (StatusCode::OK, body)
         }
         _ => {
             let text = Bytes::from("This is a member of the allcall demo fleet. It speaks gRPC and binary gRPC-Web.\n");
-            (StatusCode::UNSUPPORTED_MEDIA_TYPE, stream::iter([Ok(Frame::data(text))]).boxed())
+            (StatusCode::UNSUPPORTED_MEDIA_TYPE, Full::new(text).boxed_unsync())
         }
     };
-    let mut response = Response::new(StreamBody::new(frames));
+    let mut response = Response::new(body);
     (*response.status_mut(), *response.headers_mut()) = (status, headers);
     Ok(response)
 }
@@ -138,7 +135,7 @@ fn within_limit(length: usize) -> Result<usize, Status> {
     (length <= LARGEST_REQUEST).then_some(length).ok_or_else(refusal)
 }
 
-fn frames(replies: Messages, is_web: bool) -> Frames {
+fn frames(replies: Messages, is_web: bool) -> Body {
     let next = move |replies: Option<Messages>| async move {
         let mut replies = replies?;
         let status = match replies.next().await {
@@ -155,7 +152,7 @@ fn frames(replies: Messages, is_web: bool) -> Frames {
         };
         Some((Ok(last), None))
     };
-    stream::unfold(Some(replies), next).boxed()
+    StreamBody::new(stream::unfold(Some(replies), next)).boxed_unsync()
 }
 
 fn framed(flags: u8, payload: &[u8]) -> Frame<Bytes> {

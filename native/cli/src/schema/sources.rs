@@ -33,7 +33,8 @@ pub(super) fn compile(files: &[PathBuf], import_paths: &[PathBuf]) -> Result<Vec
         // Only comments may hold more than ASCII, and protoc does not mind their encoding.
         let file = parse(&name, &encoding_rs::UTF_8.decode(&bytes).0, &path)?;
         for import in file.dependency.iter().filter(|&import| seen.insert(import.clone())) {
-            pending.extend(find(&folders, Path::new(import)).map(|path| (import.clone(), path)));
+            let found = find(&folders, Path::new(import)).or_else(|| in_same_tree(&path, Path::new(import)));
+            pending.extend(found.map(|path| (import.clone(), path)));
         }
         set.file.push(file);
     }
@@ -67,6 +68,13 @@ fn parse(name: &str, source: &str, path: &Path) -> Result<FileDescriptorProto, S
 
 fn find(folders: &[PathBuf], name: &Path) -> Option<PathBuf> {
     folders.iter().map(|folder| folder.join(name)).find(|path| path.is_file())
+}
+
+/// Finds `etcd/mvccpb/kv.proto` for a file that is itself somewhere inside a folder called `etcd`.
+fn in_same_tree(importer: &Path, import: &Path) -> Option<PathBuf> {
+    let (top, importer) = (import.iter().next()?, std::path::absolute(importer).ok()?);
+    let roots = importer.ancestors().skip(1).filter(|folder| folder.file_name() == Some(top)).filter_map(Path::parent);
+    roots.map(|root| root.join(import)).find(|path| path.is_file())
 }
 
 fn name_in(folder: &Path, file: &Path) -> Option<String> {

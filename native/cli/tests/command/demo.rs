@@ -61,9 +61,15 @@ print(len([pool.FindServiceByName(name) for name in database.get_services()]))
 pool.FindMessageTypeByName('google.rpc.ResourceInfo')
 reply = message_factory.GetMessageClass(pool.FindMessageTypeByName('demo.StatusResponse'))
 print(reply.FromString(channel.unary_unary('/demo.Fleet/Status')(b'', timeout=60)).name)
+print(channel.unary_unary('/demo.Store/Get').future(b'', timeout=60).code().name)
 ";
     let running = Shell::new().start("allcall demo --serve --port 0");
     let first = running.line().split(',').next().unwrap().to_owned();
     let output = tool("grpcio", "$GRPCIO_PYTHON").args(["-c", SCRIPT, &first]).output().unwrap();
-    assert_eq!(String::from_utf8_lossy(&output.stdout), "7\nada\n", "{}", String::from_utf8_lossy(&output.stderr));
+    assert_eq!(
+        String::from_utf8_lossy(&output.stdout),
+        "7\nada\nNOT_FOUND\n",
+        "{}",
+        String::from_utf8_lossy(&output.stderr)
+    );
 }

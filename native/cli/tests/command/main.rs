@@ -3,11 +3,8 @@
 
 mod arguments;
 mod connections;
-<<<<<<< Updated upstream
-mod docs;
-=======
 mod demo;
->>>>>>> Stashed changes
+mod docs;
 mod etcd;
 mod formats;
 mod input;

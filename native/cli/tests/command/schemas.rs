@@ -148,6 +148,27 @@ fn local_files_may_lack_imports_that_only_supply_options() {
 }
 
 #[test]
+fn an_import_from_the_same_tree_needs_no_import_path() {
+    let shell = Shell::new();
+    shell.run("mkdir -p top/api top/types").exits(0);
+    shell.write("top/types/a.proto", "message A {}");
+    shell.write("top/api/s.proto", r#"import "top/types/a.proto"; service S { rpc M(A) returns (A); }"#);
+    assert_eq!(shell.run("cd top/api; allcall describe --proto s.proto S/M --template").exits(0).stdout, "{}\n");
+}
+
+#[test]
+fn each_name_is_asked_for_once_in_a_run() {
+    let (shell, server) = serve(&[]);
+    let methods = ["Echo", "Pay", "Refuse"].into_iter().cycle().take(100);
+    shell.write_lines("in", methods.map(|name| json!({"method": format!("shop.Shop/{name}")})));
+    assert_eq!(shell.run("allcall call $A --calls in").exits(1).rows().len(), 100);
+    let mut asked =
+        Vec::from_iter(server.log().lines().filter_map(|line| Some(line.strip_prefix("asked ")?.to_owned())));
+    asked.sort();
+    assert_eq!(asked, ["coupon.Coupon", "nobody.Knows", "shop.Shop"]);
+}
+
+#[test]
 fn proto_files_are_read_as_editors_save_them_and_errors_name_their_line() {
     let shell = Shell::new();
     let source = "// caf\u{e9}\nsyntax = \"proto3\";\nservice S { rpc M(A) returns (A); }\nmessage A {}\n";
