@@ -10,8 +10,8 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 
 export const PACKAGE = fileURLToPath(new URL("../..", import.meta.url));
-const BINARIES = join(process.env.CARGO_TARGET_DIR ?? join(PACKAGE, "../target"), "debug");
-export const COMMAND = join(BINARIES, "allcall");
+const TARGET = process.env.CARGO_TARGET_DIR ?? join(PACKAGE, "../target");
+export const COMMAND = join(TARGET, "debug/allcall");
 
 const cleanups = [];
 process.on("exit", () => {
@@ -63,15 +63,15 @@ export async function deadAddress() {
 
 /** The server whose requests are scripts; see tests/conformance. */
 export function scriptedServer() {
-  return firstLine(join(BINARIES, "scripted-server"), []);
+  return firstLine(join(TARGET, "debug/scripted-server"), []);
 }
 
 /** Scripted servers on HTTP/1.1, and on HTTP/2 with a certificate that nobody trusts. */
-export async function scriptedServers() {
+export async function scriptedServers(profile) {
   const [certificate, key] = ["certificate.pem", "key.pem"].map((name) => join(temporaryFolder(), name));
   const request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2 -subj /CN=localhost";
   execFileSync("openssl", [...request.split(" "), "-keyout", key, "-out", certificate], { stdio: "ignore" });
-  const [http1, , http2] = (await firstLine(join(BINARIES, "scripted-server"), [certificate, key])).split(" ");
+  const [http1, , http2] = (await firstLine(join(TARGET, profile, "scripted-server"), [certificate, key])).split(" ");
   return { http1, http2 };
 }
 

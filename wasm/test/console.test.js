@@ -1,0 +1,186 @@
+// The console, started by its one command. With SCREENSHOTS set to a folder, pictures are saved there.
+import assert from "node:assert/strict";
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { after, afterEach, beforeEach, test } from "node:test";
+import { launchChromium } from "./support/browser.js";
+import { etcdDescriptorSet } from "./support/etcd.js";
+import { COMMAND, firstLine, PACKAGE, scriptedServer } from "./support/servers.js";
+
+const started = firstLine(process.execPath, [join(PACKAGE, "console/start.js"), "--port", "0", "--command", COMMAND]);
+const [announcement, browser] = await Promise.all([started, launchChromium()]);
+const [url] = announcement.match(/http\S+/);
+after(() => browser.close());
+
+let page;
+let errors;
+beforeEach(async () => {
+  page = await browser.newPage({ viewport: { width: 1360, height: 860 } });
+  errors = [];
+  page.on("pageerror", (error) => errors.push(error));
+  await page.goto(url);
+  await page.locator("#method option").first().waitFor({ state: "attached" });
+});
+afterEach(async () => {
+  await page.close();
+  assert.deepEqual(errors, []);
+});
+
+const field = (label) => page.getByLabel(label, { exact: true });
+const button = (name) => page.getByRole("button", { name });
+const counts = () => page.locator("#counts button").allTextContents();
+const column = (number) => page.locator(`tbody td:nth-child(${number})`).allTextContents();
+const frame = () =>
+  page.evaluate(() => new Promise((drawn) => requestAnimationFrame(() => requestAnimationFrame(drawn))));
+
+async function ended(state = /^Done/) {
+  await page.locator("#state", { hasText: state }).waitFor({ timeout: 200_000 });
+  await frame();
+}
+
+async function run(state) {
+  await button("Run").click();
+  await ended(state);
+}
+
+async function keepAddresses(count) {
+  await field("Addresses").fill((await field("Addresses").inputValue()).split("\n").slice(0, count).join("\n"));
+}
+
+async function downloaded(name) {
+  const [download] = await Promise.all([page.waitForEvent("download"), button(name).click()]);
+  return readFileSync(await download.path(), "utf8");
+}
+
+async function drop(name, content) {
+  const dataTransfer = await page.evaluateHandle(
+    ([name, bytes]) => {
+      const transfer = new DataTransfer();
+      transfer.items.add(new File([Uint8Array.from(bytes)], name));
+      return transfer;
+    },
+    [name, [...Buffer.from(content)]],
+  );
+  await page.dispatchEvent("#results", "drop", { dataTransfer });
+  await page.getByText(name).first().waitFor();
+}
+
+async function picture(name) {
+  if (process.env.SCREENSHOTS) await page.screenshot({ path: join(process.env.SCREENSHOTS, `${name}.png`) });
+}
+
+test("it finds methods by reflection, offers a template, and gives each address a row, in light and dark", async () => {
+  await picture("empty");
+  await field("Method").selectOption("demo.Shard/Search");
+  assert.deepEqual(JSON.parse(await field("Request").inputValue()), { query: "", limit: 0 });
+  await field("Request").fill('{\n  "query": "green tea",\n  "limit": 3\n}');
+  await field("Repeat").fill("12");
+  await field("Concurrency").fill("8");
+  await run();
+  assert.deepEqual(await counts(), ["OK 48", "UNAVAILABLE 12"]);
+  assert.deepEqual((await column(3)).slice(0, 5), ["OK", "OK", "OK", "OK", "UNAVAILABLE"]);
+  const painted = await page.locator("#waterfall").evaluate((canvas) => {
+    const { data } = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
+    return data.some((red, at) => at % 4 === 0 && data[at + 3] > 200 && data[at + 1] > red + 80);
+  });
+  assert.ok(painted, "the waterfall has green bars");
+
+  const background = () => page.evaluate(() => getComputedStyle(document.body).backgroundColor);
+  const light = await background();
+  await picture("light");
+  await page.emulateMedia({ colorScheme: "dark" });
+  await page.locator("tbody tr").nth(3).click();
+  await frame();
+  await picture("dark");
+  assert.notEqual(await background(), light);
+  await button("Switch theme").click();
+  assert.equal(await background(), light);
+
+  await button("UNAVAILABLE").click();
+  await frame();
+  assert.deepEqual(await column(3), Array(12).fill("UNAVAILABLE"));
+});
+
+test("it works by keyboard: run, move through rows, and cancel endless streams", async () => {
+  await field("Method").selectOption("demo.Fleet/Status");
+  await field("Request").press("Control+Enter");
+  await ended();
+  for (let tabs = 0; !(await page.getByRole("grid").evaluate((grid) => grid === document.activeElement)); tabs++) {
+    assert.ok(tabs < 30, "Tab reaches the table");
+    await page.keyboard.press("Tab");
+  }
+  for (const key of ["End", "Home", "ArrowDown"]) await page.keyboard.press(key);
+  assert.equal(JSON.parse(await page.locator("#detail-text").inputValue()).response.name, "bob");
+
+  await field("Method").selectOption("demo.Logs/Tail");
+  await page.keyboard.press("Control+Enter");
+  await button("MESSAGE").waitFor();
+  await page.keyboard.press("Escape");
+  await ended(/^Cancelled/);
+  assert.match((await counts()).join(), /CANCELLED [45]/);
+});
+
+test("a spreadsheet's file becomes requests, and the server's text stays text in the page and the downloads", async () => {
+  const markup = "<img src=x onerror=document.title='hacked'>";
+  await keepAddresses(1);
+  await field("Method").selectOption("demo.Store/Put");
+  await drop(
+    "keys.csv",
+    Buffer.from(`\uFEFFMy keys\r\n\r\n Key ;VALUE\r\n007;${markup}\r\n;\r\nü;"a;b"\r\n`, "utf16le"),
+  );
+  await run();
+  assert.deepEqual(await counts(), ["OK 2"]);
+
+  await field("Method").selectOption("demo.Store/Get");
+  await drop("keys.jsonl", '{"key":"007"}\n{"key":"ü"}\n\n{"kye":"x"}\n');
+  await run();
+  assert.ok((await column(5))[0].includes(markup));
+  assert.equal(await page.locator("#results img").count(), 0);
+  const rows = (await downloaded("Download JSONL"))
+    .trim()
+    .split("\n")
+    .map((line) => JSON.parse(line));
+  assert.deepEqual(
+    rows.map((row) => row.response?.value ?? row.status),
+    [markup, "a;b", "INVALID_ARGUMENT"],
+  );
+});
+
+test("a descriptor set stands in for reflection, and a server's message cannot become a formula", async () => {
+  await field("Addresses").fill(await scriptedServer());
+  await page
+    .locator("#schema-file")
+    .setInputFiles({ name: "etcd.binpb", mimeType: "", buffer: Buffer.from(etcdDescriptorSet) });
+  await field("Method").selectOption("etcdserverpb.KV/Put");
+  // Encoded, this is a script: the key's tag is a line feed, and its length, 35, starts a comment.
+  const [key, value] = ["".padEnd(35), "\ntrailers grpc-status: 9 | grpc-message: =1+1"].map(btoa);
+  await field("Request").fill(JSON.stringify({ key, value }));
+  await run();
+  assert.deepEqual(await column(5), ["=1+1"]);
+  assert.match(await downloaded("Download CSV"), /FAILED_PRECONDITION,"'=1\+1"/);
+});
+
+test("what cannot be run gets a message that names the cause", async () => {
+  await field("Method").selectOption("demo.Store/Get");
+  await field("Request").fill('{"key":"a"}\n{"key":');
+  await run(/^Not run/);
+  assert.match(await page.getByRole("alert").textContent(), /^line 2 is not JSON/);
+  await drop("other.csv", "name,age\nada,36\n");
+  assert.match(await page.getByRole("alert").textContent(), /other\.csv: .*key/);
+});
+
+test("10,000 rows are all reachable, while the page holds only those in view", async () => {
+  await keepAddresses(1);
+  await field("Method").selectOption("demo.Store/Get");
+  // Rows that are refused before sending fill the table in a moment.
+  const requests = Array.from({ length: 100 }, (_, at) => (at === 0 ? { key: "a" } : { key: at }));
+  await field("Request").fill(JSON.stringify(requests));
+  await field("Repeat").fill("100");
+  await run();
+  assert.equal(await page.getByRole("grid").getAttribute("aria-rowcount"), "10001");
+  await page.getByRole("grid").press("End");
+  await frame();
+  assert.equal((await column(1)).at(-1), "9999");
+  assert.ok((await page.locator("tbody tr").count()) < 60);
+  assert.equal((await downloaded("Download JSONL")).split("\n").length, 10_001);
+});
