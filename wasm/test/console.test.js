@@ -166,7 +166,7 @@ test("what cannot be run gets a message that names the cause", async () => {
   await run(/^Not run/);
   assert.match(await page.getByRole("alert").textContent(), /^line 2 is not JSON/);
   await drop("other.csv", "name,age\nada,36\n");
-  assert.match(await page.getByRole("alert").textContent(), /other\.csv: .*key/);
+  assert.match(await page.getByRole("alert").textContent(), /other\.csv: unknown column `name`/);
 });
 
 test("10,000 rows are all reachable, while the page holds only those in view", async () => {

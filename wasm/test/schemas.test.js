@@ -98,3 +98,22 @@ test("methods are listed from reflection or from a descriptor set", async () => 
   await assert.rejects(client.methods(dead), { status: "UNAVAILABLE" });
   await assert.rejects(createClient({ descriptorSet: Uint8Array.of(255) }), { status: "INVALID_ARGUMENT" });
 });
+
+test("a spreadsheet's cells are typed by the schema, and a row that does not fit fails alone", async () => {
+  const to = { address, method: "demo.Shard/Search" };
+  const encode = await (await createClient()).rowEncoder({ ...to, header: [" Query", "LIMIT"] });
+  const [good, bad] = await client.gather(
+    {
+      ...to,
+      request: [
+        ["007", "2"],
+        ["x", "many"],
+      ],
+    },
+    { encode },
+  );
+  assert.equal(good.response.titles.length, 2);
+  assert.deepEqual([bad.status, bad.sent], ["INVALID_ARGUMENT", false]);
+  assert.match(bad.message, /LIMIT.*many/);
+  await assert.rejects(client.rowEncoder({ ...to, header: ["limt"] }), /unknown column `limt`.*limit/);
+});

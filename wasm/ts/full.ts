@@ -7,7 +7,7 @@ import { checked } from "./options.js";
 
 export type { Client, MethodInfo } from "./full/client.js";
 export type { Json, Message } from "./full/json.js";
-export type { ClientOptions, JsonOptions } from "./full/options.js";
+export type { ClientOptions, JsonOptions, Table } from "./full/options.js";
 export * from "./types.js";
 
 // Bundlers find the file by this exact form.

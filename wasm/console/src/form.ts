@@ -2,7 +2,7 @@ import type { Batch, BatchOptions, Client, MethodInfo } from "allcall/full";
 import { element, onClick, onFilePicked, setText, showProblem } from "./dom.js";
 import { count, counted } from "./format.js";
 import { type Fleet, MethodPicker } from "./methods.js";
-import { type Request, type RowsFile, readRowsFile, requestsInFile, requestsInJson } from "./requests.js";
+import { type Requests, type RowsFile, readRowsFile, requestsInFile, requestsInJson } from "./requests.js";
 import { MOST_ROWS } from "./results.js";
 
 const POLICIES = ["concurrency", "timeoutMs", "retries", "rate", "hedge", "quorum"] as const;
@@ -11,8 +11,8 @@ const POLICIES = ["concurrency", "timeoutMs", "retries", "rate", "hedge", "quoru
 export interface Job {
   client: Client;
   method: MethodInfo;
-  batch: Batch<Request>;
-  options: BatchOptions<Request, Request>;
+  batch: Batch<object>;
+  options: BatchOptions<object, unknown>;
   total: number;
 }
 
@@ -66,22 +66,25 @@ export class BatchForm {
     const method = this.#methods.method;
     if (addresses.length === 0) throw new Error("enter at least one address");
     if (method === undefined) throw new Error("pick a method first");
-    const once = this.#file ? requestsInFile(this.#file, method.template) : requestsInJson(this.#request.value);
+    const client = await this.#methods.client;
+    const { rows, encode }: Requests = this.#file
+      ? await requestsInFile(this.#file, client, method)
+      : { rows: requestsInJson(this.#request.value) };
     const repeat = numberIn("repeat") ?? 1;
     const spread = element("layout", HTMLSelectElement).value === "spread";
-    const total = once.length * repeat * (spread ? 1 : addresses.length);
+    const total = rows.length * repeat * (spread ? 1 : addresses.length);
     if (total > MOST_ROWS) {
       throw new Error(
         `that is ${count(total)} calls, and the console holds ${count(MOST_ROWS)}; use the allcall command`,
       );
     }
-    const request = Array.from({ length: repeat }, () => once).flat();
+    const request = Array.from({ length: repeat }, () => rows).flat();
     const policies = Object.fromEntries(POLICIES.map((name) => [name, numberIn(name)]));
     return {
-      client: await this.#methods.client,
+      client,
       method,
       batch: { address: addresses, method: method.name, request },
-      options: { ...policies, metadata, spread, cross: !spread },
+      options: { ...policies, metadata, encode, spread, cross: !spread },
       total,
     };
   }
@@ -98,11 +101,16 @@ export class BatchForm {
     const method = this.#methods.method;
     this.#request.value = this.#drafts.get(method?.name) ?? JSON.stringify(method?.template ?? {}, null, 2);
     showProblem("problem");
-    if (this.#file === undefined) return;
-    setText("rows-name", this.#file.name);
+    if (this.#file !== undefined) void this.#describeFile(this.#file, method);
+  }
+
+  async #describeFile(file: RowsFile, method: MethodInfo | undefined): Promise<void> {
+    setText("rows-name", file.name);
     setText("rows-count", "");
+    if (method === undefined) return;
     try {
-      if (method) setText("rows-count", counted(requestsInFile(this.#file, method.template).length, "row"));
+      const { rows } = await requestsInFile(file, await this.#methods.client, method);
+      setText("rows-count", counted(rows.length, "row"));
     } catch (thrown) {
       showProblem("problem", thrown);
     }

@@ -1,8 +1,13 @@
 // Requests from typed text and from files.
+import type { Client, Message, MethodInfo } from "allcall/full";
 import Papa from "papaparse";
 import { messageOf } from "./dom.js";
 
-export type Request = Record<string, unknown>;
+/** Messages, or the cells of a table's rows with their encoder. */
+export interface Requests {
+  rows: object[];
+  encode?: (row: object) => Uint8Array;
+}
 
 /** A file as it was read. What its rows mean depends on the method. */
 export interface RowsFile {
@@ -26,18 +31,20 @@ export async function readRowsFile(file: File): Promise<RowsFile> {
   return { name: file.name, text };
 }
 
-export function requestsInFile({ name, text }: RowsFile, template: Request): Request[] {
+export async function requestsInFile({ name, text }: RowsFile, client: Client, method: MethodInfo): Promise<Requests> {
   try {
-    const requests = /^\s*[[{]/.test(text) ? requestsInJson(text) : requestsInTable(text, template);
-    if (requests.length === 0) throw new Error("it has no rows");
-    return requests;
+    if (/^\s*[[{]/.test(text)) return { rows: requestsInJson(text) };
+    const { rows, ...head } = tableIn(text, method.template);
+    if (rows.length === 0) throw new Error("it has no rows");
+    const encodeCells = await client.rowEncoder({ ...head, method: method.name });
+    return { rows, encode: (cells) => encodeCells(cells as string[]) };
   } catch (thrown) {
     throw new Error(`${name}: ${messageOf(thrown)}`);
   }
 }
 
 /** One message, an array of them, or one on each line. */
-export function requestsInJson(text: string): Request[] {
+export function requestsInJson(text: string): object[] {
   const lines = text.split("\n");
   const filled = lines.filter((line) => line.trim() !== "");
   if (filled.length > 1 && /^\s*\{.*\}\s*$/.test(filled[0] ?? "")) {
@@ -46,7 +53,7 @@ export function requestsInJson(text: string): Request[] {
   return filled.length === 0 ? [{}] : messages(text, "the request");
 }
 
-function messages(text: string, place: string): Request[] {
+function messages(text: string, place: string): object[] {
   const values = [parseJson(text, place)].flat();
   if (!values.every(isMessage)) throw new Error(`${place} must be a JSON object, or an array of them`);
   return values;
@@ -63,73 +70,24 @@ function parseJson(text: string, place: string): unknown {
   }
 }
 
-function isMessage(value: unknown): value is Request {
+function isMessage(value: unknown): value is object {
   return typeof value === "object" && value !== null && !Array.isArray(value);
 }
 
-/** A column's field, and the template's value for it, if the template has one. */
-interface Column {
-  path: string[];
-  sample: unknown;
-}
-
-function requestsInTable(text: string, template: Request): Request[] {
-  // A title or a blank line can mislead a guess, so the header is looked for under each delimiter.
+/** The rows under the header, which is the early row that names the most fields. A title may stand above it. */
+function tableIn(text: string, template: Message) {
+  const plain = (name: string) => name.replace(/\..*|[_\s]/g, "").toLowerCase();
+  const fields = Object.keys(template).map(plain);
+  const score = (row: string[]) => row.filter((name) => fields.includes(plain(name))).length;
+  // A title would mislead a guess at the delimiter, so the header is looked for under each.
   const readings = [",", ";", "\t"].map((delimiter) => {
-    const { data, errors } = Papa.parse<string[]>(text, { delimiter });
-    const known = data.slice(0, 20).map((row) => row.filter((name) => isField(name, template)).length);
-    const most = Math.max(0, ...known);
-    return { data, errors, most, headerAt: known.indexOf(most) };
+    const scores = Papa.parse<string[]>(text, { delimiter, preview: 20 }).data.map(score);
+    const most = Math.max(...scores);
+    return { delimiter, most, headerAt: scores.indexOf(most) };
   });
-  const { data, errors, most, headerAt } = readings.reduce((best, next) => (next.most > best.most ? next : best));
-  if (most === 0) throw new Error(`no header names a field of the request: ${Object.keys(template).join(", ")}`);
+  const { delimiter, headerAt } = readings.reduce((best, next) => (next.most > best.most ? next : best));
+  const { data, errors } = Papa.parse<string[]>(text, { delimiter });
   if (errors[0] !== undefined) throw new Error(`row ${(errors[0].row ?? 0) + 1}: ${errors[0].message}`);
-
-  const columns = (data[headerAt] ?? []).map((name) => (name.trim() === "" ? undefined : columnOf(name, template)));
-  const names = columns.flatMap((column) => column?.path.join(".") ?? []);
-  const repeated = names.find((name, at) => names.indexOf(name) < at);
-  if (repeated !== undefined) throw new Error(`two columns name the field ${repeated}`);
-  return data.flatMap((cells, at) =>
-    at > headerAt && cells.some((cell) => cell.trim() !== "") ? [requestOf(cells, columns, `row ${at + 1}`)] : [],
-  );
-}
-
-function isField(name: string, template: Request): boolean {
-  return columnOf(name, template).sample !== undefined;
-}
-
-/** A name that the template lacks is passed on as it is, for the schema to accept or refuse. */
-function columnOf(name: string, template: Request): Column {
-  const plain = (text: string) => text.replace(/[_\s]/g, "").toLowerCase();
-  let sample: unknown = template;
-  const path = name.split(".").map((part) => {
-    const field = Object.entries(isMessage(sample) ? sample : {}).find(([known]) => plain(known) === plain(part));
-    sample = field?.[1];
-    return field?.[0] ?? part.trim();
-  });
-  return { path, sample };
-}
-
-function requestOf(cells: string[], columns: (Column | undefined)[], place: string): Request {
-  // Without a prototype, a column called `__proto__` is only a name.
-  const request: Request = Object.create(null);
-  for (const [at, cell] of cells.entries()) {
-    if (cell === "") continue;
-    const column = columns[at];
-    if (column === undefined) throw new Error(`${place} has a value in column ${at + 1}, which has no name`);
-    let parent = request;
-    for (const name of column.path.slice(0, -1)) {
-      parent[name] ??= Object.create(null);
-      parent = parent[name] as Request;
-    }
-    parent[column.path.at(-1) ?? ""] = valueOfCell(cell, column.sample, `${place}, column ${at + 1}`);
-  }
-  return request;
-}
-
-/** Numbers stay text, which ProtoJSON reads by the field's type. So `007` in a string field stays `007`. */
-function valueOfCell(cell: string, sample: unknown, place: string): unknown {
-  if (typeof sample === "boolean" && /^\s*(true|false)\s*$/i.test(cell)) return /true/i.test(cell);
-  if (typeof sample === "object" && sample !== null) return parseJson(cell, place);
-  return typeof sample === "number" ? cell.trim() : cell;
+  const [header = [], ...rows] = data.slice(headerAt).filter((cells) => cells.some((cell) => cell.trim() !== ""));
+  return { header, rows, decimalMark: delimiter === "," ? undefined : ("either" as const) };
 }

@@ -1,5 +1,6 @@
 //! Messages as JSON, by descriptor sets and reflection.
 
+use super::RowEncoder;
 use super::values::{object, promise};
 use crate::Connections;
 use crate::error::StatusError;
@@ -30,7 +31,7 @@ impl Types {
     pub fn messages(&self, connections: &Connections, settings: &Fields) -> Result<Messages, StatusError> {
         let cancel = Cancel::new();
         let dispatcher = connections.dispatcher(settings)?.with(|options| options.cancel(cancel.clone()));
-        let addresses = settings.texts("addresses").into_iter().flatten();
+        let addresses = settings.list("addresses");
         let schema =
             if self.reflects { self.schema.with_reflection(&dispatcher, addresses) } else { self.schema.clone() };
         let is_set = |name| settings.flag(name) == Some(true);
@@ -80,6 +81,12 @@ impl Messages {
         })
     }
 
+    /// Resolves to an encoder for the rows under `table.header`, as requests of `table.method`.
+    pub fn rows(&self, table: Fields) -> Promise {
+        let (method, json) = (self.method(&table), self.json.clone());
+        promise(async move { Ok(RowEncoder::new(method.await?.input(), json, &table)?.into()) })
+    }
+
     /// Resolves to a description of every method. A service that cannot be described is left out.
     pub fn methods(&self) -> Promise {
         let schema = self.schema.clone();
@@ -106,7 +113,7 @@ impl Messages {
     /// Looks up `call.method`, at `call.addresses` if it has any.
     fn method(&self, call: &Fields) -> impl Future<Output = Result<MethodDescriptor, Status>> + use<> {
         let (schema, method) = (self.schema.clone(), Method::from(call.text("method").unwrap_or_default()));
-        let addresses: Vec<Address> = call.texts("addresses").into_iter().flatten().map(Address::from).collect();
+        let addresses: Vec<Address> = call.list("addresses").into_iter().map(Address::from).collect();
         async move { schema.method_at(&method, &addresses).await }
     }
 }

@@ -1,6 +1,7 @@
-//! Results as JavaScript values.
+//! Values across the boundary that only this entry needs.
 
 use crate::error::StatusError;
+use crate::fields::Fields;
 use allcall_core::Status;
 use js_sys::{Array, Object, Promise};
 use wasm_bindgen::prelude::*;
@@ -15,4 +16,11 @@ pub(super) fn object<const N: usize>(properties: [(&str, JsValue); N]) -> JsValu
 /// Runs `work`, which owns all that it needs, so that its object can be freed meanwhile.
 pub(super) fn promise(work: impl Future<Output = Result<JsValue, Status>> + 'static) -> Promise {
     future_to_promise(async { work.await.map_err(|status| StatusError::from(status).into()) })
+}
+
+impl Fields {
+    /// An array of strings, where none is the same as an empty one.
+    pub(super) fn list(&self, name: &str) -> Vec<String> {
+        self.texts(name).into_iter().flatten().collect()
+    }
 }

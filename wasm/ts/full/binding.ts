@@ -17,6 +17,7 @@ export interface Messages {
   encode(call: Lookup, request: string): Promise<Uint8Array>;
   decode(call: Lookup, reply: Uint8Array): Promise<string>;
   detail(typeUrl: string, value: Uint8Array): Promise<string>;
+  rows(table: Fields): Promise<{ encode(cells: readonly string[]): Uint8Array }>;
   methods(): Promise<RawMethod[]>;
   cancel(): void;
   free(): void;

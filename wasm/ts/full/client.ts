@@ -3,10 +3,13 @@ import { absolute, checkText } from "../calls.js";
 import { type Client as BaseClient, clientOf, settingsOf } from "../client.js";
 import { checked, POLICIES, type Policies } from "../options.js";
 import { onAbort } from "../signals.js";
-import type { Types } from "./binding.js";
+import { mustBe } from "../status.js";
+import type { Messages, Types } from "./binding.js";
 import { SchemaCodec } from "./codec.js";
 import type { Message } from "./json.js";
-import { BATCH_OPTIONS, type ClientOptions, type JsonOptions } from "./options.js";
+import { BATCH_OPTIONS, type ClientOptions, type JsonOptions, TABLE, type Table, TEXTS } from "./options.js";
+
+type Addresses = string | readonly string[];
 
 /** A method, as a schema describes it. */
 export interface MethodInfo {
@@ -25,7 +28,18 @@ export interface MethodInfo {
 /** A client whose requests may be plain objects, and then so are their responses. */
 export interface Client extends BaseClient<Message, JsonOptions> {
   /** The methods of the descriptor set, and those of the first address that answers reflection. */
-  methods(address?: string | readonly string[], options?: Policies): Promise<MethodInfo[]>;
+  methods(address?: Addresses, options?: Policies): Promise<MethodInfo[]>;
+
+  /**
+   * An `encode` option for the rows of a spreadsheet. The header names fields in any letter case,
+   * with dots for nested ones, and the schema types each cell. Rejects for an unknown column.
+   *
+   * ```ts
+   * const encode = await client.rowEncoder({ address, method, header: ["Key", "Value"] });
+   * await client.gather({ address, method, request: [["007", "Bond"]] }, { encode });
+   * ```
+   */
+  rowEncoder(table: Table, options?: Policies): Promise<(cells: readonly string[]) => Uint8Array>;
 }
 
 export function fullClientOf(connections: Connections, types: Types, defaults: ClientOptions): Client {
@@ -33,21 +47,40 @@ export function fullClientOf(connections: Connections, types: Types, defaults: C
     types.messages(connections, { ...settings, addresses: addresses.map(absolute) });
   const codecFor = (settings: Settings) => new SchemaCodec(settings, (addresses) => open(settings, addresses));
 
+  /** Runs `work` on a schema whose reflection goes to `address`, until it ends or a signal is aborted. */
+  async function withMessages<Result>(
+    address: Addresses,
+    options: Policies,
+    work: (messages: Messages) => Promise<Result>,
+  ) {
+    const addresses = [address].flat();
+    for (const one of addresses) checkText("address", one);
+    const settings = settingsOf(defaults, checked(options, POLICIES));
+    const messages = open(settings, addresses);
+    const stopListening = onAbort(settings.signals, () => messages.cancel());
+    try {
+      return await work(messages);
+    } finally {
+      stopListening();
+      messages.free();
+    }
+  }
+
   return {
     ...clientOf<Message, JsonOptions>(connections, defaults, BATCH_OPTIONS, codecFor),
 
     async methods(address = [], options = {}) {
-      const addresses = [address].flat();
-      for (const one of addresses) checkText("address", one);
-      const settings = settingsOf(defaults, checked(options, POLICIES));
-      const messages = open(settings, addresses);
-      const stopListening = onAbort(settings.signals, () => messages.cancel());
-      try {
-        return (await messages.methods()).map((method) => ({ ...method, template: JSON.parse(method.template) }));
-      } finally {
-        stopListening();
-        messages.free();
-      }
+      const methods = await withMessages(address, options, (messages) => messages.methods());
+      return methods.map((method) => ({ ...method, template: JSON.parse(method.template) }));
+    },
+
+    async rowEncoder(table, options = {}) {
+      const checkedTable = checked(table, TABLE);
+      const encoder = await withMessages(table.address ?? [], options, (messages) => messages.rows(checkedTable));
+      return (cells) => {
+        if (!TEXTS[1](cells as never)) throw mustBe("a row", TEXTS[0], cells);
+        return encoder.encode(cells);
+      };
     },
   };
 }

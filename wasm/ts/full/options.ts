@@ -36,3 +36,26 @@ export const CLIENT_OPTIONS: base.Rules<ClientOptions> = {
 };
 
 export const BATCH_OPTIONS = { ...base.BATCH_OPTIONS, ...JSON_OPTIONS };
+
+/** The head of a spreadsheet whose rows are requests. */
+export interface Table {
+  /** Where to ask for the schema, if it is not known yet. */
+  address?: string | readonly string[] | undefined;
+  method: string;
+  header: readonly string[];
+  /** The mark before a fraction. By default `1.5` is read and `1,5` refused; `either` only refuses the likes of `1,234`. */
+  decimalMark?: "point" | "comma" | "either" | undefined;
+}
+
+export const TEXT: base.Rule = ["a string", (value: unknown) => typeof value === "string"];
+export const TEXTS: base.Rule = [
+  "an array of strings",
+  (value: unknown) => Array.isArray(value) && value.every((one) => typeof one === "string"),
+];
+
+export const TABLE: base.Rules<Table> = {
+  address: ["a string or an array of them", (value: unknown) => TEXTS[1]([value].flat() as never)],
+  method: TEXT,
+  header: TEXTS,
+  decimalMark: ["point, comma or either", (value) => ["point", "comma", "either"].includes(value)],
+};
