@@ -65,6 +65,9 @@ pub(super) fn apply(options: Options, headers: &[Header], more_files: &[PathBuf]
     if files.is_empty() {
         return Ok(options);
     }
+    for file in files.iter().filter(|file| file.headers.is_empty()) {
+        crate::terminal::warn(format_args!("{} holds no headers", file.path.display()));
+    }
     let headers = joined(files.iter().map(|file| &file.headers))?;
     let files = Mutex::new(HeaderFiles { files, headers, read_at: Instant::now() });
     Ok(options

@@ -21,6 +21,7 @@ use allcall::{Address, Method, Status};
 use outlet::Outlet;
 use requests::Requests;
 use run::Run;
+use targets::Targets;
 
 impl CallArgs {
     /// Makes the calls and writes their rows.
@@ -29,8 +30,11 @@ impl CallArgs {
         let addresses = self.given_addresses()?;
         let client = self.connection.client()?;
         let mut requests = Requests::open(&self)?;
-        let (outlet, done) = Outlet::open(&self, addresses.as_deref().unwrap_or_default(), &mut requests)?;
-        Run::new(&self, client, outlet).execute(addresses, requests, done).await
+        let targets = Targets::new(addresses.clone(), &self.batch, requests.is_scalar(), &client).await;
+        // What a name resolves to decides which call has which index, unless the addresses are replicas.
+        let identity = if self.batch.spread { addresses.unwrap_or_default() } else { targets.servers() };
+        let (outlet, done) = Outlet::open(&self, &identity, &mut requests)?;
+        Run::new(&self, client, outlet).execute(targets, requests, done).await
     }
 
     fn given_addresses(&self) -> Result<Option<Vec<Address>>, Status> {

@@ -10,9 +10,11 @@ use futures_util::Stream;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::cell::RefCell;
 use std::rc::Rc;
+use std::time::{Duration, Instant};
 
 /// The most methods that are remembered as parsed, or as not to be had.
 const MAX_REMEMBERED: usize = 1024;
+const ASK_AGAIN_AFTER: Duration = Duration::from_secs(1);
 
 /// What a call's rows need, apart from its outcome.
 #[derive(Clone)]
@@ -70,6 +72,8 @@ struct Prepared {
 struct Missing {
     status: Status,
     asked: FxHashSet<Address>,
+    /// When to ask again, since a pipe can outlast an outage.
+    until: Instant,
 }
 
 /// The calls of a run.
@@ -176,6 +180,7 @@ impl Plan {
             "".into()
         });
 
+        let fault = fault.or_else(|| addresses.iter().flat_map(Address::replicas).find_map(|one| one.endpoint().err()));
         let signature = match (fault, self.codec.known(&method)) {
             (Some(fault), _) => Err(fault),
             (None, Some(signature)) => Ok(signature),
@@ -219,8 +224,10 @@ impl Plan {
         addresses: &[Address],
     ) -> Result<Result<Rc<Signature>, Status>, Status> {
         let own = addresses.iter().flat_map(Address::replicas);
-        if let Some(missing) =
-            self.missing.get(method).filter(|missing| own.clone().all(|one| missing.asked.contains(one)))
+        let started = Instant::now();
+        if let Some(missing) = self.missing.get(method)
+            && started < missing.until
+            && own.clone().all(|one| missing.asked.contains(one))
         {
             return Ok(Err(missing.status.clone()));
         }
@@ -228,7 +235,7 @@ impl Plan {
         for parts in self.rows.ready().map(|row| row.parts(true)) {
             let calls_it = parts.method.map_or(self.rules.method.clone(), |own| Some(own.as_ref().into())).as_ref()
                 == Some(method);
-            candidates.extend(parts.address.filter(|_| calls_it).map(|address| address.as_ref().into()));
+            candidates.extend(parts.address.filter(|_| calls_it).and_then(|address| address.parse().ok()));
         }
         let mut asked = FxHashSet::default();
         candidates.retain(|address| asked.insert(address.clone()));
@@ -245,7 +252,9 @@ impl Plan {
         if self.missing.len() == MAX_REMEMBERED {
             self.missing.clear();
         }
-        self.missing.insert(method.clone(), Missing { status: status.clone(), asked });
+        // A search that was slow to fail is rarely repeated, so that most of the time goes to rows.
+        let until = Instant::now() + ASK_AGAIN_AFTER + 10 * started.elapsed();
+        self.missing.insert(method.clone(), Missing { status: status.clone(), asked, until });
         Ok(Err(status))
     }
 }

@@ -42,7 +42,7 @@ impl Preview {
             preview.address_width =
                 preview.address_width.max(parts.address.as_ref().map_or(0, |own| own.len().min(60)));
             if let Some(method) = parts.method.map(|own| own.as_ref().into()).or_else(|| plan.rules.method.clone()) {
-                add(method, parts.address.map(|own| own.as_ref().into()));
+                add(method, parts.address.and_then(|own| own.parse().ok()));
             }
         }
         if let Some(row @ Row::Table(_)) = plan.rows.ready().next() {

@@ -13,7 +13,7 @@ use crate::input::{Reader, Row, Rows, Source};
 use crate::output::{Progress, Summary};
 use crate::results::IndexSet;
 use crate::terminal::{self, counted};
-use allcall::{Address, Cancel, Client, Options, Status};
+use allcall::{Cancel, Client, Options, Status};
 use std::cell::RefCell;
 use std::io::{self, IsTerminal};
 use std::rc::Rc;
@@ -61,13 +61,13 @@ impl<'a> Run<'a> {
 
     pub(super) async fn execute(
         mut self,
-        addresses: Option<Vec<Address>>,
+        targets: Targets,
         requests: Requests,
         done: IndexSet,
     ) -> Result<Exit, Status> {
         self.skipped = done.len();
         self.is_finite = requests.source().is_none_or(Source::is_file);
-        let exit = self.make_calls(addresses, requests, done).await;
+        let exit = self.make_calls(targets, requests, done).await;
         self.progress.clear();
         if self.interrupt.is_cancelled() {
             exit.err().inspect(|error| terminal::error(error.message()));
@@ -76,14 +76,8 @@ impl<'a> Run<'a> {
         exit
     }
 
-    async fn make_calls(
-        &mut self,
-        addresses: Option<Vec<Address>>,
-        requests: Requests,
-        done: IndexSet,
-    ) -> Result<Exit, Status> {
+    async fn make_calls(&mut self, targets: Targets, requests: Requests, done: IndexSet) -> Result<Exit, Status> {
         let args = self.args;
-        let targets = Targets::new(addresses, &args.batch, requests.is_scalar(), &self.client).await;
         let reflecting = self.client.with(|options| options.deadline(self.time_left()));
         let codec = Rc::new(Codec::new(args, &reflecting, &targets.servers())?);
         let rules = Rules {

@@ -24,13 +24,15 @@ pub(crate) struct Values<R> {
     reader: BufReader<R>,
     name: String,
     line: u64,
+    /// The values so far. In minified JSON this says more than the line.
+    rows: u64,
     expect: Expect,
 }
 
 impl<R: Read> Values<R> {
     /// `name` is the input's, for messages.
     pub(crate) fn new(reader: R, name: String) -> Self {
-        Self { reader: BufReader::with_capacity(64 << 10, reader), name, line: 1, expect: Expect::Start }
+        Self { reader: BufReader::with_capacity(64 << 10, reader), name, line: 1, rows: 0, expect: Expect::Start }
     }
 
     fn read(&mut self) -> Result<Option<(u64, Box<str>)>, String> {
@@ -53,6 +55,7 @@ impl<R: Read> Values<R> {
                     let (line, json) = (self.line, self.value(first)?);
                     self.line += json.bytes().filter(|&byte| byte == b'\n').count() as u64;
                     self.expect = if matches!(expect, Start | Value) { Value } else { Comma };
+                    self.rows += 1;
                     return Ok(Some((line, json)));
                 }
             };
@@ -77,7 +80,7 @@ impl<R: Read> Values<R> {
 
     fn value(&mut self, first: u8) -> Result<Box<str>, String> {
         if !matches!(first, b'{' | b'[' | b'"') {
-            return self.bare_value();
+            return self.bare_value(first);
         }
         if let Ok(value) = <&RawValue>::deserialize(&mut serde_json::Deserializer::from_slice(self.reader.buffer())) {
             let json: Box<str> = value.get().into();
@@ -94,7 +97,7 @@ impl<R: Read> Values<R> {
     }
 
     /// A number or a word. serde_json would swallow the byte that ends it.
-    fn bare_value(&mut self) -> Result<Box<str>, String> {
+    fn bare_value(&mut self, first: u8) -> Result<Box<str>, String> {
         let mut word = String::new();
         while let Some(&byte) = self.reader.fill_buf().map_err(|error| error.to_string())?.first()
             && (byte.is_ascii_alphanumeric() || b"+-.".contains(&byte))
@@ -103,23 +106,30 @@ impl<R: Read> Values<R> {
             word.push(byte.into());
             self.reader.consume(1);
         }
-        RawValue::from_string(word).map(Into::into).map_err(|_| match self.expect {
-            Expect::Start => "broken JSON: expected a value; for a table, give --input-format csv".into(),
-            _ => "broken JSON: expected a value".into(),
-        })
+        let cause = match (first, self.expect) {
+            (b'/' | b'#', _) => "JSON has no comments",
+            (b'`', _) => "a Markdown fence is not part of JSON",
+            (_, Expect::Start) => "expected a value; a table needs the extension .csv or --input-format csv",
+            _ => "expected a value",
+        };
+        RawValue::from_string(word).map(Into::into).map_err(|_| format!("broken JSON: {cause}"))
     }
 
     fn explain(&self, error: &serde_json::Error) -> String {
         let text = error.to_string();
-        let cause = text.split(" at line ").next().unwrap_or_default();
+        let cause = match text.split(" at line ").next().unwrap_or_default() {
+            "key must be a string" => "expected a name in double quotes, and no comma after the last member",
+            "expected value" | "expected ident" => "expected a value; text, NaN and Infinity go in double quotes",
+            cause => cause,
+        };
         match error.line() as u64 {
             _ if error.is_io() => cause.to_owned(),
             _ if error.is_eof() => "broken JSON: the input ends inside the row that starts here".to_owned(),
             _ if cause.contains("unicode code point") => {
                 "the text is not UTF-8; name its encoding with --encoding".to_owned()
             }
-            0 | 1 => format!("broken JSON: {cause}"),
-            line => format!("broken JSON in the row that starts here: {cause} at line {}", self.line + line - 1),
+            0 | 1 => format!("broken JSON at byte {} of row {}: {cause}", error.column(), self.rows + 1),
+            line => format!("broken JSON at line {}, in the row that starts here: {cause}", self.line + line - 1),
         }
     }
 }
@@ -167,13 +177,14 @@ mod tests {
 
     #[test]
     fn broken_json_ends_the_values_with_its_line() {
-        assert_eq!(split("{}\n{a}\n{}"), ["1:{}", "in, line 2: broken JSON: key must be a string"]);
+        assert_eq!(split("{}\n{\"a\" 1}\n{}"), ["1:{}", "in, line 2: broken JSON at byte 6 of row 2: expected `:`"]);
         assert_eq!(split("[{}\n{}]"), ["1:{}", "in, line 2: broken JSON: expected `,` or `]`"]);
+        assert_eq!(split("// rows\n{}"), ["in, line 1: broken JSON: JSON has no comments"]);
         assert_eq!(split("[{},"), ["1:{}", "in, line 1: broken JSON: the array is not closed"]);
         assert_eq!(split("\n{\"a\":"), ["in, line 2: broken JSON: the input ends inside the row that starts here"]);
         assert_eq!(
             split("{\"a\":1\n{}"),
-            ["in, line 1: broken JSON in the row that starts here: expected `,` or `}` at line 2"]
+            ["in, line 1: broken JSON at line 2, in the row that starts here: expected `,` or `}`"]
         );
     }
 

@@ -7,6 +7,10 @@ use std::fmt::Write;
 use std::time::Duration;
 
 const TICK: Duration = Duration::from_millis(100);
+const SPINNER: &str = "{spinner} {human_pos} done  {rate}  {elapsed}  {msg}";
+const BAR: &str = "{bar:30} {human_pos}/{human_len}  {rate}  {eta} left  {msg}";
+/// Streams have no rate, and no end that could be foreseen.
+const STREAMS: &str = "{spinner} {human_pos} ended  {elapsed}  {msg}";
 
 /// A bar, or a spinner while the number of calls is unknown. Clones are the same bar.
 #[derive(Clone)]
@@ -17,7 +21,7 @@ impl Progress {
     pub(crate) fn new(is_shown: bool) -> Self {
         Self(is_shown.then(|| {
             let bar = ProgressBar::with_draw_target(None, ProgressDrawTarget::hidden());
-            bar.set_style(style("{spinner} {human_pos} done  {rate}  {elapsed}  {msg}"));
+            bar.set_style(style(SPINNER));
             terminal::set_bar(&bar);
             tokio::spawn(show_later(bar.clone()));
             bar
@@ -32,7 +36,7 @@ impl Progress {
     /// Turns the spinner into a bar.
     pub(crate) fn set_total(&self, calls: u64) {
         if let Some(bar) = &self.0 {
-            bar.set_style(style("{bar:30} {human_pos}/{human_len}  {rate}  {eta} left  {msg}"));
+            bar.set_style(style(BAR));
             bar.set_length(calls);
         }
     }
@@ -42,6 +46,9 @@ impl Progress {
         let Some(bar) = &self.0 else { return };
         let failed = (summary.failed() > 0).then(|| format!("{} failed", summary.failed()));
         let messages = (summary.messages() > 0).then(|| counted(summary.messages(), "message"));
+        if messages.is_some() {
+            bar.set_style(style(STREAMS));
+        }
         bar.set_position(summary.calls());
         bar.set_message(Vec::from_iter(failed.into_iter().chain(messages)).join("  "));
     }

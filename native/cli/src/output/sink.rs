@@ -115,9 +115,14 @@ fn write_all(mut chunks: mpsc::Receiver<Vec<u8>>, mut destination: Destination) 
 async fn stdout_closed() -> io::Result<()> {
     use rustix::event::{PollFd, PollFlags, poll};
     // Asked for no events, `poll` still reports an error or a hang-up.
-    let wait = || rustix::io::retry_on_intr(|| poll(&mut [PollFd::new(&io::stdout(), PollFlags::empty())], None));
-    tokio::task::spawn_blocking(wait).await??;
-    Ok(())
+    let wait = || {
+        let stdout = io::stdout();
+        let mut watched = [PollFd::new(&stdout, PollFlags::empty())];
+        rustix::io::retry_on_intr(|| poll(&mut watched, None))?;
+        let is_closed = watched[0].revents().intersects(PollFlags::ERR | PollFlags::HUP);
+        if is_closed { Ok(()) } else { Err(io::ErrorKind::Unsupported.into()) }
+    };
+    tokio::task::spawn_blocking(wait).await?
 }
 
 #[cfg(not(unix))]

@@ -1,7 +1,8 @@
 //! Servers that are silent, retiring, local, or not speaking what the client speaks.
 
 use crate::scripted::{Scripted, responses};
-use crate::shell::{column, numbers};
+use crate::shell::{Shell, column, numbers, wait_until};
+use allcall_tests::servers::{Probe, free_port};
 use std::net::TcpListener;
 
 #[test]
@@ -41,4 +42,17 @@ fn a_unix_socket_is_an_address() {
     });
     let rows = shell.run("allcall call unix:s.sock,unix://$PWD/s.sock t.S/M --raw -d @in").exits(0).rows();
     assert_eq!(responses(&rows), ["hi", "hi"]);
+}
+
+#[test]
+fn a_pipe_outlasts_an_outage_that_kept_the_schema_from_it() {
+    let port = free_port();
+    let mut running = Shell::new().start(&format!("allcall call 127.0.0.1:{port} probe.v1.Probe/WhoAmI --requests -"));
+    let mut status = || {
+        running.send("{}\n");
+        running.row()["status"].clone()
+    };
+    assert_eq!(status(), "UNAVAILABLE");
+    let _probe = Probe::start_on("late", port);
+    wait_until("the server's return", || status() == "OK");
 }
