@@ -15,7 +15,7 @@ fn kept(bytes: &[u8], syntax: Syntax) -> Option<(Vec<u8>, bool)> {
         rows.extend_from_slice(row);
         Ok(())
     });
-    remainder.ok().map(|remainder| ([remainder.header, rows].concat(), remainder.is_torn))
+    remainder.ok().map(|remainder| ([remainder.header, rows].concat(), remainder.torn_at.is_some()))
 }
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {

@@ -14,7 +14,7 @@ pub(crate) struct Source {
 }
 
 enum Bytes {
-    /// A regular file, with its path unless it is a copy of a pipe.
+    /// A regular file, with its path unless it came by stdin or is a copy of a pipe.
     File(File, Option<PathBuf>),
     Pipe(Box<dyn Read + Send>),
 }
@@ -23,7 +23,9 @@ impl Source {
     /// Opens `path`, or stdin for `-`.
     pub(crate) fn open(path: &Path) -> Result<Self, Status> {
         if path == Path::new("-") {
-            return Ok(Self { name: "stdin".into(), bytes: Bytes::Pipe(Box::new(io::stdin())) });
+            let bytes =
+                redirected_file().map_or_else(|| Bytes::Pipe(Box::new(io::stdin())), |file| Bytes::File(file, None));
+            return Ok(Self { name: "stdin".into(), bytes });
         }
         let name = path.display().to_string();
         let open = || -> io::Result<Bytes> {
@@ -76,4 +78,10 @@ impl Source {
             Bytes::Pipe(pipe) => pipe,
         }
     }
+}
+
+/// Stdin, if it is a regular file that nobody has read from.
+fn redirected_file() -> Option<File> {
+    let mut file = same_file::Handle::stdin().ok()?.as_file().try_clone().ok()?;
+    (file.metadata().ok()?.is_file() && file.stream_position().ok()? == 0).then_some(file)
 }

@@ -51,7 +51,8 @@ pub(crate) struct ResultFile {
     file: File,
     syntax: Syntax,
     header: Vec<u8>,
-    has_rows_to_drop: bool,
+    /// The length of the file's start, if all that stays lies there. It can then be cut in place, even on a full disk.
+    kept_length: Option<u64>,
     /// Whether this run made the file and has not begun to use it.
     is_unused: bool,
 }
@@ -69,17 +70,17 @@ impl ResultFile {
         }
         let path = path.canonicalize().map_err(failed)?;
         let syntax = if format == Format::Csv { Syntax::Csv } else { Syntax::Jsonl };
-        Ok(Self { name, path, file, syntax, header: Vec::new(), has_rows_to_drop: false, is_unused })
+        Ok(Self { name, path, file, syntax, header: Vec::new(), kept_length: Some(0), is_unused })
     }
 
     /// The calls that have an OK row. Fails if the rows are of another job.
     pub(crate) fn read(&mut self, job: &Job, input: Option<&Source>) -> Result<IndexSet, Status> {
         let mut done = IndexSet::default();
-        let mut has_rows_to_drop = false;
+        let (mut has_rows_to_drop, mut length) = (false, 0);
         // A stamp for more of a pipe vouches for those before it.
         let mut longest_partial = (0, None);
         let mut checked = String::new();
-        let remainder = self.scan(|Record { index, code, job: stamp }, _| {
+        let remainder = self.scan(|Record { index, code, job: stamp }, bytes| {
             match partial_length(stamp) {
                 Some(length) if length >= longest_partial.0 => longest_partial = (length, Some(stamp.to_owned())),
                 None if stamp != checked || stamp.is_empty() => {
@@ -89,6 +90,7 @@ impl ResultFile {
                 _ => {}
             }
             has_rows_to_drop |= !(code == Some(0) && done.insert(index));
+            length += bytes.len() as u64;
             Ok(())
         });
         let refuse = |cause: String| cannot(format_args!("resume {}", self.name), cause);
@@ -96,8 +98,12 @@ impl ResultFile {
         if let (_, Some(stamp)) = longest_partial {
             job.check(&stamp, input).map_err(refuse)?;
         }
-        self.has_rows_to_drop = has_rows_to_drop || remainder.is_torn;
-        self.header = if done.len() > 0 { remainder.header } else { Vec::new() };
+        if done.len() > 0 {
+            length += remainder.header.len() as u64;
+            let is_torn_within = remainder.torn_at.is_some_and(|offset| offset < length);
+            self.kept_length = (!has_rows_to_drop && !is_torn_within).then_some(length);
+            self.header = remainder.header;
+        }
         Ok(done)
     }
 
@@ -113,9 +119,9 @@ impl ResultFile {
         self.is_unused = false;
         let mut begin = || {
             remove_if_present(&self.spare_path())?;
-            if done.len() == 0 {
-                self.file.set_len(0)?;
-            } else if self.has_rows_to_drop {
+            if let Some(length) = self.kept_length {
+                self.file.set_len(length)?;
+            } else {
                 let mut ended = IndexSet::default();
                 self.replace(|this, out| {
                     out.write_all(&this.header)?;

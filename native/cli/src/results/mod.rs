@@ -1,8 +1,8 @@
 //! The result file of `--output`, which is also the journal for `--resume`.
 //!
 //! Rows are appended as their calls end, so a crash loses only the calls in flight. The file is
-//! only ever changed by appending or by an atomic replacement: one before a resumed run, which
-//! drops all but the OK calls, and one after any run, which puts the rows in input order.
+//! only ever changed by appending, by cutting off its end, or by an atomic replacement: before a
+//! resumed run to drop all but the OK calls, and after any run to put the rows in input order.
 
 mod file;
 mod job;

@@ -27,8 +27,8 @@ pub(crate) struct Record<'a> {
 pub(crate) struct Remainder {
     /// The header line of a CSV file.
     pub(crate) header: Vec<u8>,
-    /// Whether a row was cut short or zeroed.
-    pub(crate) is_torn: bool,
+    /// The offset of the first row that was cut short or zeroed.
+    pub(crate) torn_at: Option<u64>,
 }
 
 /// Gives `each` every whole row with its bytes. Fails for a file that `--output` did not write.
@@ -39,7 +39,7 @@ pub(crate) fn scan(
 ) -> io::Result<Remainder> {
     let mut remainder = Remainder::default();
     let mut bytes = Vec::new();
-    let (mut line, mut is_ours) = (1, false);
+    let (mut line, mut offset, mut is_ours) = (1, 0, false);
     loop {
         bytes.clear();
         let start = if syntax == Syntax::Csv { CSV_START } else { JSON_START };
@@ -61,11 +61,12 @@ pub(crate) fn scan(
             each(record, &bytes)?;
         } else if is_debris(&bytes, is_whole, is_ours) || (line > 1 && file.fill_buf()?.is_empty() && !is_json(&bytes))
         {
-            remainder.is_torn = true;
+            remainder.torn_at.get_or_insert(offset);
         } else {
             return Err(foreign(line));
         }
         line += lines.max(1);
+        offset += bytes.len() as u64;
     }
 }
 

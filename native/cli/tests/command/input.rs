@@ -20,7 +20,7 @@ fn vectors_pair_or_cross_and_a_mismatch_sends_nothing() {
     let shell = a.shell(["message 0\nok", "message 1\nok", "message 2\nok"]).with("B", b.address());
     let call = |rest: &str| shell.run(&format!("allcall call $A,$B t.S/M --raw {rest}"));
     call("--requests in").refuses("2 addresses but 3 requests");
-    call("--requests - < in").refuses("2 addresses but 3 requests");
+    call("--requests - < <(cat in)").refuses("2 addresses but 3 requests");
     call("--requests <(head -1 in)").refuses("2 addresses but 1 request;");
     call("-d '' -d '' -d ''").refuses("2 addresses but 3 requests");
     assert_eq!(a.server.connections() + b.server.connections(), 0);

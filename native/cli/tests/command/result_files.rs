@@ -71,7 +71,10 @@ fn failed_calls_are_made_again_and_their_rows_replaced() {
     let server = Scripted::start();
     let flaky = format!("track flaky\nfirst 1 {}\nlater 1 message 1\nlater 1 ok", failure(14));
     let shell = server.shell(["track k\nmessage 0\nok", &flaky, "track k\nmessage 2\nok"]);
-    shell.run("$CALL --requests in --output out && false").exits(1);
+    shell.run("$CALL --requests in --output out").exits(1);
+    let before = shell.read("out");
+    shell.run("ulimit -f 0; $CALL --requests in --output out --resume").refuses("cannot write out");
+    assert_eq!(shell.read("out"), before, "a replacement that fails changes nothing");
     shell
         .run("chmod 600 out; ln -s out link; $CALL --requests in --output link --resume --retries 1 -H 'a: b'")
         .exits(0);
@@ -124,7 +127,7 @@ fn a_full_disk_stops_the_run_and_loses_no_row() {
     shell.run(&format!("ulimit -f 8; {command}")).refuses("cannot write out");
     let before = shell.read("out");
     shell.run(&format!("ulimit -f 4; {command}")).refuses("cannot write out");
-    assert_eq!((before.len(), &shell.read("out")), (8192, &before));
+    assert_eq!(shell.read("out"), before[..=before.rfind('\n').unwrap()], "only the torn row is gone");
     shell.run(command).exits(0);
     assert_eq!(responses(&rows(&shell.read("out"))), numbers(300));
 }
@@ -138,4 +141,18 @@ fn a_stream_that_failed_starts_over() {
     shell.run("$CALL --stream --requests in --output out --resume").exits(0);
     let rows = rows(&shell.read("out"));
     assert_eq!([responses(&rows), column(&rows, "/code")], [["a", "-", "b", "-"], ["-", "0", "-", "0"]]);
+}
+
+#[test]
+fn zeros_from_a_loss_of_power_cost_only_their_rows() {
+    let server = Scripted::start();
+    let shell = server.shell(numbered(4));
+    shell.run("$CALL --requests in --output out").exits(0);
+    let mut bytes = shell.read("out").into_bytes();
+    let second_row = bytes.iter().position(|&byte| byte == b'\n').unwrap() + 1;
+    bytes[second_row..second_row + 20].fill(0);
+    bytes.extend([0; 100]);
+    shell.write("out", bytes);
+    shell.run("$CALL --requests in --output out --resume").exits(0);
+    assert_eq!((responses(&rows(&shell.read("out"))), server.count("k")[0]), (numbers(4), 5));
 }

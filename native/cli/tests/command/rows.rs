@@ -72,7 +72,7 @@ fn after_a_deadline_or_an_error_the_rest_of_a_file_gets_unsent_rows() {
     let server = Scripted::start();
     let shell = server.shell([failure(5)].into_iter().chain(std::iter::repeat_n("hang".into(), 4999)));
     for (flag, status) in [("--deadline 1s", "DEADLINE_EXCEEDED"), ("--stop-on-error", "CANCELLED")] {
-        let rows = shell.run(&format!("$CALL --requests in --concurrency 2 {flag}")).exits(1).rows();
+        let rows = shell.run(&format!("$CALL --requests - --concurrency 2 {flag} < in")).exits(1).rows();
         assert_eq!(column(&rows, "/index"), numbers(5000));
         assert!(rows[3..].iter().all(|row| row["status"] == status && row["sent"] == false), "{flag}");
     }
