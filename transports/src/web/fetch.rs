@@ -263,6 +263,6 @@ impl Fields for host::Headers {
 }
 
 /// `fetch` shows each byte of a header as one character.
-pub(super) fn header_bytes(value: String) -> Vec<u8> {
+fn header_bytes(value: String) -> Vec<u8> {
     value.chars().map(|character| u8::try_from(character).ok()).collect::<Option<_>>().unwrap_or_else(|| value.into())
 }

@@ -1,6 +1,6 @@
 //! gRPC-Web over tonic-web-wasm-client.
 
-use super::fetch::{header_bytes, unreachable_status};
+use super::fetch::unreachable_status;
 use super::origins::{Kind, Origins, Place, Target};
 use crate::service::{self, Exchange, ServiceBody};
 use allcall_core::transport::{Attempt, Failure, Progress, Replies, Reply, async_trait};
@@ -58,13 +58,8 @@ impl TonicWeb {
         let mut place = self.origins.admit(&target, &attempt, kind).await;
         let mut client = Client::new_with_options(target.base_url.clone(), self.options.clone());
         let failed = |status| Failure::new(status, Progress::MaybeProcessed);
-        let mut response = client.call(request).await.map_err(|error| failed(refusal(&target, error)))?;
+        let response = client.call(request).await.map_err(|error| failed(refusal(&target, error)))?;
         place.answer();
-        // The library hands on each byte of a header as a character of its own.
-        for value in response.headers_mut().values_mut().filter(|value| !value.as_bytes().is_ascii()) {
-            let bytes = header_bytes(String::from_utf8_lossy(value.as_bytes()).into_owned());
-            *value = HeaderValue::from_bytes(&bytes).unwrap_or_else(|_| value.clone());
-        }
         // The library would panic on the body's first chunk, and take the whole module with it.
         let content_type = response.headers().get(header::CONTENT_TYPE).and_then(|name| name.to_str().ok());
         if content_type.is_some_and(|name| name.contains("grpc-web-text")) {
@@ -107,7 +102,10 @@ fn joined(headers: &HeaderMap) -> HeaderMap {
 fn refusal(target: &Target, error: Error) -> Status {
     match error {
         Error::JsError(cause) => unreachable_status(&target.base_url, &cause),
-        _ => Status::new(Code::Unknown, format!("the reply is not gRPC-Web, and its HTTP status is lost: {error}")),
+        _ => Status::new(
+            Code::Unknown,
+            format!("tonic-web-wasm-client refused the reply, whose status is lost: {error}"),
+        ),
     }
 }
 

@@ -82,7 +82,9 @@ fn statuses() -> Vec<Case> {
     };
     cases.extend(either_place().map(|row| Case { script: format!("trailers {}", row.script), ..row }));
     cases.extend(either_place().map(|row| {
-        Case { name: format!("{}, trailers-only", row.name), script: trailers_only(&row.script), ..row }.uncommitted()
+        let row = Case { name: format!("{}, trailers-only", row.name), script: trailers_only(&row.script), ..row };
+        // tonic-web-wasm-client refuses a response with a header that is not ASCII.
+        if row.script.is_ascii() { row } else { row.differs(TonicWeb, [Unknown]) }.uncommitted()
     }));
     cases
 }

@@ -10,6 +10,7 @@ use futures_util::StreamExt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, UnixListener};
 
 const PROTOCOLS: [&str; 3] = ["grpc", "grpc-tonic", "grpc-web"];
@@ -206,5 +207,51 @@ fn a_client_outlives_the_runtime_that_first_used_it() {
                 assert_all_ok(&[client.call(hello(format!("127.0.0.1:{port}"))).await]);
             });
         }
+    }
+}
+
+#[tokio::test]
+async fn a_paused_stream_of_tiny_messages_loses_none() {
+    for carrier in [H2, Tonic, Hyper] {
+        let (subject, _server) = subject(carrier).await;
+        let mut events = subject.dispatcher.streams([subject.call("track tiny\nflood 30000 1\nok")]);
+        assert!(matches!(events.next().await, Some(Event::Message(_))));
+        subject.until_open("tiny", 0).await;
+        let rest: Vec<Event> = events.collect().await;
+        let Some(Event::Outcome(outcome)) = rest.last() else { panic!("a stream ends with its outcome") };
+        assert_eq!((outcome.message(), rest.len()), ("", 30_000), "{carrier:?}");
+    }
+}
+
+#[tokio::test]
+async fn streams_that_fill_a_connection_do_not_shut_out_other_calls() {
+    for carrier in [H2, Tonic] {
+        let (subject, server) = subject(carrier).await;
+        let dispatcher = subject.dispatcher.with(|options| options.concurrency(300));
+        let mut events = dispatcher.streams(vec![subject.call("track all\nmessage open\nhang"); 300]);
+        for _ in 0..300 {
+            assert!(matches!(events.next().await, Some(Event::Message(_))));
+        }
+        assert_eq!((subject.tally("all").await.open, server.connections()), (300, 2), "{carrier:?}");
+    }
+}
+
+#[tokio::test]
+async fn the_wrong_protocol_is_named() {
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    for (protocol, answer, cure) in [
+        ("grpc", &b"HTTP/1.1 400 Bad Request\r\n\r\n"[..], "--protocol grpc-web"),
+        ("grpc-tonic", b"HTTP/1.1 400 Bad Request\r\n\r\n", "--protocol grpc-web"),
+        ("grpc-web", b"\0\0\0\x04\0\0\0\0\0", "--protocol grpc"),
+    ] {
+        let serve = async {
+            let (mut socket, _) = listener.accept().await.unwrap();
+            socket.read_u8().await.unwrap();
+            socket.write_all(answer).await.unwrap();
+            socket
+        };
+        let client = speaking(protocol).build().unwrap();
+        let (outcome, _socket) = tokio::join!(client.call(hello(listener.local_addr().unwrap())), serve);
+        assert!(outcome.code() == Code::Unavailable && outcome.message().contains(cure), "{protocol}: {outcome:?}");
     }
 }

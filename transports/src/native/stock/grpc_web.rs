@@ -1,6 +1,6 @@
 //! gRPC-Web over hyper's HTTP/1.1 client.
 
-use super::pool::{self, Client, Lease, Pool};
+use super::pool::{self, Client, Kind, Lease, Pool};
 use super::{broken_connection, root_cause};
 use crate::native::{Alpn, Dialer, lock};
 use crate::service::{self, Exchange, ServiceBody};
@@ -36,13 +36,17 @@ impl GrpcWeb {
         Self { pool: Pool::new(self.pool.dialer().clone(), limit) }
     }
 
-    async fn exchange(&self, attempt: Attempt) -> Result<Response<ServiceBody<Incoming, Lease<Http1>>>, Failure> {
+    async fn exchange(
+        &self,
+        attempt: Attempt,
+        kind: Kind,
+    ) -> Result<Response<ServiceBody<Incoming, Lease<Http1>>>, Failure> {
         let endpoint = attempt.address.endpoint().map_err(|status| Failure::new(status, Progress::Rejected))?;
         let mut request = service::request(Protocol::GrpcWeb, &attempt, endpoint.path_prefix())?;
         let host = HeaderValue::from_str(endpoint.authority()).expect("an endpoint's authority is printable ASCII");
         request.headers_mut().insert(header::HOST, host);
         let lease = loop {
-            let lease = self.pool.lease(&attempt, endpoint).await?;
+            let lease = self.pool.lease(&attempt, endpoint, kind).await?;
             let Err(error) = poll_fn(|cx| lock(&lease.client().sender).poll_ready(cx)).await else { break lease };
             lease.retire();
             // An earlier call closes its connection by leaving early. A new one was closed by the server.
@@ -66,11 +70,11 @@ impl GrpcWeb {
 #[async_trait]
 impl Transport for GrpcWeb {
     async fn unary(&self, attempt: Attempt) -> Result<Reply, Failure> {
-        self.exchange(attempt).await?.unary().await
+        self.exchange(attempt, Kind::Unary).await?.unary().await
     }
 
     async fn server_stream(&self, attempt: Attempt) -> Result<Replies, Failure> {
-        Ok(self.exchange(attempt).await?.stream())
+        Ok(self.exchange(attempt, Kind::Stream).await?.stream())
     }
 }
 

@@ -5,16 +5,27 @@ use allcall_core::transport::{Attempt, Endpoint, Failure, Progress, Stage};
 use allcall_core::{Address, BoxFuture, Code, Status};
 use futures_util::future::{FutureExt, Shared};
 use std::collections::HashMap;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, Weak};
-use std::time::Duration;
+use std::{pin::pin, time::Duration};
 use tokio::runtime::{self, Handle};
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, TryAcquireError};
 use tokio::time::Instant;
 
 /// Half of the usual limit on open files.
 pub(super) const DEFAULT_SIZE: usize = 512;
 /// A connection is closed once it has had no new call for this long, and has none left.
 const IDLE: Duration = Duration::from_secs(60);
+
+/// How often a queued call checks that its connection is still worth waiting for.
+const REVIEW: Duration = Duration::from_millis(500);
+
+/// Whether a request is expected to end by itself.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Kind {
+    Unary,
+    Stream,
+}
 
 /// One connection of a stock client.
 pub(super) trait Client: Send + Sync + Sized + 'static {
@@ -33,19 +44,41 @@ pub(super) trait Client: Send + Sync + Sized + 'static {
 struct Connection<C> {
     client: C,
     places: Arc<Semaphore>,
+    /// The places that server streams do not hold.
+    beside_streams: AtomicUsize,
     last_used: Mutex<Instant>,
+}
+
+impl<C: Client> Connection<C> {
+    /// Server streams may never end, so calls do not queue behind them alone.
+    fn is_worth_waiting_for(&self) -> bool {
+        C::MULTIPLEXES && self.beside_streams.load(Ordering::Relaxed) > 0
+    }
+
+    /// `None` once the connection has closed, or has filled with server streams.
+    async fn wait_for_place(&self) -> Option<OwnedSemaphorePermit> {
+        let mut place = pin!(self.places.clone().acquire_owned());
+        while self.is_worth_waiting_for() {
+            if let Ok(place) = tokio::time::timeout(REVIEW, &mut place).await {
+                return place.ok();
+            }
+        }
+        None
+    }
 }
 
 /// The right to have one request open on a connection.
 pub(super) struct Lease<C> {
     connection: Arc<Connection<C>>,
+    kind: Kind,
     _place: OwnedSemaphorePermit,
 }
 
 impl<C> Lease<C> {
-    fn new(connection: Arc<Connection<C>>, place: OwnedSemaphorePermit) -> Self {
+    fn new(connection: Arc<Connection<C>>, kind: Kind, place: OwnedSemaphorePermit) -> Self {
         *lock(&connection.last_used) = Instant::now();
-        Self { connection, _place: place }
+        connection.beside_streams.fetch_sub((kind == Kind::Stream).into(), Ordering::Relaxed);
+        Self { connection, kind, _place: place }
     }
 
     pub(super) fn client(&self) -> &C {
@@ -55,6 +88,12 @@ impl<C> Lease<C> {
     /// Sends later calls, and those that wait, to another connection.
     pub(super) fn retire(&self) {
         self.connection.places.close();
+    }
+}
+
+impl<C> Drop for Lease<C> {
+    fn drop(&mut self) {
+        self.connection.beside_streams.fetch_add((self.kind == Kind::Stream).into(), Ordering::Relaxed);
     }
 }
 
@@ -77,7 +116,7 @@ struct Site<C> {
 
 /// What a call does next for a connection.
 enum Next<C> {
-    Use(Lease<C>),
+    Use(Arc<Connection<C>>, OwnedSemaphorePermit),
     Queue(Arc<Connection<C>>),
     Share(Dial<C>),
     DialAlone,
@@ -100,28 +139,33 @@ impl<C: Client> Pool<C> {
     }
 
     /// Waits for a place on a connection to the attempt's address, which must be `endpoint`.
-    pub(super) async fn lease(self: &Arc<Self>, attempt: &Attempt, endpoint: &Endpoint) -> Result<Lease<C>, Failure> {
+    pub(super) async fn lease(
+        self: &Arc<Self>,
+        attempt: &Attempt,
+        endpoint: &Endpoint,
+        kind: Kind,
+    ) -> Result<Lease<C>, Failure> {
         let key = (Handle::current().id(), attempt.address.clone());
         loop {
             attempt.report(Stage::Connecting);
-            let connection = match self.next(&key, endpoint)? {
-                Next::Use(lease) => return Ok(lease),
-                Next::Queue(connection) => connection,
+            let new = match self.next(&key, endpoint)? {
+                Next::Use(connection, place) => return Ok(Lease::new(connection, kind, place)),
+                Next::Queue(connection) => {
+                    attempt.report(Stage::Queued);
+                    let Some(place) = connection.wait_for_place().await else { continue };
+                    return Ok(Lease::new(connection, kind, place));
+                }
                 Next::Share(dial) => dial.await?,
                 Next::DialAlone => self.dial(&key, endpoint).await?,
             };
-            match connection.places.clone().try_acquire_owned() {
-                Ok(place) => return Ok(Lease::new(connection, place)),
-                Err(_) if C::MULTIPLEXES && !connection.places.is_closed() => attempt.report(Stage::Queued),
+            match new.places.clone().try_acquire_owned() {
+                Ok(place) => return Ok(Lease::new(new, kind, place)),
+                Err(TryAcquireError::NoPermits) => {}
                 // A server that closes each connection at once must not be dialled in a tight loop.
-                Err(_) if connection.places.is_closed() => {
+                Err(TryAcquireError::Closed) => {
                     let status = Status::new(Code::Unavailable, "the server closed the connection before the call");
                     return Err(Failure::new(status, Progress::Unprocessed));
                 }
-                Err(_) => continue,
-            }
-            if let Ok(place) = connection.places.clone().acquire_owned().await {
-                return Ok(Lease::new(connection, place));
             }
         }
     }
@@ -132,8 +176,8 @@ impl<C: Client> Pool<C> {
         site.connections.retain(|connection| !connection.places.is_closed());
         for connection in &site.connections {
             match connection.places.clone().try_acquire_owned() {
-                Ok(place) => return Ok(Next::Use(Lease::new(connection.clone(), place))),
-                Err(_) if C::MULTIPLEXES => return Ok(Next::Queue(connection.clone())),
+                Ok(place) => return Ok(Next::Use(connection.clone(), place)),
+                Err(_) if connection.is_worth_waiting_for() => return Ok(Next::Queue(connection.clone())),
                 Err(_) => {}
             }
         }
@@ -160,7 +204,8 @@ impl<C: Client> Pool<C> {
         let mut sites = lock(&self.sites);
         let site = sites.entry(key.clone()).or_insert_with(Site::new);
         let client = dialled.map_err(|status| site.fail(status))?;
-        let connection = Arc::new(Connection { client, places, last_used: Instant::now().into() });
+        let beside_streams = places.available_permits().into();
+        let connection = Arc::new(Connection { client, places, beside_streams, last_used: Instant::now().into() });
         (site.health, site.backoff) = (Health::Up, Backoff::default());
         site.connections.push(connection.clone());
         tokio::spawn(close_when_idle(Arc::downgrade(self), key.clone(), Arc::downgrade(&connection)));

@@ -4,7 +4,7 @@
 //! given one socket from the dialler, and is replaced when that closes.
 
 use super::greeting::Watched;
-use super::pool::{self, Client, Lease, Pool};
+use super::pool::{self, Client, Kind, Lease, Pool};
 use super::tonic_service::{self, Holding, Spent};
 use crate::native::{Alpn, Dialer, lock};
 use crate::service::{self, ServiceBody};
@@ -49,10 +49,14 @@ impl GrpcTonic {
         Self { pool: Pool::new(self.pool.dialer().clone(), limit) }
     }
 
-    async fn exchange(&self, attempt: Attempt) -> Result<Response<ServiceBody<Body, Holding<Place>>>, Failure> {
+    async fn exchange(
+        &self,
+        attempt: Attempt,
+        kind: Kind,
+    ) -> Result<Response<ServiceBody<Body, Holding<Place>>>, Failure> {
         let endpoint = attempt.address.endpoint().map_err(|status| Failure::new(status, Progress::Rejected))?;
         let request = service::request(Protocol::Grpc, &attempt, endpoint.path_prefix())?.map(Body::new);
-        let lease = self.pool.lease(&attempt, endpoint).await?;
+        let lease = self.pool.lease(&attempt, endpoint, kind).await?;
         attempt.report(Stage::Sent);
         let answer = Box::pin(tonic_service::send(lease.client().channel.clone(), request));
         let (response, lease) = Unanswered { open: Some((answer, lease)), sent_at: Instant::now() }.answer().await;
@@ -71,11 +75,11 @@ impl GrpcTonic {
 #[async_trait]
 impl Transport for GrpcTonic {
     async fn unary(&self, attempt: Attempt) -> Result<Reply, Failure> {
-        self.exchange(attempt).await?.unary().await
+        self.exchange(attempt, Kind::Unary).await?.unary().await
     }
 
     async fn server_stream(&self, attempt: Attempt) -> Result<Replies, Failure> {
-        Ok(self.exchange(attempt).await?.stream())
+        Ok(self.exchange(attempt, Kind::Stream).await?.stream())
     }
 }
 
