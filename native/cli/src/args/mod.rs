@@ -15,7 +15,7 @@ pub(crate) use units::count;
 
 use crate::exit::cannot;
 use allcall::Status;
-use clap::Parser;
+use clap::{ArgAction, Command, Parser};
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
@@ -25,13 +25,23 @@ pub(crate) const MAX_TEXT_SIZE: u64 = 256 << 20;
 
 /// Reads the process's arguments and `ALLCALL_*` variables. Exits for `--help` and for what clap refuses.
 pub(crate) fn parse<Cli: Parser>() -> Result<Cli, Status> {
-    let mut command = Cli::command();
+    let mut command = last_one_wins(Cli::command());
     let mut words = order::subcommand_first(&command, std::env::args_os().collect())?;
     let mut matches = command.try_get_matches_from_mut(&words).unwrap_or_else(|error| error.exit());
     if environment::add_flags(&command, &matches, &mut words, |name| std::env::var_os(name))? {
         matches = command.try_get_matches_from_mut(&words).unwrap_or_else(|error| error.exit());
     }
     Ok(Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit()))
+}
+
+/// Lets a flag overrule an earlier one, as from an alias. A second file is still refused, not silently dropped.
+fn last_one_wins(command: Command) -> Command {
+    command.mut_subcommands(last_one_wins).mut_args(|arg| {
+        let is_file = arg.get_value_parser().type_id() == clap::builder::ValueParser::path_buf().type_id();
+        let is_single = matches!(arg.get_action(), ArgAction::Set | ArgAction::SetTrue);
+        let id = arg.get_id().clone();
+        if is_single && !is_file && !arg.is_positional() { arg.overrides_with(id) } else { arg }
+    })
 }
 
 /// The text of a file, or of stdin for `-`, in UTF-8 or as its byte-order mark says.

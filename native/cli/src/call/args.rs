@@ -198,8 +198,8 @@ fn shard(text: &str) -> Result<Shard, &'static str> {
     }
 }
 
-fn method(text: &str) -> Result<Method, String> {
-    text.parse().map_err(|error: Status| error.message().to_owned())
+fn method(text: &str) -> Result<Method, &'static str> {
+    text.parse().or(Err("write the method as package.Service/Method, after the addresses"))
 }
 
 fn bytes_as(text: &str) -> Result<BytesAs, String> {

@@ -3,6 +3,7 @@
 use super::args::CallArgs;
 use crate::input::Request;
 use crate::json;
+use crate::output::Format;
 use allcall::schema::{BytesAs, Json, MessageDescriptor, Schema};
 use allcall::{Address, Bytes, Client, Detail, Method, Status};
 use base64::Engine;
@@ -30,11 +31,13 @@ pub(super) struct Codec {
 
 impl Codec {
     /// Reads the schema's files. Reflection, over `client`, waits until a method is asked for.
-    pub(super) fn new(args: &CallArgs, client: &Client, addresses: &[Address]) -> Result<Self, Status> {
+    pub(super) fn new(args: &CallArgs, format: Format, client: &Client, addresses: &[Address]) -> Result<Self, Status> {
         let flags = &args.messages;
         let schema = (!flags.raw).then(|| args.schema.load(client, addresses)).transpose()?;
         let json = schema.as_ref().map_or_else(OnceCell::new, |schema| {
-            let json = schema.json().proto_names(flags.proto_names).default_values(flags.default_values);
+            // In a spreadsheet an empty cell would not read as 0 or false.
+            let default_values = flags.default_values || format == Format::Csv;
+            let json = schema.json().proto_names(flags.proto_names).default_values(default_values);
             json.lenient(flags.lenient).bytes(flags.bytes.unwrap_or(BytesAs::Base64)).into()
         });
         let raw = Rc::new(Signature { request: None, response: None, is_stream: flags.stream });

@@ -6,6 +6,7 @@
 
 mod args;
 mod codec;
+mod misses;
 mod outlet;
 mod plan;
 mod preview;

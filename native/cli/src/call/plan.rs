@@ -2,19 +2,18 @@
 
 use super::args::Shard;
 use super::codec::{Codec, Signature};
+use super::misses::Misses;
 use super::targets::Targets;
 use crate::input::{Parts, Row, Rows};
 use crate::results::IndexSet;
 use allcall::{Address, Bytes, Call, Cancel, Code, Metadata, Method, Status};
 use futures_util::Stream;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 use std::cell::RefCell;
 use std::rc::Rc;
-use std::time::{Duration, Instant};
 
-/// The most methods that are remembered as parsed, or as not to be had.
+/// The most methods that are remembered as parsed.
 const MAX_REMEMBERED: usize = 1024;
-const ASK_AGAIN_AFTER: Duration = Duration::from_secs(1);
 
 /// What a call's rows need, apart from its outcome.
 #[derive(Clone)]
@@ -68,14 +67,6 @@ struct Prepared {
     input: Option<Rc<str>>,
 }
 
-/// A method that no server would describe, and the servers that were asked.
-struct Missing {
-    status: Status,
-    asked: FxHashSet<Address>,
-    /// When to ask again, since a pipe can outlast an outage.
-    until: Instant,
-}
-
 /// The calls of a run.
 pub(super) struct Plan {
     pub(super) rules: Rules,
@@ -88,7 +79,7 @@ pub(super) struct Plan {
     next_index: u64,
     admitted: u64,
     methods: FxHashMap<Box<str>, Method>,
-    missing: FxHashMap<Method, Missing>,
+    misses: Misses,
 }
 
 impl Plan {
@@ -106,7 +97,7 @@ impl Plan {
             next_index: 0,
             admitted: 0,
             methods: FxHashMap::default(),
-            missing: FxHashMap::default(),
+            misses: Misses::default(),
         }
     }
 
@@ -145,7 +136,11 @@ impl Plan {
         let address = &row.addresses[(index - row.first_index) as usize];
         let (call, signature) = match &row.request {
             Ok((signature, request)) => (Call::new(address, &row.method, request.clone()), Some(signature.clone())),
-            Err(status) => (Call::new(address, &row.method, Bytes::new()).rejected(status.clone()), None),
+            Err(status) => {
+                let own_cause =
+                    self.misses.cause(&row.method, address).filter(|_| status.code() != Code::InvalidArgument);
+                (Call::new(address, &row.method, Bytes::new()).rejected(own_cause.unwrap_or(status).clone()), None)
+            }
         };
         let call = if signature.as_ref().is_some_and(|signature| signature.is_stream) { call } else { call.unary() };
         let mut ledger = self.ledger.borrow_mut();
@@ -180,11 +175,12 @@ impl Plan {
             "".into()
         });
 
-        let fault = fault.or_else(|| addresses.iter().flat_map(Address::replicas).find_map(|one| one.endpoint().err()));
+        let own: &[Address] = if address.is_some() { &addresses } else { &[] };
+        let fault = fault.or_else(|| own.iter().flat_map(Address::replicas).find_map(|one| one.endpoint().err()));
         let signature = match (fault, self.codec.known(&method)) {
             (Some(fault), _) => Err(fault),
             (None, Some(signature)) => Ok(signature),
-            (None, None) => Box::pin(self.signature(&method, &addresses)).await?,
+            (None, None) => Box::pin(self.signature(&method, own)).await?,
         };
         let request = match signature {
             Ok(signature) => {
@@ -204,7 +200,7 @@ impl Plan {
     }
 
     /// A row's own method, or else the command line's.
-    pub(super) fn method_of(&mut self, own: Option<&str>) -> Option<Method> {
+    fn method_of(&mut self, own: Option<&str>) -> Option<Method> {
         let Some(text) = own else { return self.rules.method.clone() };
         if !self.methods.contains_key(text) {
             if self.methods.len() == MAX_REMEMBERED {
@@ -221,40 +217,26 @@ impl Plan {
     pub(super) async fn signature(
         &mut self,
         method: &Method,
-        addresses: &[Address],
+        own: &[Address],
     ) -> Result<Result<Rc<Signature>, Status>, Status> {
-        let own = addresses.iter().flat_map(Address::replicas);
-        let started = Instant::now();
-        if let Some(missing) = self.missing.get(method)
-            && started < missing.until
-            && own.clone().all(|one| missing.asked.contains(one))
-        {
-            return Ok(Err(missing.status.clone()));
+        let own = own.iter().flat_map(Address::replicas);
+        if let Some(status) = self.misses.recent(method, own.clone()) {
+            return Ok(Err(status));
         }
-        let mut candidates: Vec<Address> = own.cloned().chain(self.targets.servers()).collect();
+        let mut servers: Vec<Address> = own.cloned().chain(self.targets.servers()).collect();
         for parts in self.rows.ready().map(|row| row.parts(true)) {
-            let calls_it = parts.method.map_or(self.rules.method.clone(), |own| Some(own.as_ref().into())).as_ref()
-                == Some(method);
-            candidates.extend(parts.address.filter(|_| calls_it).and_then(|address| address.parse().ok()));
+            let its_method = parts.method.map(|own| own.as_ref().into()).or_else(|| self.rules.method.clone());
+            if its_method.as_ref() == Some(method) {
+                servers.extend(parts.address.and_then(|address| address.parse().ok()));
+            }
         }
-        let mut asked = FxHashSet::default();
-        candidates.retain(|address| asked.insert(address.clone()));
-
-        let status = match self.codec.find(method, &candidates).await {
-            Ok(signature) => return Ok(Ok(signature)),
-            Err(status) => status,
-        };
-        // A row that names a method which does not exist is only one bad row.
-        let is_rows_own = self.rules.method.as_ref() != Some(method) && status.code() == Code::InvalidArgument;
-        if crate::schema::is_fatal(&status) && !is_rows_own {
-            return Err(status);
+        match self.misses.search(&self.codec, method, servers).await {
+            // A row that names a method which does not exist is only one bad row.
+            Err(status) if self.rules.method.as_ref() != Some(method) && status.code() == Code::InvalidArgument => {
+                Ok(Err(status))
+            }
+            Err(status) if crate::schema::is_fatal(&status) => Err(status),
+            found => Ok(found),
         }
-        if self.missing.len() == MAX_REMEMBERED {
-            self.missing.clear();
-        }
-        // A search that was slow to fail is rarely repeated, so that most of the time goes to rows.
-        let until = Instant::now() + ASK_AGAIN_AFTER + 10 * started.elapsed();
-        self.missing.insert(method.clone(), Missing { status: status.clone(), asked, until });
-        Ok(Err(status))
     }
 }

@@ -79,7 +79,7 @@ impl<'a> Run<'a> {
     async fn make_calls(&mut self, targets: Targets, requests: Requests, done: IndexSet) -> Result<Exit, Status> {
         let args = self.args;
         let reflecting = self.client.with(|options| options.deadline(self.time_left()));
-        let codec = Rc::new(Codec::new(args, &reflecting, &targets.servers())?);
+        let codec = Rc::new(Codec::new(args, self.outlet.format, &reflecting, &targets.servers())?);
         let rules = Rules {
             name: requests.source().map_or_else(String::new, |source| source.name.clone()),
             method: args.method().cloned(),

@@ -9,7 +9,7 @@ fn flags_stand_anywhere_and_methods_have_three_spellings() {
     let shell = server.shell(["message hi\nok"]);
     for command in [
         "allcall --raw --requests in call $A t.S/M",
-        "allcall call --requests=in $A --raw /t.S/M",
+        "allcall call --max-reply-size 1 --raw --max-reply-size 1kB --requests=in $A --raw /t.S/M",
         "allcall --timeout 48h call http://$A t.S.M --requests in --raw --max-reply-size 4MiB",
         "allcall -c 1 call $A --method t.S/M --raw --requests - < in",
         "cp in call; allcall --requests call call $A t.S/M --raw",
@@ -76,6 +76,7 @@ fn usage_errors_say_what_to_write() {
         ("call localhost:1 t.S/M -d '{key: 1}'", "broken JSON"),
         ("call localhost:1 t.S/M -d @ <<< '{} {}'", "--requests - for stdin"),
         ("call localhost:1 t.S/M --requests missing.jsonl", "cannot read missing.jsonl"),
+        ("call localhost:1 t.S/M --requests a --requests b", "multiple times"),
         ("call localhost:1 t.S/M --timeout 5", "a number and a unit"),
         ("call localhost:1 t.S/M --concurrency 0", "at least 1"),
         ("call localhost:1 t.S/M --shard 4/4", "from 0 to N-1"),

@@ -24,12 +24,12 @@ fn csv_flattens_the_response_and_keeps_formulas_as_text() {
     );
     let rows = records(&shell.run("allcall call $A probe.v1.Probe/Mirror --requests in --format csv").exits(1).stdout);
     let cells = ["fString", "fInt64", "fPoint.x", "fPoint.label", "rInt32", "mCounts", "fBool"];
-    let expected = ["'=1+1", "-5", "-1", "a,\"b\"\nc", "[1,2]", r#"{"k":1}"#, ""];
+    let expected = ["'=1+1", "-5", "-1", "a,\"b\"\nc", "[1,2]", r#"{"k":1}"#, "false"];
     assert_eq!(cells.map(|name| rows[0][&format!("response.{name}")].as_str()), expected);
     assert_eq!([&rows[1]["status"], &rows[1]["sent"], &rows[1]["response.fString"]], ["INVALID_ARGUMENT", "false", ""]);
 
     shell.write("in.csv", "f_string,f_int32\n@cmd,\n007,7\n");
-    let flags = "--requests in.csv --copy-input --proto-names --default-values --output out.csv";
+    let flags = "--requests in.csv --copy-input --proto-names --output out.csv";
     shell.run(&format!("allcall call $A probe.v1.Probe/Mirror {flags}")).exits(0);
     let rows = records(&shell.read("out.csv"));
     let cells = ["input.f_string", "input.f_int32", "response.f_string", "response.f_int32"];
@@ -38,7 +38,19 @@ fn csv_flattens_the_response_and_keeps_formulas_as_text() {
 
     shell.write_lines("calls", ["Add", "WhoAmI"].map(|name| json!({"method": format!("probe.v1.Probe/{name}")})));
     let rows = records(&shell.run("allcall call $A --calls calls --format csv").exits(0).stdout);
-    assert_eq!([&rows[0]["response"], &rows[1]["response"]], ["{}", r#"{"name":"p"}"#]);
+    assert_eq!([&rows[0]["response"], &rows[1]["response"]], [r#"{"sum":"0"}"#, r#"{"name":"p"}"#]);
+}
+
+#[test]
+fn switches_show_default_values_and_pass_over_unknown_fields() {
+    let shell = Shell::new();
+    let fleet = shell.start("allcall demo --serve --port 0");
+    let shell = shell.with("A", fleet.line().split(',').next().unwrap());
+    let status = |flags: &str| shell.run(&format!("allcall call $A demo.Fleet/Status {flags}")).rows().remove(0);
+    assert_eq!(status("")["response"].get("keys"), None);
+    assert_eq!(status("--default-values")["response"]["keys"], 0);
+    assert_eq!(status(r#"-d '{"new":1}'"#)["code"], 3);
+    assert_eq!(status(r#"-d '{"new":1}' --lenient"#)["code"], 0);
 }
 
 #[test]

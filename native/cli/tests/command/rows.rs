@@ -37,6 +37,10 @@ fn each_call_fails_in_its_own_row_when_no_server_gives_the_schema() {
     let rows = shell.run("allcall call $A,$B t.S/M -d '{}' -d '{}' --cross").exits(1).rows();
     assert_eq!(column(&rows, "/status"), ["UNAVAILABLE"; 4]);
     assert_eq!(column(&rows, "/sent"), ["false"; 4]);
+    assert!(
+        rows.iter().all(|row| row["message"].as_str().unwrap().contains(row["address"].as_str().unwrap())),
+        "{rows:?}"
+    );
 }
 
 #[test]
