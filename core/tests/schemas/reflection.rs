@@ -90,8 +90,8 @@ fn the_most_telling_failure_is_reported_without_waiting_for_a_frozen_server() {
             "good has no `shop.Shp`; did you mean `shop.Shop`?",
         ),
         (&["dead", "frozen", "plain"], Code::Unimplemented, "plain has no server reflection"),
-        (&["dead", "locked"], Code::Unauthenticated, "cannot get the schema from locked"),
-        (&["dead1", "dead2"], Code::Unavailable, "cannot get the schema from dead1"),
+        (&["dead", "locked"], Code::Unauthenticated, "all 2 addresses failed; cannot get the schema from locked"),
+        (&["dead1", "dead2"], Code::Unavailable, "all 2 addresses failed; cannot get the schema from dead1"),
     ] {
         let sim = Sim::new();
         let error = look_up(&sim, addresses, "shop.Shp/Echo").unwrap_err();

@@ -69,6 +69,11 @@ pub(super) fn most_telling<'a>(failures: impl IntoIterator<Item = &'a Status>) -
     let rank = |status: &&Status| {
         (status.code() != Code::InvalidArgument, !is_refusal(status), super::server::is_outage(status))
     };
-    let none = || Status::invalid_argument("there is no address to ask for the schema");
-    failures.into_iter().min_by_key(rank).cloned().unwrap_or_else(none)
+    let failures: Vec<&Status> = failures.into_iter().collect();
+    match failures.iter().copied().min_by_key(rank) {
+        None => Status::invalid_argument("there is no address to ask for the schema"),
+        Some(best) if failures.len() == 1 || is_refusal(best) => best.clone(),
+        // This becomes the failure of calls to the other addresses too.
+        Some(best) => Status::new(best.code(), format!("all {} addresses failed; {}", failures.len(), best.message())),
+    }
 }
