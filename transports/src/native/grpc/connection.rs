@@ -18,6 +18,8 @@ const CONNECTION_WINDOW: u32 = i32::MAX as u32;
 /// Most streams on a connection, whatever its server allows. If all but one of them stall, the last
 /// still has the connection's window to use.
 const MAX_STREAMS: usize = (CONNECTION_WINDOW / STREAM_WINDOW) as usize;
+/// A reply that comes in one frame is handed on without a copy.
+const MAX_FRAME_SIZE: u32 = 256 << 10;
 const MAX_HEADERS_SIZE: u32 = 1 << 20;
 /// Stands for the server's limit on streams until its settings come.
 const UNANNOUNCED: usize = usize::MAX - 1;
@@ -35,6 +37,7 @@ impl Connection {
             .enable_push(false)
             .initial_window_size(STREAM_WINDOW)
             .initial_connection_window_size(CONNECTION_WINDOW)
+            .max_frame_size(MAX_FRAME_SIZE)
             .max_header_list_size(MAX_HEADERS_SIZE)
             .initial_max_send_streams(UNANNOUNCED)
             // These guards count over a connection's life, and replies to cancelled calls count

@@ -1,17 +1,19 @@
-//! Stands between h2 and a socket, and gathers a turn's writes into one.
+//! Stands between h2 and a socket, to make few and large system calls.
 //!
-//! h2 flushes after each DATA frame of 256 bytes or more, which would cost a system call for each call.
+//! h2 flushes after each DATA frame of 256 bytes or more, and reads 8 KiB at a time. Here a turn's
+//! writes leave together, and reads go ahead of it.
 
+use super::buffer::Buffer;
 use crate::native::{Socket, lock};
 use std::io::{self, IoSlice};
-use std::pin::Pin;
+use std::pin::{Pin, pin};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, ready};
-use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, ReadBuf};
 
-/// Held bytes are written once there are this many.
-const MOST_HELD: usize = 128 << 10;
+/// A read of this many bytes goes straight to the socket.
+const DIRECT_READ: usize = 32 << 10;
 /// Bytes read in one turn, after which the executor's other futures have theirs.
 const READ_IN_A_TURN: usize = 256 << 10;
 /// Enough of the server's first bytes to tell its protocol.
@@ -23,9 +25,10 @@ pub(super) struct Cork(Arc<Mutex<Corked>>);
 
 struct Corked {
     socket: Socket,
-    held: Vec<u8>,
-    /// How much of `held` is written.
-    written: usize,
+    held: Buffer,
+    read_ahead: Buffer,
+    /// Whether TLS may still hold bytes that it has taken.
+    needs_flush: bool,
     writes: Arc<AtomicU64>,
     /// Once set, writes are thrown away.
     is_broken: bool,
@@ -38,20 +41,24 @@ struct Corked {
 impl Cork {
     /// `writes` counts the writes to the socket, each before it begins.
     pub(super) fn new(socket: Socket, writes: Arc<AtomicU64>) -> Self {
-        let (held, start) = (Vec::new(), Vec::new());
-        let corked =
-            Corked { socket, held, written: 0, writes, is_broken: false, read_in_turn: 0, start, read_error: None };
-        Self(Arc::new(Mutex::new(corked)))
+        Self(Arc::new(Mutex::new(Corked {
+            socket,
+            held: Buffer::default(),
+            read_ahead: Buffer::default(),
+            needs_flush: false,
+            writes,
+            is_broken: false,
+            read_in_turn: 0,
+            start: Vec::new(),
+            read_error: None,
+        })))
     }
 
     /// Writes what is held. If the socket is full, the task is woken when it has room.
     pub(super) fn end_turn(&self, cx: &mut Context<'_>) {
         let mut corked = lock(&self.0);
         corked.read_in_turn = 0;
-        // A pool may have thousands of quiet connections, so none keeps a buffer.
-        if corked.poll_drain(cx).is_ready() {
-            corked.held = Vec::new();
-        }
+        let _ = corked.poll_drain(cx);
     }
 
     /// The server's first bytes, and any error that reading ended with.
@@ -65,20 +72,35 @@ impl Corked {
     /// A failed write is not reported. Reading goes on to the end, since what the server sent
     /// last may be replies, a GOAWAY that clears the other calls, or a TLS alert that says why.
     fn poll_drain(&mut self, cx: &mut Context<'_>) -> Poll<()> {
-        if self.held.is_empty() {
-            return Poll::Ready(());
-        }
-        while self.written < self.held.len() && !self.is_broken {
+        while !self.held.pending().is_empty() && !self.is_broken {
             self.writes.fetch_add(1, Ordering::SeqCst);
-            match ready!(Pin::new(&mut self.socket).poll_write(cx, &self.held[self.written..])) {
+            self.needs_flush = true;
+            match ready!(Pin::new(&mut self.socket).poll_write(cx, self.held.pending())) {
                 Ok(0) | Err(_) => self.is_broken = true,
-                Ok(count) => self.written += count,
+                Ok(count) => self.held.consume(count),
             }
         }
-        self.is_broken = self.is_broken || ready!(Pin::new(&mut self.socket).poll_flush(cx)).is_err();
-        self.held.clear();
-        self.written = 0;
+        if self.is_broken {
+            self.held = Buffer::default();
+        } else if self.needs_flush {
+            self.is_broken = ready!(Pin::new(&mut self.socket).poll_flush(cx)).is_err();
+            self.needs_flush = false;
+        }
         Poll::Ready(())
+    }
+
+    fn poll_read(&mut self, cx: &mut Context<'_>, buf: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
+        let mut polled = Poll::Ready(Ok(()));
+        if self.read_ahead.pending().is_empty() {
+            if buf.remaining() >= DIRECT_READ {
+                return Pin::new(&mut self.socket).poll_read(cx, buf);
+            }
+            polled = pin!(self.socket.read_buf(self.read_ahead.end())).poll(cx).map_ok(drop);
+        }
+        let count = self.read_ahead.pending().len().min(buf.remaining());
+        buf.put_slice(&self.read_ahead.pending()[..count]);
+        self.read_ahead.consume(count);
+        polled
     }
 }
 
@@ -90,7 +112,7 @@ impl AsyncRead for Cork {
             return Poll::Pending;
         }
         let before = buf.filled().len();
-        let result = ready!(Pin::new(&mut corked.socket).poll_read(cx, buf));
+        let result = ready!(corked.poll_read(cx, buf));
         let read = &buf.filled()[before..];
         corked.read_in_turn += read.len();
         corked.is_broken |= read.is_empty();
@@ -114,15 +136,15 @@ impl AsyncWrite for Cork {
         bufs: &[IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
         let mut corked = lock(&self.0);
-        if corked.held.len() >= MOST_HELD {
+        if corked.held.room() == 0 {
             ready!(corked.poll_drain(cx));
         }
-        let before = corked.held.len();
+        let room = corked.held.room();
         for buf in bufs {
-            let room = MOST_HELD - corked.held.len();
-            corked.held.extend_from_slice(&buf[..buf.len().min(room)]);
+            let count = buf.len().min(corked.held.room());
+            corked.held.end().extend_from_slice(&buf[..count]);
         }
-        Poll::Ready(Ok(corked.held.len() - before))
+        Poll::Ready(Ok(room - corked.held.room()))
     }
 
     fn is_write_vectored(&self) -> bool {

@@ -1,15 +1,16 @@
 //! What attempts share with the keeper of one connection, from before its dial until it closes.
 
+use super::heads::Heads;
 use super::lease::{Lease, Ticket};
 use super::resets::Resets;
 use crate::native::{Backoff, lock};
-use allcall_core::transport::{Attempt, Endpoint, Failure, Progress, Stage};
-use allcall_core::wire::{self, Protocol, RequestBody};
-use allcall_core::{Address, Code, Method, Status};
+use allcall_core::transport::{Attempt, Failure, Progress, Stage};
+use allcall_core::wire::RequestBody;
+use allcall_core::{Address, Code, Status};
 use bytes::Buf;
 use futures_util::future::{Either, select};
 use h2::client::{ResponseFuture, SendRequest};
-use http::{Request, Uri, Version};
+use http::Request;
 use std::pin::pin;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard};
@@ -28,8 +29,6 @@ pub(super) enum Kind {
 
 pub(super) struct Link {
     pub(super) address: Address,
-    /// What comes before a method's path in a URI.
-    origin: String,
     /// A permit for each stream that may still be opened. Attempts queue here and not inside h2,
     /// where they could not be told from those that are sent. Closed once the link takes no more.
     places: Semaphore,
@@ -37,13 +36,14 @@ pub(super) struct Link {
     stage: watch::Sender<Stage>,
     /// How many writes to the socket have begun.
     pub(super) writes: Arc<AtomicU64>,
+    /// The number of the last stream that the server has answered on.
+    last_answered: AtomicU64,
     state: Mutex<State>,
 }
 
-#[derive(Default)]
 struct State {
     sender: Option<SendRequest<RequestBody>>,
-    last_uri: Option<(Method, Uri)>,
+    heads: Heads,
     backoff: Backoff,
     /// Why the dial failed, and when the next may start.
     down: Option<(Status, Instant)>,
@@ -76,15 +76,16 @@ impl State {
 }
 
 impl Link {
-    pub(super) fn new(address: Address, endpoint: &Endpoint, uses_tls: bool, backoff: Backoff) -> Self {
-        let scheme = if uses_tls { "https" } else { "http" };
+    pub(super) fn new(address: Address, heads: Heads, backoff: Backoff) -> Self {
+        let (load, resets) = (Load::default(), Resets::default());
+        let state = State { sender: None, heads, backoff, down: None, load, places: 0, resets, keeper: None };
         Self {
             address,
-            origin: format!("{scheme}://{}{}", endpoint.authority(), endpoint.path_prefix()),
             places: Semaphore::new(0),
             stage: watch::Sender::new(Stage::Connecting),
             writes: Arc::default(),
-            state: Mutex::new(State { backoff, ..State::default() }),
+            last_answered: AtomicU64::new(0),
+            state: Mutex::new(state),
         }
     }
 
@@ -110,16 +111,10 @@ impl Link {
     /// Sends the request, in the place that the caller has taken. `None` if the link has closed
     /// since, and nothing was sent.
     pub(super) fn open(self: Arc<Self>, attempt: &Attempt, kind: Kind) -> Result<Option<Lease>, Failure> {
-        let parts = wire::request_header_map(Protocol::Grpc, attempt).and_then(|headers| Ok((headers, body(attempt)?)));
+        let body = body(attempt);
         let mut state = lock(&self.state);
-        let parts = parts.and_then(|parts| Ok((parts, self.uri(&mut state, &attempt.method)?)));
-        let ((headers, body), uri) = parts.inspect_err(|_| self.free_places(&mut state, 1))?;
-        let mut request = Request::new(());
-        *request.method_mut() = http::Method::POST;
-        *request.version_mut() = Version::HTTP_2;
-        *request.uri_mut() = uri;
-        *request.headers_mut() = headers;
-
+        let parts = body.and_then(|body| Ok((state.heads.of(attempt)?, body)));
+        let (request, body) = parts.inspect_err(|_| self.free_places(&mut state, 1))?;
         let writes = self.writes.load(Ordering::SeqCst);
         attempt.report(Stage::Sent);
         let Some(response) = state.sender.as_mut().and_then(|sender| send(sender, request, body)) else {
@@ -133,17 +128,6 @@ impl Link {
         let ticket = Ticket { number: state.load.opened, writes, kind };
         drop(state);
         Ok(Some(Lease::new(self, ticket, response)))
-    }
-
-    fn uri(&self, state: &mut State, method: &Method) -> Result<Uri, Failure> {
-        if let Some((_, uri)) = state.last_uri.as_ref().filter(|(last, _)| last == method) {
-            return Ok(uri.clone());
-        }
-        let uri = Uri::try_from(format!("{}{}", self.origin, method.path())).map_err(|error| {
-            let status = Status::invalid_argument(format!("the address and the method make no URI: {error}"));
-            Failure::new(status, Progress::Rejected)
-        })?;
-        Ok(state.last_uri.insert((method.clone(), uri)).1.clone())
     }
 
     /// Ends a lease. `unanswered` is its stream, if the server has not been heard from on it.
@@ -162,7 +146,7 @@ impl Link {
 
     /// Notes that the server has answered on a stream.
     pub(super) fn answered(&self, ticket: Ticket) {
-        lock(&self.state).resets.accepted(ticket.number);
+        self.last_answered.fetch_max(ticket.number, Ordering::Relaxed);
     }
 
     fn free_places(&self, state: &mut State, count: usize) {
@@ -194,6 +178,7 @@ impl Link {
             // No call is ahead of those who wait for a server that takes none, so their clocks must run.
             self.set_stage(if limit == 0 { Stage::Connecting } else { Stage::Queued });
         }
+        state.resets.accepted(self.last_answered.load(Ordering::Relaxed));
         let ended = state.resets.reset(cx);
         self.free_places(&mut state, ended);
         if state.sender.as_mut().is_some_and(|sender| matches!(sender.poll_ready(cx), std::task::Poll::Ready(Err(_)))) {

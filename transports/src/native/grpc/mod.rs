@@ -9,8 +9,10 @@
 //! The pool has one link for each address. Attempts wait at the link and open streams through it,
 //! while its keeper, a background future, dials and then polls the connection.
 
+mod buffer;
 mod connection;
 mod cork;
+mod heads;
 mod incoming;
 mod keeper;
 mod lease;

@@ -1,5 +1,6 @@
 //! The current link to each address.
 
+use super::heads::Heads;
 use super::keeper::Keeper;
 use super::lease::Lease;
 use super::link::{Kind, Link, Waiter};
@@ -7,7 +8,7 @@ use super::room::Room;
 use crate::native::{Backoff, Dialer, Executor, lock};
 use allcall_core::transport::{Attempt, Failure, Progress};
 use allcall_core::{Address, Spawner};
-use std::collections::HashMap;
+use foldhash::HashMap;
 use std::sync::{Arc, Mutex};
 
 /// Fewer links than this are not worth sweeping.
@@ -28,7 +29,7 @@ struct Links {
 
 impl Pool {
     pub(super) fn new(dialer: Dialer, executor: Executor, max_connections: usize) -> Self {
-        let links = Mutex::new(Links { by_address: HashMap::new(), sweep_at: FIRST_SWEEP });
+        let links = Mutex::new(Links { by_address: HashMap::default(), sweep_at: FIRST_SWEEP });
         Self { dialer, executor, room: Room::new(max_connections), links }
     }
 
@@ -73,7 +74,8 @@ impl Pool {
             links.by_address.retain(|_, link| !link.is_closed() || link.backoff_unless_down().is_err());
             links.sweep_at = FIRST_SWEEP.max(2 * links.by_address.len());
         }
-        let link = Arc::new(Link::new(address.clone(), endpoint, self.dialer.uses_tls(endpoint), backoff));
+        let heads = Heads::new(endpoint, self.dialer.uses_tls(endpoint));
+        let link = Arc::new(Link::new(address.clone(), heads, backoff));
         links.by_address.insert(address.clone(), link.clone());
         drop(links);
         // The keeper gives up on a link that nobody waits at, so the waiter comes first.
