@@ -8,9 +8,9 @@ use std::time::Duration;
 #[derive(clap::Args)]
 #[command(next_help_heading = "Limits")]
 pub(crate) struct LimitArgs {
-    /// Most calls running at once [default: 256; 65536 for streams]
+    /// Most calls running at once [default: 256; 16384 for streams]
     #[arg(short, long, value_name = "N", value_parser = count)]
-    concurrency: Option<usize>,
+    pub(crate) concurrency: Option<usize>,
 
     /// Most calls running at one address
     #[arg(long, value_name = "N", value_parser = count)]

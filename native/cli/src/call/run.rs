@@ -20,7 +20,7 @@ use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 /// An open stream keeps its place, so the usual limit would leave some never opened.
-const STREAM_CONCURRENCY: usize = 1 << 16;
+const STREAM_CONCURRENCY: usize = 1 << 14;
 /// How long a pipe's first row waits for others, so that the preview sees more than one.
 const PIPE_PATIENCE: Duration = Duration::from_millis(20);
 
@@ -193,7 +193,13 @@ impl<'a> Run<'a> {
     }
 
     fn options(&self, options: Options, preview: &Preview) -> Options {
-        let options = if preview.has_streams() { options.concurrency(STREAM_CONCURRENCY) } else { options };
+        // The window also bounds the messages that wait for a slow reader, so it stays small.
+        let limit = self.args.limits.concurrency.unwrap_or(STREAM_CONCURRENCY);
+        let options = if preview.has_streams() {
+            options.concurrency(limit).window(limit.max(STREAM_CONCURRENCY))
+        } else {
+            options
+        };
         (self.args.limits.apply(options))
             .deadline(self.time_left())
             .quorum(self.quorum())
