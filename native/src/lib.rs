@@ -78,3 +78,7 @@ pub use {
     allcall_transports::{Credentials, Fetch},
     web::{Client, ClientBuilder},
 };
+#[cfg(any(feature = "graph", feature = "xla"))]
+pub use allcall_core::tensor;
+#[cfg(feature = "xla")]
+pub use allcall_core::xla;

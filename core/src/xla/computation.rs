@@ -53,10 +53,11 @@ impl Computation {
     /// `INVALID_ARGUMENT`, naming both counts or both shapes.
     pub fn check(&self, arguments: &[Literal]) -> Result<(), Status> {
         self.check_count(arguments.len())?;
-        arguments.iter().enumerate().try_for_each(|(index, argument)| {
-            let shape = argument.shape().map_err(|fault| within(format_args!("argument {index}"), &fault))?;
-            self.check_shape(index, &shape)
-        })
+        arguments.iter().enumerate().try_for_each(|(index, argument)| self.check_argument(index, argument))
+    }
+
+    pub(super) fn check_argument(&self, index: usize, argument: &Literal) -> Result<(), Status> {
+        self.check_shape(index, &argument.shape().map_err(|fault| in_argument(index, &fault))?)
     }
 
     pub(super) fn check_count(&self, given: usize) -> Result<(), Status> {
@@ -73,6 +74,10 @@ impl Computation {
             parameter => Err(invalid!("argument {index} has the shape {shape}, but the computation takes {parameter}")),
         }
     }
+}
+
+pub(super) fn in_argument(index: usize, fault: &Status) -> Status {
+    within(format_args!("argument {index}"), fault)
 }
 
 /// Names the other forms that JAX exports, since they are easily mixed up.

@@ -1,7 +1,7 @@
 //! Values as JSON: a tensor in its usual form, an array for a tuple, and `null` for a token.
 
+use super::computation::in_argument;
 use super::literal::no_tensor_for;
-use super::messages::within;
 use super::shape::Kind;
 use super::{Computation, Literal, Shape};
 use crate::Status;
@@ -32,11 +32,10 @@ impl Computation {
             serde_json::from_str(text).map_err(|error| invalid!("the arguments are not a JSON array: {error}"))?;
         self.check_count(values.len())?;
         let arguments = values.iter().zip(self.parameters()).enumerate().map(|(index, (value, parameter))| {
-            read(value.get(), parameter, limit).map_err(|fault| within(format_args!("argument {index}"), &fault))
+            let argument = read(value.get(), parameter, limit).map_err(|fault| in_argument(index, &fault))?;
+            self.check_argument(index, &argument).map(|()| argument)
         });
-        let arguments = arguments.collect::<Result<Vec<_>, _>>()?;
-        self.check(&arguments)?;
-        Ok(arguments)
+        arguments.collect()
     }
 }
 

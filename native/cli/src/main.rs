@@ -12,6 +12,7 @@ mod results;
 mod schema;
 mod table;
 mod terminal;
+mod xla;
 
 use allcall::Status;
 use clap::{CommandFactory, Parser, Subcommand};
@@ -39,6 +40,8 @@ enum Command {
     List(schema::ListArgs),
     /// Show a method, service or type, with a request template
     Describe(schema::DescribeArgs),
+    /// Run an XLA computation on many servers
+    Xla(Box<xla::XlaArgs>),
     /// See it work on a small fleet that starts inside this process
     Demo(demo::DemoArgs),
     /// Print a completion script for a shell
@@ -54,6 +57,7 @@ impl Command {
             Self::Call(args) => args.run().await,
             Self::List(args) => args.run().await,
             Self::Describe(args) => args.run().await,
+            Self::Xla(args) => args.run().await,
             Self::Demo(args) => args.run().await,
             Self::Completions { shell } => completions(shell),
         }

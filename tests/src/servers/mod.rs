@@ -7,6 +7,7 @@ mod probe;
 mod process;
 mod temporal;
 mod traefik;
+mod xla;
 
 pub use certificates::Certificates;
 pub use etcd::{Etcd, EtcdTls};
@@ -15,6 +16,7 @@ pub use probe::Probe;
 pub use process::{Process, tool};
 pub use temporal::Temporal;
 pub use traefik::Traefik;
+pub use xla::{XlaBridge, XlaUsage, lower_xla_modules};
 
 use std::path::{Path, PathBuf};
 

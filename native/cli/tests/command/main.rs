@@ -17,3 +17,4 @@ mod shell;
 mod spreadsheets;
 mod streams;
 mod temporal;
+mod xla;

@@ -1,0 +1,153 @@
+//! `allcall xla`.
+
+mod rows;
+
+use crate::args::{self, ConnectionArgs, LimitArgs, count, duration};
+use crate::exit::{Exit, cannot};
+use allcall::tensor::Limit;
+use allcall::xla::{self, Computation, Literal, Runs, Xla};
+use allcall::{Address, Outcome, Status};
+use rows::{OutputArgs, Report};
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+/// protobuf's own limit.
+const MAX_MODULE_SIZE: u64 = i32::MAX as u64;
+
+const EXAMPLES: &str = "\
+Examples:
+  allcall xla run localhost:7710,localhost:7711 model.hlo.pb --args arguments.json
+  echo '[2, [1, 2, 3, 4], [10, 20, 30, 40]]' | allcall xla run localhost:7710 axpy.hlo.pb --args -
+  allcall xla stats localhost:7710 model.hlo.pb";
+
+/// Runs XLA computations.
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub(crate) struct XlaArgs {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Run a computation on each server, and write one row for each
+    #[command(after_help = EXAMPLES)]
+    Run(RunArgs),
+    /// Have each server count a computation's operations
+    Stats(BatchArgs),
+}
+
+#[derive(clap::Args)]
+struct RunArgs {
+    /// A JSON array with a tensor for each parameter; - is stdin [default: no arguments]
+    #[arg(long, value_name = "FILE")]
+    args: Option<PathBuf>,
+
+    /// How long a stopped run waits for a reply that may bring a handle to release [default: 3s]
+    #[arg(long, value_name = "TIME", value_parser = duration)]
+    grace: Option<Duration>,
+
+    #[command(flatten)]
+    batch: BatchArgs,
+}
+
+#[derive(clap::Args)]
+struct BatchArgs {
+    /// A comma list, or @FILE with one a line, of host:port, a URL or unix:PATH
+    addresses: String,
+
+    /// A file with a serialised HloModuleProto
+    module: PathBuf,
+
+    /// Succeed as soon as K servers have, and fail as soon as that is out of reach
+    #[arg(long, value_name = "K", value_parser = count, help_heading = "Batch")]
+    quorum: Option<usize>,
+
+    /// Cancel the others when one server fails
+    #[arg(long, help_heading = "Batch")]
+    stop_on_error: bool,
+
+    #[command(flatten)]
+    limits: LimitArgs,
+
+    #[command(flatten, next_help_heading = "Output")]
+    output: OutputArgs,
+
+    #[command(flatten)]
+    connection: ConnectionArgs,
+}
+
+impl XlaArgs {
+    /// Runs the subcommand and writes its rows.
+    pub(crate) async fn run(self) -> Result<Exit, Status> {
+        match self.command {
+            Command::Run(run) => run.run().await,
+            Command::Stats(batch) => {
+                let (addresses, computation) = batch.read()?;
+                batch.run(&addresses, |xla| Ok(xla.scatter_stats(&addresses, &computation)), stats_json).await
+            }
+        }
+    }
+}
+
+impl RunArgs {
+    async fn run(self) -> Result<Exit, Status> {
+        let (addresses, computation) = self.batch.read()?;
+        let arguments = self.arguments(&computation)?;
+        let start =
+            |xla: Xla| self.grace.into_iter().fold(xla, Xla::grace).scatter(&addresses, &computation, &arguments);
+        self.batch.run(&addresses, start, |outcome| Ok(xla::result(outcome)?.to_json())).await
+    }
+
+    fn arguments(&self, computation: &Computation) -> Result<Vec<Literal>, Status> {
+        match &self.args {
+            Some(path) => computation
+                .arguments_from_json(&args::read_text(path)?, Limit::default())
+                .map_err(|fault| about(path, &fault)),
+            None if computation.parameters().is_empty() => Ok(Vec::new()),
+            None => Err(Status::invalid_argument(format!("the computation is {computation}; give --args FILE"))),
+        }
+    }
+}
+
+impl BatchArgs {
+    fn read(&self) -> Result<(Vec<Address>, Computation), Status> {
+        let addresses = args::addresses(&self.addresses)?;
+        let module =
+            read_module(&self.module).map_err(|error| cannot(format_args!("read {}", self.module.display()), error))?;
+        Ok((addresses, Computation::new(module).map_err(|fault| about(&self.module, &fault))?))
+    }
+
+    async fn run(
+        &self,
+        addresses: &[Address],
+        start: impl FnOnce(Xla) -> Result<Runs, Status>,
+        response: fn(&Outcome) -> Result<String, Status>,
+    ) -> Result<Exit, Status> {
+        let report = Report::new(&self.output, self.quorum.map(|quorum| quorum as u64));
+        let client = self.connection.client()?;
+        let client = client.with(|options| report.apply(self.limits.apply(options)).stop_on_error(self.stop_on_error));
+        report.print(start(Xla::new(&client))?, addresses, response).await
+    }
+}
+
+fn read_module(path: &Path) -> io::Result<Vec<u8>> {
+    let mut module = Vec::new();
+    File::open(path)?.take(MAX_MODULE_SIZE + 1).read_to_end(&mut module)?;
+    if module.len() as u64 > MAX_MODULE_SIZE { Err(io::Error::other("it is larger than 2 GiB")) } else { Ok(module) }
+}
+
+fn about(path: &Path, fault: &Status) -> Status {
+    let name = if path == Path::new("-") { Path::new("stdin") } else { path };
+    Status::new(fault.code(), format!("{}: {}", name.display(), fault.message()))
+}
+
+/// The names are those of ProtoJSON, as in any other row.
+fn stats_json(outcome: &Outcome) -> Result<String, Status> {
+    let stats = xla::stats(outcome)?;
+    let number = |count: f64| if count.is_finite() { count.to_string() } else { "null".to_owned() };
+    let (flops, transcendentals) = (number(stats.flop_count), number(stats.transcendental_count));
+    Ok(format!(r#"{{"flopCount":{flops},"transcendentalCount":{transcendentals}}}"#))
+}
