@@ -100,7 +100,9 @@ def memory(_: Settings) -> None:
         rows.append([name, short, at_most(long, 40), at_most(long / short, 1.25)])
     table(["The command", "100,000 rows", "A million rows", "Ratio"], rows)
 
-    loads = [Load(f"{calls:,} replies of {mib} MiB", calls, 32, reply_size=mib << 20) for calls, mib in [(2000, 1), (400, 8)]]
+    loads = [
+        Load(f"{calls:,} replies of {mib} MiB", calls, 32, reply_size=mib << 20) for calls, mib in [(2000, 1), (400, 8)]
+    ]
     peaks: list[list[str | float]] = [[load.name, load.measure(clients.library)[2]] for load in loads]
     table(["The library, with its budget of 64 MiB", "Peak"], peaks)
 

@@ -64,7 +64,7 @@ async fn cancelling_thousands_of_running_calls_marks_which_were_sent() {
         let batch = client.gather((1..=10_000).map(|id| Order::slow(id, FOR_EVER).to(server.address())));
         let (outcomes, ()) = tokio::join!(batch, async {
             // The client's own limit on a connection's streams, since this server has none.
-            server.until(|tally| tally.running == 2047).await;
+            server.until(|tally| tally.running == 4096).await;
             cancel.cancel();
         });
         for outcome in outcomes {
@@ -72,7 +72,7 @@ async fn cancelling_thousands_of_running_calls_marks_which_were_sent() {
         }
     })
     .await;
-    assert_eq!(server.tally().most_running, 2047);
+    assert_eq!(server.tally().most_running, 4096);
 }
 
 #[tokio::test]

@@ -1,7 +1,7 @@
 //! A real etcd, whose gRPC and TLS are Go's.
 
 use crate::checks::*;
-use allcall::{Batch, Call, Client, ClientBuilder, Code, Outcome, encode_all};
+use allcall::{Batch, Call, Client, ClientBuilder, Code, Outcome, encode, encode_all};
 use allcall_tests::servers::{Certificates, Etcd, EtcdTls};
 use std::net::{Ipv4Addr, TcpListener};
 
@@ -53,6 +53,20 @@ async fn two_thousand_keys_go_in_and_come_back_in_order_over_one_connection() {
         tokio::io::copy_bidirectional(&mut outside, &mut tokio::net::TcpStream::connect(behind).await?).await
     });
     put_and_read_back(&Client::new(), &address, 2000).await;
+}
+
+#[tokio::test]
+async fn large_replies_arrive_while_the_window_changes() {
+    let (etcd, client) = (Etcd::start(), Client::new());
+    let entry = Entry { key: "big".into(), value: "x".repeat(1 << 20) };
+    assert_ok(&client.call(Call::new(&etcd.address, "etcdserverpb.KV/Put", encode(&entry))).await);
+    let key = encode(&Entry { key: entry.key, ..Entry::default() });
+    for count in [1, 80, 2, 20] {
+        let batch = Batch::new(&etcd.address, "etcdserverpb.KV/Range", vec![key.clone(); count]).unwrap();
+        for outcome in client.gather(batch).await {
+            assert!(outcome.decode::<RangeResponse>().unwrap().kvs[0].value == entry.value);
+        }
+    }
 }
 
 #[tokio::test]

@@ -20,9 +20,9 @@ async fn stalled_streams_hold_back_their_server_but_not_their_connection() {
         let attempt = Attempt::new(server.address(), METHOD, encode(&stream_of(u32::MAX, SIZE as u32)));
         stalled.push(transport.server_stream(attempt).await.unwrap());
     }
-    server.until(|tally| tally.replies >= 20 * 4).await;
+    server.until(|tally| tally.replies >= 20 * 3).await;
     assert_ok(&client.call(Order { reply_size: 8 << 20, ..Order::default() }.to(server.address())).await);
-    assert!(server.tally().replies * SIZE < 20 * (2 << 20), "{} replies", server.tally().replies);
+    assert!(server.tally().replies * SIZE < 64 << 20, "{} replies", server.tally().replies);
 
     let resumed =
         stalled.pop().unwrap().take(200).filter(|piece| std::future::ready(matches!(piece, Ok(Piece::Message(_)))));
@@ -64,4 +64,13 @@ async fn a_stream_whose_server_dies_is_unavailable() {
     let last = events.fold(None, async |_, event| Some(event)).await;
     let Some(Event::Outcome(outcome)) = last else { panic!("{last:?}") };
     assert_eq!((outcome.code(), outcome.sent), (Code::Unavailable, true));
+}
+
+#[tokio::test]
+async fn large_replies_take_turns_and_all_arrive() {
+    const SIZE: u32 = 3 << 20;
+    let server = Echo::healthy();
+    let calls = (0..100).map(|id| Order { reply_size: SIZE, ..Order::new(id) }.to(server.address()));
+    let sizes = Client::new().scatter(calls).map(|outcome| outcome.result.map(|reply| reply.len()));
+    assert_eq!(sizes.collect::<Vec<_>>().await, vec![Ok(SIZE as usize); 100]);
 }

@@ -1,6 +1,7 @@
 //! An HTTP/2 connection, and the settings that it runs with.
 
 use super::cork::Cork;
+use super::intake::{LEAST_WINDOW, better_window};
 use crate::native::Socket;
 use crate::native::dial::Fault;
 use allcall_core::wire::RequestBody;
@@ -11,13 +12,11 @@ use std::io;
 use std::sync::{Arc, atomic::AtomicU64};
 use std::task::{Context, Poll};
 
-/// The most that a server may send on one stream ahead of its reader.
-const STREAM_WINDOW: u32 = 1 << 20;
-/// The most that HTTP/2 allows.
+/// The most that HTTP/2 allows. Memory is bounded by the streams' windows.
 const CONNECTION_WINDOW: u32 = i32::MAX as u32;
-/// Most streams on a connection, whatever its server allows. If all but one of them stall, the last
-/// still has the connection's window to use.
-const MAX_STREAMS: usize = (CONNECTION_WINDOW / STREAM_WINDOW) as usize;
+/// Most streams on a connection, whatever its server allows. If they all stall, they hold about
+/// half of the connection's window.
+const MAX_STREAMS: usize = 4096;
 /// A reply that comes in one frame is handed on without a copy.
 const MAX_FRAME_SIZE: u32 = 256 << 10;
 const MAX_HEADERS_SIZE: u32 = 1 << 20;
@@ -27,6 +26,8 @@ const UNANNOUNCED: usize = usize::MAX - 1;
 pub(super) struct Connection {
     h2: client::Connection<Cork, RequestBody>,
     cork: Cork,
+    /// Each stream's window, as the server was last told.
+    window: usize,
 }
 
 impl Connection {
@@ -35,7 +36,7 @@ impl Connection {
         let cork = Cork::new(socket, writes);
         let handshake = client::Builder::new()
             .enable_push(false)
-            .initial_window_size(STREAM_WINDOW)
+            .initial_window_size(LEAST_WINDOW as u32)
             .initial_connection_window_size(CONNECTION_WINDOW)
             .max_frame_size(MAX_FRAME_SIZE)
             .max_header_list_size(MAX_HEADERS_SIZE)
@@ -46,7 +47,7 @@ impl Connection {
             .max_local_error_reset_streams(None)
             .handshake(cork.clone());
         let (sender, h2) = handshake.await.map_err(io::Error::other)?;
-        let mut connection = Self { h2, cork };
+        let mut connection = Self { h2, cork, window: LEAST_WINDOW };
         poll_fn(|cx| connection.poll_settings(cx)).await?;
         Ok((sender, connection))
     }
@@ -80,11 +81,20 @@ impl Connection {
         self.h2.max_concurrent_send_streams().min(MAX_STREAMS)
     }
 
+    /// Suits the window to the number of streams. Only one change can be under way, so it may take several turns.
+    pub(super) fn fit_window(&mut self, streams: usize) {
+        if let Some(window) = better_window(self.window, streams)
+            && self.h2.set_initial_window_size(window as u32).is_ok()
+        {
+            self.window = window;
+        }
+    }
+
     /// Queues a frame that the server must acknowledge, unless the last one is still unacknowledged.
     ///
     /// It is a SETTINGS frame that changes nothing, since gRPC servers hang up on clients that ping uninvited.
     pub(super) fn send_probe(&mut self) -> bool {
-        self.h2.set_initial_window_size(STREAM_WINDOW).is_ok()
+        self.h2.set_initial_window_size(self.window as u32).is_ok()
     }
 
     /// Sends GOAWAY if that needs no waiting, so that the server logs no error. Its sender must be gone.

@@ -97,6 +97,10 @@ impl Keeper {
                 let _ = pin!(tokio::task::yield_now()).poll(cx);
                 return Poll::Pending;
             }
+            if self.link.intake.has_seen_large() {
+                // First, so that a smaller window reaches the server ahead of the calls that it is for.
+                connection.fit_window(self.link.load().streams);
+            }
             if let Poll::Ready(ended) = connection.poll(cx) {
                 self.link.fail(|| lost_connection(&self.link, ended.as_ref().err()));
                 return Poll::Ready(());
@@ -112,7 +116,7 @@ impl Keeper {
             if self.gives_way(cx, seat, &load) || lull.has_lasted(cx, patience, load.opened) {
                 // An attempt on another thread may have opened a stream since the review.
                 self.link.close();
-                if self.link.review(cx, load.limit).streams == 0 {
+                if self.link.load().streams == 0 {
                     self.link.forget_streams();
                     connection.say_goodbye(cx);
                     return Poll::Ready(());

@@ -1,5 +1,6 @@
 //! One attempt's stream, and what its errors mean for the call.
 
+use super::intake::Intake;
 use super::link::{Kind, Link};
 use allcall_core::transport::{Failure, Progress};
 use allcall_core::{Code, Status, wire};
@@ -29,6 +30,10 @@ pub(super) struct Lease {
 impl Lease {
     pub(super) fn new(link: Arc<Link>, ticket: Ticket, response: ResponseFuture) -> Self {
         Self { link, ticket, unanswered: Some(response) }
+    }
+
+    pub(super) fn intake(&self) -> &Intake {
+        &self.link.intake
     }
 
     /// Waits for the server's headers. Call it once.

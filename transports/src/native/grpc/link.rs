@@ -1,6 +1,7 @@
 //! What attempts share with the keeper of one connection, from before its dial until it closes.
 
 use super::heads::Heads;
+use super::intake::Intake;
 use super::lease::{Lease, Ticket};
 use super::resets::Resets;
 use crate::native::{Backoff, lock};
@@ -36,6 +37,7 @@ pub(super) struct Link {
     stage: watch::Sender<Stage>,
     /// How many writes to the socket have begun.
     pub(super) writes: Arc<AtomicU64>,
+    pub(super) intake: Intake,
     /// The number of the last stream that the server has answered on.
     last_answered: AtomicU64,
     state: Mutex<State>,
@@ -84,6 +86,7 @@ impl Link {
             places: Semaphore::new(0),
             stage: watch::Sender::new(Stage::Connecting),
             writes: Arc::default(),
+            intake: Intake::new(),
             last_answered: AtomicU64::new(0),
             state: Mutex::new(state),
         }
@@ -92,6 +95,10 @@ impl Link {
     /// Whether it takes no more attempts. Its open streams may still run.
     pub(super) fn is_closed(&self) -> bool {
         self.places.is_closed()
+    }
+
+    pub(super) fn load(&self) -> Load {
+        lock(&self.state).load
     }
 
     /// The backoff for the address's next link, unless it is too early to dial again.

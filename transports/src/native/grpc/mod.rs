@@ -14,6 +14,7 @@ mod connection;
 mod cork;
 mod heads;
 mod incoming;
+mod intake;
 mod keeper;
 mod lease;
 mod link;

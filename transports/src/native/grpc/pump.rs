@@ -5,6 +5,7 @@
 //! send more as the consumer reads.
 
 use super::incoming::Incoming;
+use super::intake::LEAST_WINDOW;
 use crate::native::lock;
 use allcall_core::wire::{Body, Part};
 use h2::FlowControl;
@@ -35,13 +36,14 @@ pub(super) struct Pumped {
 /// A future to run in the background, and the body that it fills.
 pub(super) fn split(mut incoming: Incoming) -> (impl Future<Output = ()> + Send, Pumped) {
     let pumped = Pumped { tank: Arc::default(), flow_control: incoming.flow_control().clone() };
-    let mut pump = Pump { incoming, tank: pumped.tank.clone() };
+    let mut pump = Pump { incoming, tank: pumped.tank.clone(), pumped: 0 };
     (poll_fn(move |cx| pump.poll(cx)), pumped)
 }
 
 struct Pump {
     incoming: Incoming,
     tank: Arc<Mutex<Tank>>,
+    pumped: usize,
 }
 
 impl Pump {
@@ -49,10 +51,16 @@ impl Pump {
         let mut tank = lock(&self.tank);
         while !tank.is_abandoned && tank.end.is_none() {
             match self.incoming.poll_withholding(cx) {
-                Poll::Ready(Part::Data(data)) => match tank.chunks.back_mut() {
-                    Some(last) if last.len() + data.len() <= CHUNK_SIZE => last.extend_from_slice(&data),
-                    _ => tank.chunks.push_back(data.to_vec()),
-                },
+                Poll::Ready(Part::Data(data)) => {
+                    self.pumped = self.pumped.saturating_add(data.len());
+                    if self.pumped > LEAST_WINDOW {
+                        self.incoming.lease.intake().saw_large();
+                    }
+                    match tank.chunks.back_mut() {
+                        Some(last) if last.len() + data.len() <= CHUNK_SIZE => last.extend_from_slice(&data),
+                        _ => tank.chunks.push_back(data.to_vec()),
+                    }
+                }
                 Poll::Ready(end) => tank.end = Some(end),
                 Poll::Pending => {
                     tank.pump = Some(cx.waker().clone());
