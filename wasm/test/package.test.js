@@ -1,12 +1,13 @@
 // The packed tarball, installed in an empty folder.
 import assert from "node:assert/strict";
 import { execFile } from "node:child_process";
-import { cpSync, readFileSync, writeFileSync } from "node:fs";
+import { cpSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { after, test } from "node:test";
 import { promisify } from "node:util";
 import { gzipSync } from "node:zlib";
 import * as vite from "vite";
+import * as vite7 from "vite7";
 import { launchChromium } from "./support/browser.js";
 import { etcdDescriptorSet } from "./support/etcd.js";
 import { etcdBehindTraefik, PACKAGE, scriptedServer, staticSite, temporaryFolder } from "./support/servers.js";
@@ -81,15 +82,18 @@ test("a plain module script and a plain worker need no bundler", async () => {
   await openApplication(await staticSite(site));
 });
 
-test("Vite's development server needs no configuration", async (context) => {
-  const server = await vite.createServer({ root: folder, logLevel: "error", server: { host: "127.0.0.1", port: 0 } });
-  context.after(() => server.close());
-  await openApplication((await server.listen()).resolvedUrls.local[0]);
-});
+for (const { version, createServer } of [vite7, vite]) {
+  test(`the development server of Vite ${version} needs no configuration`, async (context) => {
+    const server = await createServer({ root: folder, logLevel: "error", server: { host: "127.0.0.1", port: 0 }, optimizeDeps: { force: true } });
+    context.after(() => server.close());
+    await openApplication((await server.listen()).resolvedUrls.local[0]);
+  });
+}
 
 test("a Vite build needs none either, and its page reads and writes etcd on another origin", async () => {
   const [etcd] = await Promise.all([etcdBehindTraefik(), vite.build({ root: folder, logLevel: "error" })]);
   const page = await openApplication(await staticSite(join(folder, "dist")));
+  assert.equal(readdirSync(join(folder, "dist/assets")).filter((name) => name.endsWith(".wasm")).length, 2);
   const keys = Array.from({ length: 50 }, (_, number) => `key ${number} ü`);
   const inPage = ([to, set, keys]) => globalThis.application.writeAndRead(to, Uint8Array.from(set), keys);
   const { typed, plain, refused } = await page.evaluate(inPage, [etcd, [...etcdDescriptorSet], keys]);

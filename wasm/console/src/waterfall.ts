@@ -42,7 +42,7 @@ export class Waterfall {
     if (results.selected !== undefined) {
       const [x, y, length, thickness] = this.#box(results.selected);
       pen.strokeStyle = this.#colour("--text");
-      pen.strokeRect(x - 1.5, y - 1.5, length + 3, thickness + 3);
+      pen.strokeRect(x - 0.5, y - 0.5, length + 1, thickness + 1);
     }
   }
 
