@@ -84,7 +84,12 @@ test("a plain module script and a plain worker need no bundler", async () => {
 
 for (const { version, createServer } of [vite7, vite]) {
   test(`the development server of Vite ${version} needs no configuration`, async (context) => {
-    const server = await createServer({ root: folder, logLevel: "error", server: { host: "127.0.0.1", port: 0 }, optimizeDeps: { force: true } });
+    const server = await createServer({
+      root: folder,
+      logLevel: "error",
+      server: { host: "127.0.0.1", port: 0 },
+      optimizeDeps: { force: true },
+    });
     context.after(() => server.close());
     await openApplication((await server.listen()).resolvedUrls.local[0]);
   });

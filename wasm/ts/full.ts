@@ -8,6 +8,8 @@ import { checked } from "./options.js";
 export type { Client, MethodInfo } from "./full/client.js";
 export type { Json, Message } from "./full/json.js";
 export type { ClientOptions, JsonOptions, Table } from "./full/options.js";
+export type { DataType, Scalar, Tensor, TensorLike } from "./full/tensor.js";
+export type { Argument, Computation, Literal } from "./full/xla.js";
 export * from "./types.js";
 
 // Bundlers find the file by this exact form.

@@ -31,3 +31,13 @@ export interface RawMethod {
   serverStreaming: boolean;
   template: string;
 }
+
+/** Work that has begun. */
+export interface Task<Result> {
+  result(): Promise<Result>;
+  cancel(): void;
+  free(): void;
+}
+
+/** A tensor's JSON, an array for a tuple, or `null` for a token. */
+export type RawLiteral = string | RawLiteral[] | null;

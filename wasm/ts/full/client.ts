@@ -2,12 +2,14 @@ import type { Connections, Settings } from "../binding.js";
 import { absolute, checkText } from "../calls.js";
 import { type Client as BaseClient, clientOf, settingsOf } from "../client.js";
 import { checked, POLICIES, type Policies } from "../options.js";
+import type { Outcome } from "../outcome.js";
 import { onAbort } from "../signals.js";
 import { mustBe } from "../status.js";
 import type { Messages, Types } from "./binding.js";
 import { SchemaCodec } from "./codec.js";
 import type { Message } from "./json.js";
 import { BATCH_OPTIONS, type ClientOptions, type JsonOptions, TABLE, type Table, TEXTS } from "./options.js";
+import { type Computation, type Literal, run } from "./xla.js";
 
 type Addresses = string | readonly string[];
 
@@ -40,6 +42,16 @@ export interface Client extends BaseClient<Message, JsonOptions> {
    * ```
    */
   rowEncoder(table: Table, options?: Policies): Promise<(cells: readonly string[]) => Uint8Array>;
+
+  /**
+   * Runs an XLA computation on each server, and returns an outcome for each once its handles are
+   * released. A whole run counts as one call. It rejects if the arguments do not fit.
+   *
+   * ```ts
+   * const [outcome] = await client.run({ address, computation: module, arguments: [[1, 2], [3, 4]] });
+   * ```
+   */
+  run(computation: Computation, options?: Policies): Promise<Outcome<Literal>[]>;
 }
 
 export function fullClientOf(connections: Connections, types: Types, defaults: ClientOptions): Client {
@@ -68,6 +80,9 @@ export function fullClientOf(connections: Connections, types: Types, defaults: C
 
   return {
     ...clientOf<Message, JsonOptions>(connections, defaults, BATCH_OPTIONS, codecFor),
+
+    run: async (computation, options = {}) =>
+      run(connections, computation, settingsOf(defaults, checked(options, POLICIES))),
 
     async methods(address = [], options = {}) {
       const methods = await withMessages(address, options, (messages) => messages.methods());

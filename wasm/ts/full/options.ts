@@ -53,8 +53,13 @@ export const TEXTS: base.Rule = [
   (value: unknown) => Array.isArray(value) && value.every((one) => typeof one === "string"),
 ];
 
+export const ADDRESSES: base.Rule = [
+  "a string or an array of them",
+  (value: unknown) => TEXTS[1]([value].flat() as never),
+];
+
 export const TABLE: base.Rules<Table> = {
-  address: ["a string or an array of them", (value: unknown) => TEXTS[1]([value].flat() as never)],
+  address: ADDRESSES,
   method: TEXT,
   header: TEXTS,
   decimalMark: ["point, comma or either", (value) => ["point", "comma", "either"].includes(value)],
