@@ -1,9 +1,9 @@
 //! Arithmetic on one element, as TensorFlow does it. Integers wrap, and nothing panics.
 
-use crate::tensor::Element;
+use crate::tensor::Widen;
 
 /// An integer or a float.
-pub(super) trait Number: Element + Copy {
+pub(super) trait Number: Widen + Copy {
     const ZERO: Self;
     const ONE: Self;
     /// The identities of `larger` and `smaller`.
@@ -22,10 +22,6 @@ pub(super) trait Number: Element + Copy {
     fn power(self, exponent: Self) -> Self;
     fn magnitude(self) -> Self;
     fn negated(self) -> Self;
-    fn to_f64(self) -> f64;
-    fn from_f64(value: f64) -> Self;
-    fn to_i128(self) -> i128;
-    fn from_i128(value: i128) -> Self;
 
     fn is_nan(self) -> bool {
         self.partial_cmp(&self).is_none()
@@ -46,23 +42,6 @@ pub(super) trait Number: Element + Copy {
     fn smaller(self, other: Self) -> Self {
         if other < self || other.is_nan() { other } else { self }
     }
-}
-
-macro_rules! conversions {
-    () => {
-        fn to_f64(self) -> f64 {
-            self as f64
-        }
-        fn from_f64(value: f64) -> Self {
-            value as Self
-        }
-        fn to_i128(self) -> i128 {
-            self as i128
-        }
-        fn from_i128(value: i128) -> Self {
-            value as Self
-        }
-    };
 }
 
 macro_rules! integers {
@@ -105,7 +84,6 @@ macro_rules! integers {
             fn negated(self) -> Self {
                 self.wrapping_neg()
             }
-            conversions!();
         }
     )*};
 }
@@ -148,7 +126,6 @@ macro_rules! floats {
             fn negated(self) -> Self {
                 -self
             }
-            conversions!();
         }
     )*};
 }

@@ -1,0 +1,73 @@
+//! Functions of one tensor, element by element.
+
+use super::{broadcast::map, number::Number, unsupported};
+use crate::{
+    Code, Status,
+    graph::{Kernel, Node, Ops},
+    tensor::{DataType, Limit, Tensor, with_type},
+};
+
+/// The kernel that applies an expression to each element, for a family of types.
+macro_rules! each {
+    ($family:ident, $x:ident => $value:expr) => {
+        |inputs, _| {
+            let dtype = inputs[0].dtype();
+            with_type!(dtype, $family T => map(&inputs[0], |$x: T| $value), else Err(unsupported(dtype)))
+        }
+    };
+}
+
+pub(super) fn register(ops: &mut Ops) {
+    let numeric = |name: &str| format!("{name}(x: T) -> (y: T); T: number");
+    ops.plain(&numeric("Neg"), each!(numbers, x => x.negated()));
+    ops.plain(&numeric("Abs"), each!(numbers, x => x.magnitude()));
+    ops.plain(&numeric("Square"), each!(numbers, x => x.times(x)));
+    ops.plain(&numeric("Sign"), each!(numbers, x => sign(x)));
+    ops.plain("Relu(features: T) -> (activations: T); T: number", each!(numbers, x => x.larger(T::ZERO)));
+    ops.plain(&numeric("Round"), |inputs, _| {
+        with_type!(inputs[0].dtype(), floats T => map(&inputs[0], T::round_ties_even), else Ok(inputs[0].clone()))
+    });
+
+    let real = |name: &str| format!("{name}(x: T) -> (y: T); T: real");
+    ops.plain(&real("Rint"), each!(floats, x => x.round_ties_even()));
+    ops.plain(&real("Floor"), each!(floats, x => x.floor()));
+    ops.plain(&real("Ceil"), each!(floats, x => x.ceil()));
+    ops.plain(&real("Sqrt"), each!(floats, x => x.sqrt()));
+    ops.plain(&real("Rsqrt"), each!(floats, x => x.sqrt().recip()));
+    ops.plain(&real("Reciprocal"), each!(floats, x => x.recip()));
+    ops.plain(&real("Inv"), each!(floats, x => x.recip()));
+    ops.plain(&real("Exp"), each!(floats, x => x.exp()));
+    ops.plain(&real("Expm1"), each!(floats, x => x.exp_m1()));
+    ops.plain(&real("Log"), each!(floats, x => x.ln()));
+    ops.plain(&real("Log1p"), each!(floats, x => x.ln_1p()));
+    ops.plain(&real("Tanh"), each!(floats, x => x.tanh()));
+    ops.plain(&real("Sigmoid"), each!(floats, x => (1.0 + (-x).exp()).recip()));
+
+    let test = |name: &str| format!("{name}(x: T) -> (y: bool); T: real");
+    ops.plain(&test("IsNan"), each!(floats, x => x.is_nan()));
+    ops.plain(&test("IsInf"), each!(floats, x => x.is_infinite()));
+    ops.plain(&test("IsFinite"), each!(floats, x => x.is_finite()));
+
+    ops.define("Cast(x: SrcT) -> (y: DstT); SrcT: type, DstT: type, Truncate: bool = false", cast);
+}
+
+fn sign<T: Number>(x: T) -> T {
+    if x > T::ZERO {
+        T::ONE
+    } else if x < T::ZERO {
+        T::ONE.negated()
+    } else {
+        x
+    }
+}
+
+fn cast(node: &Node<'_>, _: Limit) -> Result<Kernel, Status> {
+    let (from, to) = (node.dtype("SrcT")?, node.dtype("DstT")?);
+    if from != to && [from.stored(), to.stored()].contains(&DataType::String) {
+        return Err(Status::new(Code::Unimplemented, format!("{from} cannot be cast to {to}")));
+    }
+    Ok(Kernel::new(move |inputs, limit| {
+        limit.elements(to, inputs[0].shape())?;
+        Tensor::from_scalars(to, inputs[0].shape(), &mut inputs[0].scalars())
+    }))
+}
