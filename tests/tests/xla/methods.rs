@@ -124,6 +124,19 @@ async fn execute_graph_runs_on_xla_and_reports_its_cache() {
 }
 
 #[tokio::test]
+async fn execute_graph_leaves_a_donated_argument_as_it_was() {
+    let world = world().await;
+    let (server, increment) = (world.server(), world.module("increment_in_place"));
+    let mut steps = vec![server.transfer_to_server(&floats(&[2, 2], &[0.; 4]), None).await.unwrap()];
+    for _ in 0..3 {
+        steps.push(server.execute_graph(Execute::new(&increment, steps.last())).await.unwrap().output);
+    }
+    for (count, data) in steps.iter().enumerate() {
+        assert_eq!(server.transfer_to_client(data, None).await.unwrap(), floats(&[2, 2], &[count as f32; 4]));
+    }
+}
+
+#[tokio::test]
 async fn execute_graph_refuses_what_cannot_run() {
     let world = world().await;
     let (server, matmul) = (world.server(), world.module("matmul_tuple"));

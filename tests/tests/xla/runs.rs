@@ -2,7 +2,7 @@
 
 use crate::{World, assert_fails, floats, world};
 use allcall::tensor::{DataType, Element, Limit, Tensor};
-use allcall::xla::{self, Computation, Literal, Runs, Xla};
+use allcall::xla::{self, Computation, Literal, Runs, Shape, Xla};
 use allcall::{Cancel, Client, Code, Options, Status};
 use allcall_tests::servers::dead_address;
 use futures_util::StreamExt;
@@ -45,6 +45,24 @@ async fn the_recorded_modules_give_their_recorded_outputs() {
         let record: Value = serde_json::from_str(world.text(&format!("{name}.json"))).unwrap();
         let inputs = Vec::from_iter(record["inputs"].as_array().unwrap().iter().map(literal));
         assert_eq!(run(&world, &world.module(name), &inputs).await.unwrap(), literal(&record["output"]));
+    }
+}
+
+#[tokio::test]
+async fn linear_algebra_finds_lapack() {
+    let world = world().await;
+    let inverse = run(&world, &world.module("inverse"), &[floats(&[2, 2], &[2., 0., 0., 4.])]).await;
+    assert_eq!(inverse.unwrap(), floats(&[2, 2], &[0.5, 0., 0., 0.25]));
+}
+
+#[tokio::test]
+async fn callbacks_into_python_are_refused() {
+    let world = world().await;
+    for name in ["debug_print", "callback"] {
+        let module = world.module(name);
+        let matrix = |shape: &Shape| if shape.dtype().is_some() { floats(&[2, 2], &[0.; 4]) } else { Literal::Token };
+        let arguments = Vec::from_iter(module.parameters().iter().map(matrix));
+        assert_fails(run(&world, &module, &arguments).await, Code::Unimplemented, "calls back into Python");
     }
 }
 

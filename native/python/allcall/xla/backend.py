@@ -11,6 +11,7 @@ import jax.extend.backend
 import numpy as np
 from grpc import StatusCode
 from jaxlib import _jax, xla_client
+from jaxlib.cpu import _lapack
 
 from .messages import ComputationStats, ExecutionProfile
 from .module import Module
@@ -34,6 +35,8 @@ class Backend:
         config.update("jax_num_cpu_devices", devices)
         # Otherwise JAX narrows 64-bit arguments.
         config.update("jax_enable_x64", True)
+        # JAX does this as it lowers linear algebra. Without it, such a module calls a null pointer.
+        _lapack.initialize()
         self._backend: Any = jax.extend.backend.get_backend()
         self._devices = self._backend.devices()
         self._max_bytes = max_bytes

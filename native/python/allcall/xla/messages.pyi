@@ -82,23 +82,25 @@ class ProgramShape(_message.Message):
     result: ShapeProto
     def __init__(self, parameters: _Optional[_Iterable[_Union[ShapeProto, _Mapping]]] = ..., result: _Optional[_Union[ShapeProto, _Mapping]] = ...) -> None: ...
 
-class ModuleOutfeeds(_message.Message):
+class ModuleOutline(_message.Message):
     __slots__ = ("computations",)
     class Computation(_message.Message):
         __slots__ = ("instructions",)
         INSTRUCTIONS_FIELD_NUMBER: _ClassVar[int]
-        instructions: _containers.RepeatedCompositeFieldContainer[ModuleOutfeeds.Instruction]
-        def __init__(self, instructions: _Optional[_Iterable[_Union[ModuleOutfeeds.Instruction, _Mapping]]] = ...) -> None: ...
+        instructions: _containers.RepeatedCompositeFieldContainer[ModuleOutline.Instruction]
+        def __init__(self, instructions: _Optional[_Iterable[_Union[ModuleOutline.Instruction, _Mapping]]] = ...) -> None: ...
     class Instruction(_message.Message):
-        __slots__ = ("opcode", "outfeed_shape")
+        __slots__ = ("opcode", "custom_call_target", "outfeed_shape")
         OPCODE_FIELD_NUMBER: _ClassVar[int]
+        CUSTOM_CALL_TARGET_FIELD_NUMBER: _ClassVar[int]
         OUTFEED_SHAPE_FIELD_NUMBER: _ClassVar[int]
         opcode: str
+        custom_call_target: str
         outfeed_shape: ShapeProto
-        def __init__(self, opcode: _Optional[str] = ..., outfeed_shape: _Optional[_Union[ShapeProto, _Mapping]] = ...) -> None: ...
+        def __init__(self, opcode: _Optional[str] = ..., custom_call_target: _Optional[str] = ..., outfeed_shape: _Optional[_Union[ShapeProto, _Mapping]] = ...) -> None: ...
     COMPUTATIONS_FIELD_NUMBER: _ClassVar[int]
-    computations: _containers.RepeatedCompositeFieldContainer[ModuleOutfeeds.Computation]
-    def __init__(self, computations: _Optional[_Iterable[_Union[ModuleOutfeeds.Computation, _Mapping]]] = ...) -> None: ...
+    computations: _containers.RepeatedCompositeFieldContainer[ModuleOutline.Computation]
+    def __init__(self, computations: _Optional[_Iterable[_Union[ModuleOutline.Computation, _Mapping]]] = ...) -> None: ...
 
 class Handle(_message.Message):
     __slots__ = ("handle",)

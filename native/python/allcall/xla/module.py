@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 
 from google.protobuf.message import DecodeError
+from grpc import StatusCode
 
-from .messages import ModuleOutfeeds, ModuleSignature
+from .messages import ModuleOutline, ModuleSignature
 from .refusal import Refusal
 from .shapes import read_shape
 from .values import Value
@@ -15,12 +16,16 @@ class Module:
 
     def __init__(self, serialised: bytes) -> None:
         try:
-            signature, body = ModuleSignature.FromString(serialised), ModuleOutfeeds.FromString(serialised)
+            signature, body = ModuleSignature.FromString(serialised), ModuleOutline.FromString(serialised)
         except DecodeError as error:
             raise Refusal("the computation is not a serialised HloModuleProto") from error
         if not signature.HasField("program_shape"):
             raise Refusal("the computation has no program shape")
-        instructions = (one for computation in body.computations for one in computation.instructions)
+        instructions = [one for computation in body.computations for one in computation.instructions]
+        # Such a call names a function of the process that traced it, and crashes any other.
+        if any(one.custom_call_target.startswith(("xla_python_", "xla_ffi_python_")) for one in instructions):
+            message = "the computation calls back into Python, as jax.debug.print and jax.pure_callback do"
+            raise Refusal(message, StatusCode.UNIMPLEMENTED)
         self.serialised = serialised
         self.parameters = [read_shape(shape) for shape in signature.program_shape.parameters]
         self.result = read_shape(signature.program_shape.result)
