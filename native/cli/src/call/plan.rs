@@ -72,6 +72,8 @@ pub(super) struct Plan {
     pub(super) rules: Rules,
     pub(super) targets: Targets,
     pub(super) rows: Rows,
+    /// Whether the batch is one of streams, among which a unary call must be marked.
+    pub(super) may_stream: bool,
     codec: Rc<Codec>,
     ledger: Rc<RefCell<Ledger>>,
     current: Option<Prepared>,
@@ -90,6 +92,7 @@ impl Plan {
             rules,
             targets,
             rows: Rows::of([]),
+            may_stream: true,
             codec,
             ledger,
             current: None,
@@ -142,7 +145,8 @@ impl Plan {
                 (Call::new(address, &row.method, Bytes::new()).rejected(own_cause.unwrap_or(status).clone()), None)
             }
         };
-        let call = if signature.as_ref().is_some_and(|signature| signature.is_stream) { call } else { call.unary() };
+        let is_stream = signature.as_ref().is_some_and(|signature| signature.is_stream);
+        let call = if self.may_stream && !is_stream { call.unary() } else { call };
         let mut ledger = self.ledger.borrow_mut();
         ledger.notes.insert(self.admitted, Note { index, signature, input: row.input.clone() });
         ledger.unread = Some(self.next_index);

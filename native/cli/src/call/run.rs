@@ -13,7 +13,8 @@ use crate::input::{Reader, Row, Rows, Source};
 use crate::output::{Progress, Summary};
 use crate::results::IndexSet;
 use crate::terminal::{self, counted};
-use allcall::{Cancel, Client, Options, Status};
+use allcall::{Cancel, Client, Event, Options, Status};
+use futures_util::{Stream, StreamExt};
 use std::cell::RefCell;
 use std::io::{self, IsTerminal};
 use std::rc::Rc;
@@ -111,7 +112,7 @@ impl<'a> Run<'a> {
         let is_journal = printer.job.is_some();
         let client =
             self.client.with(|options| self.options(options, &preview).unordered(args.output.unordered || is_journal));
-        let is_whole = printer.print(&mut client.streams_from(plan.calls(self.interrupt.clone()))).await;
+        let is_whole = printer.print(&mut events(&client, plan, &preview, self.interrupt.clone())).await;
 
         let Printer { sink, summary, .. } = printer;
         let written = sink.finish().await;
@@ -240,5 +241,15 @@ impl<'a> Run<'a> {
             terminal::warn(format_args!("the quorum of {quorum} was not reached: {succeeded} succeeded"));
         }
         Ok(if is_ok { Exit::Ok } else { Exit::Failed })
+    }
+}
+
+/// Starts the batch. One that is surely unary is spared the marking of each call.
+fn events(client: &Client, mut plan: Plan, preview: &Preview, interrupt: Cancel) -> impl Stream<Item = Event> + Unpin {
+    plan.may_stream = plan.rules.rows_are_calls || preview.signatures.is_empty() || preview.has_streams();
+    if plan.may_stream {
+        client.streams_from(plan.calls(interrupt)).left_stream()
+    } else {
+        client.scatter_from(plan.calls(interrupt)).map(Event::Outcome).right_stream()
     }
 }
