@@ -25,7 +25,7 @@ export function temporaryFolder() {
 }
 
 /** Starts a program that does not keep this process alive, and does not outlive it. */
-function start(program, flags, stdio = "ignore") {
+export function start(program, flags, stdio = "ignore") {
   const child = spawn(program, flags, { stdio });
   cleanups.push(() => child.kill());
   child.unref();
