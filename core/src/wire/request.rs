@@ -18,11 +18,10 @@ pub(super) fn fixed_headers(
     protocol: Protocol,
     attempt: &Attempt,
 ) -> impl Iterator<Item = (&'static str, &'static str)> {
-    let web = protocol == Protocol::GrpcWeb;
     let unless_given =
         |header: (&'static str, &'static str)| attempt.metadata.get(header.0).is_none().then_some(header);
     // Across origins the server must allow each header by name, so gRPC-Web sends as few as it can.
-    let headers = if web {
+    let headers = if protocol == Protocol::GrpcWeb {
         [
             Some(("content-type", "application/grpc-web+proto")),
             unless_given(("x-grpc-web", "1")),
@@ -36,9 +35,8 @@ pub(super) fn fixed_headers(
             unless_given(("user-agent", concat!("allcall/", env!("CARGO_PKG_VERSION")))),
         ]
     };
-    let accepts_gzip = cfg!(feature = "gzip") && (attempt.gzip || !web);
-    let encodings =
-        [attempt.gzip.then_some(("grpc-encoding", "gzip")), accepts_gzip.then_some(("grpc-accept-encoding", "gzip"))];
+    // Each header has a cost per call, so compressed replies are only invited along with compressed requests.
+    let encodings = ["grpc-encoding", "grpc-accept-encoding"].map(|name| attempt.gzip.then_some((name, "gzip")));
     headers.into_iter().chain(encodings).flatten()
 }
 

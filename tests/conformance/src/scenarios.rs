@@ -91,7 +91,8 @@ pub async fn large_requests_arrive_whole(subject: &Subject) {
     assert!(text(&subject.dispatcher.call(subject.call(&script)).await) == script);
     let gzip = subject.dispatcher.with(|options| options.gzip(true));
     assert!(text(&gzip.call(subject.call(&script[..200_000])).await) == script[..200_000]);
-    assert!(text(&gzip.call(subject.call("echo-headers\nok")).await).contains("grpc-encoding: gzip"));
+    let headers = text(&gzip.call(subject.call("echo-headers\nok")).await);
+    assert!(headers.contains("grpc-encoding: gzip") && headers.contains("grpc-accept-encoding: gzip"), "{headers}");
 }
 
 /// The client enforces a timeout before the headers and in the body, and the server sees it leave.
