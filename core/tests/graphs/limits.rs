@@ -1,0 +1,86 @@
+//! Large graphs, and the limits that stop larger ones.
+
+use crate::control_flow::{RECURSION, ZERO_AND_N, counting_loop};
+use crate::*;
+use allcall_core::Cancel;
+use allcall_core::graph::{Registration, Step};
+use futures_util::future::join;
+#[cfg(target_arch = "wasm32")]
+use wasm_bindgen_test::wasm_bindgen_test as test;
+
+const FULL: Code = Code::ResourceExhausted;
+
+#[test]
+fn a_chain_of_100_000_nodes_needs_no_stack() {
+    let mut chain = graph("n0 Placeholder dtype=int32\none Const 1\nn Add n one int32");
+    let link = chain.node.pop().unwrap();
+    // Backwards, and on two devices, so that neither the order nor the partitioning is spared.
+    for position in (1..=100_000).rev() {
+        let mut node = link.clone();
+        (node.name, node.input[0]) = (format!("n{position}"), format!("n{}", position - 1));
+        node.device = format!("/cpu:{}", position / 100 % 2);
+        chain.node.push(node);
+    }
+    let (sim, graphs) = world(GraphOptions::new().devices(2));
+    let ran = sim.run(graphs.session(chain).unwrap().run(Run::new().feed("n0", 5).fetch("n100000")));
+    assert_eq!(ran.unwrap().outputs, [100_005.into()]);
+}
+
+#[test]
+fn calls_nest_to_their_limit_with_no_stack() {
+    let sum_to = |n: i32, options| run_with(options, RECURSION, Run::new().feed("n", n).fetch("total"));
+    assert_eq!(sum_to(10_000, GraphOptions::new().max_call_depth(20_002)), Ok(vec![50_005_000.into()]));
+    assert_fails(sum_to(-1, GraphOptions::new()), FULL, "limit of 1000 deep");
+}
+
+fn endless_loops() -> [String; 2] {
+    let functional = "\nl While n T=[int32] cond=same body=same\nfn same x:int32 -> y:int32=x";
+    [counting_loop("l", "zero", "n", 10, "l_step Const 0 ^l_i"), functional.to_owned()].map(|nodes| ZERO_AND_N.to_owned() + &nodes)
+}
+
+#[test]
+fn a_runaway_loop_is_stopped() {
+    for text in endless_loops() {
+        let result = run_with(GraphOptions::new().max_iterations(500), &text, Run::new().feed("n", 1).fetch("l"));
+        assert_fails(result, FULL, "limit of 500 loop iterations");
+    }
+}
+
+#[test]
+fn a_busy_step_lets_its_host_run_and_can_be_cancelled() {
+    for text in endless_loops() {
+        let ((sim, graphs), cancel) = (world(GraphOptions::new()), Cancel::new());
+        let session = graphs.session(graph(&text)).unwrap();
+        let step = session.run(Run::new().feed("n", 1).fetch("l").cancel(cancel.clone()));
+        assert_fails(sim.run(join(step, async { cancel.cancel() })).0, Code::Cancelled, "cancelled");
+    }
+}
+
+#[test]
+fn graphs_tensors_and_steps_are_bounded() {
+    assert_fails(run_with(GraphOptions::new().max_nodes(2), ADD, Run::new()), FULL, "limit of 2 nodes");
+    let wide = "x Const 1\nmany _SwitchN x x int32 num_outs=60000";
+    assert_fails(run_with(GraphOptions::new().max_nodes(100), wide, Run::new()), FULL, "400 inputs and outputs");
+
+    let fills: String = (0..8).map(|n| format!("\nfill{n} Fill size one int32")).collect();
+    let text = format!("size Const [25000]\none Const 1{fills}\nall AddN fill0 fill1 fill2 fill3 fill4 fill5 fill6 fill7 int32 N=8");
+    let all = |options| run_with(options, &text, Run::new().target("all"));
+    assert_fails(all(GraphOptions::new().max_tensor_bytes(99_999)), FULL, "99999 bytes per tensor");
+    assert_fails(all(GraphOptions::new().max_step_bytes(750_000)), FULL, "limit of 750000 bytes");
+    assert_eq!(all(GraphOptions::new().max_tensor_bytes(100_000).max_step_bytes(850_000)), Ok(vec![]));
+}
+
+#[test]
+fn what_is_held_between_steps_is_bounded() {
+    let (sim, graphs) = world(GraphOptions::new().max_graphs(1).max_steps(2).max_held_bytes(50_000));
+    let register = || graphs.register("s", graph(ADD), Registration::new().fetch("c"));
+    let handle = register().unwrap();
+    assert_fails(register(), FULL, "limit of 1 registered graphs");
+    assert_fails(graphs.send_inputs(1, [("a", vec![0; 20_000].into())]), FULL, "limit of 50000");
+
+    // A step that only remembers that it ran makes way; one with an output to collect does not.
+    let step = |id| Step::new(id).input("a", 1).input("b", 2);
+    (0..10).for_each(|id| drop(sim.run(graphs.execute(&handle, step(id).output("c"))).unwrap()));
+    (10..12).for_each(|id| drop(sim.run(graphs.execute(&handle, step(id))).unwrap()));
+    assert_fails(sim.run(graphs.execute(&handle, step(12))), FULL, "limit of 2 steps");
+}
