@@ -7,7 +7,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         use prost_build::Config;
         use protox::prost::Message;
 
-        let mut files = protox::compile(["graph.proto"], ["proto"])?;
+        let mut files = protox::compile(["graph.proto", "distributed.proto"], ["proto"])?;
         Config::new().bytes(["."]).btree_map(["."]).compile_fds(files.clone())?;
         // The text format is read through the descriptors, which need no comments.
         files.file.iter_mut().for_each(|file| file.source_code_info = None);

@@ -8,6 +8,7 @@ mod compile;
 mod device;
 mod executor;
 mod kernel;
+mod master;
 mod node;
 mod ops;
 mod options;
@@ -24,6 +25,7 @@ mod watch;
 
 pub use device::{Device, DeviceName};
 pub use kernel::{Kernel, Ops};
+pub use master::MasterSession;
 pub use node::Node;
 pub use options::GraphOptions;
 pub use rendezvous::{Peers, RendezvousKey};

@@ -40,7 +40,7 @@ impl GraphOptions {
             ops: Ops::standard(),
             protocols: None,
             peers: None,
-            max_nodes: 1_000_000,
+            max_nodes: 400_000,
             max_tensor_bytes: Limit::default(),
             max_step_bytes: 2 << 30,
             max_held_bytes: 2 << 30,
@@ -78,7 +78,7 @@ impl GraphOptions {
         Self { peers: Some(peers), ..self }
     }
 
-    /// Most nodes in a graph, with those of the functions that it calls. Defaults to a million.
+    /// Most nodes in a graph, with those of the functions that it calls. Defaults to 400,000.
     ///
     /// A graph may have four times as many inputs and outputs.
     pub fn max_nodes(self, nodes: usize) -> Self {

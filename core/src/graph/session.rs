@@ -19,18 +19,18 @@ const CACHED_PLANS: usize = 32;
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct Run {
-    names: Names,
-    values: Vec<Tensor>,
-    timeout: Option<Duration>,
-    cancel: Option<Cancel>,
-    stats: bool,
+    pub(super) names: Names,
+    pub(super) values: Vec<Tensor>,
+    pub(super) timeout: Option<Duration>,
+    pub(super) cancel: Option<Cancel>,
+    pub(super) stats: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-struct Names {
-    feeds: Vec<String>,
-    fetches: Vec<String>,
-    targets: Vec<String>,
+pub(super) struct Names {
+    pub(super) feeds: Vec<String>,
+    pub(super) fetches: Vec<String>,
+    pub(super) targets: Vec<String>,
 }
 
 impl Run {

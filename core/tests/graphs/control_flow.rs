@@ -29,7 +29,9 @@ pub(crate) const ZERO_AND_N: &str = "zero Const 0\nn Placeholder dtype=int32";
 fn loops_nest_and_span_devices() {
     // The inner loop counts to i + 1, so the outer one takes the values 0, 1, 3, 7, 15...
     let inner = counting_loop("inner", "from", "to", 1, "inner_step Const 1 ^inner_i @/cpu:1");
-    let body = format!("from Const 0 ^outer_i\none Const 1 ^outer_i\nto Add outer_i one int32 @/cpu:1\n{inner}\nouter_step Identity inner int32");
+    let body = format!(
+        "from Const 0 ^outer_i\none Const 1 ^outer_i\nto Add outer_i one int32 @/cpu:1\n{inner}\nouter_step Identity inner int32"
+    );
     let text = ZERO_AND_N.to_owned() + &counting_loop("outer", "zero", "n", 10, &body);
     for (n, expected) in [(0, 0), (1, 1), (100, 127)] {
         assert_eq!(run(&text, Run::new().feed("n", n).fetch("outer")), Ok(vec![expected.into()]));
@@ -144,12 +146,20 @@ fn an_index_out_of_range_takes_the_last_branch() {
 fn faults_in_functions_and_loops_are_refused_at_registration() {
     let call = "x Const 1\ny f x\n";
     for (text, code, words) in [
-        (format!("{call}fn f x:int32 -> y:int32=x\nodd Frobnicate x"), Code::NotFound, "function `f`: node `odd` (Frobnicate)"),
+        (
+            format!("{call}fn f x:int32 -> y:int32=x\nodd Frobnicate x"),
+            Code::NotFound,
+            "function `f`: node `odd` (Frobnicate)",
+        ),
         (format!("{call}fn f x:int32 -> y:bool=x"), Code::InvalidArgument, "result 0 must be bool"),
         (format!("{call}fn f x:int32 -> y:int32=ghost:z:0"), Code::InvalidArgument, "`ghost:z:0` is neither"),
         ("y PartitionedCall Tin=[] Tout=[] f=ghost".into(), Code::NotFound, "no function `ghost`"),
         ("x Const 1\ny Exit x int32".into(), Code::InvalidArgument, "in no loop"),
-        ("x Const 1\ne Enter x int32 frame_name='l'\ny Add x e int32".into(), Code::InvalidArgument, "different frames"),
+        (
+            "x Const 1\ne Enter x int32 frame_name='l'\ny Add x e int32".into(),
+            Code::InvalidArgument,
+            "different frames",
+        ),
         ("after Neg x int32\nx Neg x int32".into(), Code::InvalidArgument, "node `x` (Neg): it is in a cycle"),
     ] {
         assert_fails(world(GraphOptions::new()).1.session(graph(&text)), code, words);

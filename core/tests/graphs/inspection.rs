@@ -47,7 +47,10 @@ fn a_watch_publishes_tensors_and_partitions_that_run() {
         }
         _ => {}
     });
-    let text = format!("{ZERO_AND_N}{}\nout Neg l ^zero int32 @/cpu:1", counting_loop("l", "zero", "n", 1, "l_step Const 2 ^l_i"));
+    let text = format!(
+        "{ZERO_AND_N}{}\nout Neg l ^zero int32 @/cpu:1",
+        counting_loop("l", "zero", "n", 1, "l_step Const 2 ^l_i")
+    );
     let register = |watch| graphs.register("s", graph(&text), Registration::new().fetch("out").watch(watch));
     assert_fails(register(watch.clone().tensor("ghost")), Code::InvalidArgument, "ghost");
     let handle = register(watch.tensor("l_switch:1").tensor("l")).unwrap();

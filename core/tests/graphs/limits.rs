@@ -35,7 +35,8 @@ fn calls_nest_to_their_limit_with_no_stack() {
 
 fn endless_loops() -> [String; 2] {
     let functional = "\nl While n T=[int32] cond=same body=same\nfn same x:int32 -> y:int32=x";
-    [counting_loop("l", "zero", "n", 10, "l_step Const 0 ^l_i"), functional.to_owned()].map(|nodes| ZERO_AND_N.to_owned() + &nodes)
+    [counting_loop("l", "zero", "n", 10, "l_step Const 0 ^l_i"), functional.to_owned()]
+        .map(|nodes| ZERO_AND_N.to_owned() + &nodes)
 }
 
 #[test]
@@ -63,7 +64,9 @@ fn graphs_tensors_and_steps_are_bounded() {
     assert_fails(run_with(GraphOptions::new().max_nodes(100), wide, Run::new()), FULL, "400 inputs and outputs");
 
     let fills: String = (0..8).map(|n| format!("\nfill{n} Fill size one int32")).collect();
-    let text = format!("size Const [25000]\none Const 1{fills}\nall AddN fill0 fill1 fill2 fill3 fill4 fill5 fill6 fill7 int32 N=8");
+    let text = format!(
+        "size Const [25000]\none Const 1{fills}\nall AddN fill0 fill1 fill2 fill3 fill4 fill5 fill6 fill7 int32 N=8"
+    );
     let all = |options| run_with(options, &text, Run::new().target("all"));
     assert_fails(all(GraphOptions::new().max_tensor_bytes(99_999)), FULL, "99999 bytes per tensor");
     assert_fails(all(GraphOptions::new().max_step_bytes(750_000)), FULL, "limit of 750000 bytes");

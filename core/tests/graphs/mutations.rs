@@ -11,7 +11,8 @@ use prost::Message;
 #[cfg(target_arch = "wasm32")]
 use wasm_bindgen_test::wasm_bindgen_test as test;
 
-const STEERING: [&str; 8] = ["Enter", "Exit", "NextIteration", "Merge", "Switch", "Identity", "ControlTrigger", "_Retval"];
+const STEERING: [&str; 8] =
+    ["Enter", "Exit", "NextIteration", "Merge", "Switch", "Identity", "ControlTrigger", "_Retval"];
 
 /// One edit that keeps the encoding sound, so that it reaches past the decoder.
 fn mutate(nodes: &mut Vec<NodeDef>, random: &mut Rng) {
@@ -28,7 +29,9 @@ fn mutate(nodes: &mut Vec<NodeDef>, random: &mut Rng) {
         8 => match random.choice(node.attr.values_mut()).and_then(|attr| attr.value.as_mut()) {
             Some(Value::I(number)) => *number = random.choice([i64::MIN, -1, 0, 1, 2, 1 << 33, i64::MAX]).unwrap(),
             Some(Value::B(flag)) => *flag ^= true,
-            Some(Value::Tensor(tensor)) => tensor.int_val = vec![random.choice([i32::MIN, -1, 0, 3, i32::MAX]).unwrap()],
+            Some(Value::Tensor(tensor)) => {
+                tensor.int_val = vec![random.choice([i32::MIN, -1, 0, 3, i32::MAX]).unwrap()]
+            }
             _ => {}
         },
         _ => drop(nodes.swap_remove(position)),
@@ -58,7 +61,8 @@ fn mutated_graphs_never_panic_hang_or_leak() {
     let mut samples: Vec<_> = CASES.iter().map(|&(case, graph)| (graph.to_vec(), first_step(case))).collect();
     samples.push((PARTITIONS.concat(), Run::new().feed("a", 1.0_f32).feed("b", 2.0_f32).fetch("e")));
     let nested = control_flow::counting_loop("inner", "outer_i", "outer_end", 2, "inner_step Const 1 ^inner_i");
-    let nested = control_flow::counting_loop("outer", "zero", "n", 2, &format!("{nested}\nouter_step Identity inner int32"));
+    let nested =
+        control_flow::counting_loop("outer", "zero", "n", 2, &format!("{nested}\nouter_step Identity inner int32"));
     for _ in 0..10 {
         let loops = graph(&(control_flow::ZERO_AND_N.to_owned() + &nested));
         samples.push((loops.encode_to_vec(), Run::new().feed("n", 3).fetch("outer")));
@@ -82,7 +86,8 @@ fn mutated_graphs_never_panic_hang_or_leak() {
 
 #[test]
 fn a_mutated_key_is_refused_or_keeps_its_meaning() {
-    let sound = "/job:a/replica:0/task:1/device:CPU:0;00000000000000ff;/job:b/replica:0/task:0/device:CPU:1;edge_1_x;18:2";
+    let sound =
+        "/job:a/replica:0/task:1/device:CPU:0;00000000000000ff;/job:b/replica:0/task:0/device:CPU:1;edge_1_x;18:2";
     let (mut random, mut parsed) = (Rng::with_seed(2), 0);
     for _ in 0..5000 {
         let mut letters: Vec<char> = sound.chars().collect();

@@ -61,7 +61,8 @@ fn value(text: &str) -> Value {
     if let Some(items) = text.strip_prefix('[') {
         let items = items.trim_end_matches(']').split(',').filter(|item| !item.is_empty());
         let (types, functions): (Vec<_>, Vec<_>) = items.partition(|item| dtype(item).is_some());
-        let (r#type, func) = (types.into_iter().filter_map(dtype).collect(), functions.into_iter().map(function).collect());
+        let (r#type, func) =
+            (types.into_iter().filter_map(dtype).collect(), functions.into_iter().map(function).collect());
         return Value::List(ListValue { r#type, func, ..ListValue::default() });
     }
     (text.parse().ok().map(Value::I))

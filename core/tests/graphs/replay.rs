@@ -31,7 +31,12 @@ pub(crate) fn request(step: &Value) -> Run {
 /// Panics at the first difference, and otherwise says how many outcomes were compared.
 ///
 /// `after_step` is given each recorded step once it has run.
-pub(crate) async fn replay(dispatcher: &Dispatcher, case: &Value, graph: &[u8], mut after_step: impl AsyncFnMut(&Value)) -> usize {
+pub(crate) async fn replay(
+    dispatcher: &Dispatcher,
+    case: &Value,
+    graph: &[u8],
+    mut after_step: impl AsyncFnMut(&Value),
+) -> usize {
     let options = GraphOptions::new().devices(case["cpu_devices"].as_u64().unwrap() as usize);
     let session = GraphManager::new(dispatcher, options).session(GraphDef::decode(graph).unwrap());
     if case["import_error"].is_object() {
@@ -56,7 +61,11 @@ pub(crate) fn compare(result: Result<Vec<Tensor>, Status>, recorded: &Value, may
     match result {
         Err(status) => assert_eq!(Some(status.code() as u64), recorded["code"].as_u64(), "{place}: {status}"),
         Ok(outputs) => {
-            assert_eq!((recorded["kind"].as_str(), list(&recorded["outputs"]).len()), (Some("ok"), outputs.len()), "{place}");
+            assert_eq!(
+                (recorded["kind"].as_str(), list(&recorded["outputs"]).len()),
+                (Some("ok"), outputs.len()),
+                "{place}"
+            );
             for (ours, theirs) in outputs.iter().zip(list(&recorded["outputs"]).iter().map(tensor)) {
                 // As text, so that NaN equals NaN and the sign of a zero counts.
                 let same = ours.to_json() == theirs.to_json() || may_round && is_close(ours, &theirs);

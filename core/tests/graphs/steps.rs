@@ -119,10 +119,16 @@ fn deregistering_lets_a_step_finish_and_then_frees_everything() {
 
 #[test]
 fn a_timeout_a_cancellation_a_clean_up_and_a_drop_each_stop_the_calls() {
-    for (how, code) in [("timeout", Code::DeadlineExceeded), ("cancel", Code::Cancelled), ("clean up", Code::Aborted), ("drop", Code::Cancelled)] {
+    for (how, code) in [
+        ("timeout", Code::DeadlineExceeded),
+        ("cancel", Code::Cancelled),
+        ("clean up", Code::Aborted),
+        ("drop", Code::Cancelled),
+    ] {
         let ((sim, graphs), cancel) = (world(GraphOptions::new()), Cancel::new());
         let handle = graphs.register("s", graph(CALL), Registration::new().fetch("reply")).unwrap();
-        let step = Step::new(1).input("to", "slow").cancel(cancel.clone()).timeout((how == "timeout").then_some(ms(20)));
+        let step =
+            Step::new(1).input("to", "slow").cancel(cancel.clone()).timeout((how == "timeout").then_some(ms(20)));
         let stopped = async {
             let Either::Right(((), step)) = select(Box::pin(graphs.execute(&handle, step)), sim.sleep(20)).await else {
                 return;

@@ -12,6 +12,7 @@ mod results;
 mod schema;
 mod table;
 mod terminal;
+mod worker;
 mod xla;
 
 use allcall::Status;
@@ -44,6 +45,8 @@ enum Command {
     Xla(Box<xla::XlaArgs>),
     /// See it work on a small fleet that starts inside this process
     Demo(demo::DemoArgs),
+    /// Serve as a worker in a TensorFlow cluster, running the graphs that its master sends
+    Worker(Box<worker::WorkerArgs>),
     /// Print a completion script for a shell
     Completions {
         /// The shell to print it for
@@ -59,6 +62,7 @@ impl Command {
             Self::Describe(args) => args.run().await,
             Self::Xla(args) => args.run().await,
             Self::Demo(args) => args.run().await,
+            Self::Worker(args) => args.run().await,
             Self::Completions { shell } => completions(shell),
         }
     }

@@ -75,9 +75,11 @@ pub(crate) fn one_node(op: &str, protocol: &str, fail_fast: bool, timeout_in_ms:
         let attr = attrs.into_iter().map(|(name, value)| (name.to_owned(), value.into())).collect();
         NodeDef { name: name.into(), op: op.into(), attr, ..NodeDef::default() }
     };
-    let mut nodes = INPUTS.map(|name| node(name, "Placeholder", vec![("dtype", Attr::Type(DataType::String as i32))])).to_vec();
+    let mut nodes =
+        INPUTS.map(|name| node(name, "Placeholder", vec![("dtype", Attr::Type(DataType::String as i32))])).to_vec();
     let protocol = ("protocol", Attr::S(protocol.to_owned().into()));
-    let call = node("call", op, vec![protocol, ("fail_fast", Attr::B(fail_fast)), ("timeout_in_ms", Attr::I(timeout_in_ms))]);
+    let call =
+        node("call", op, vec![protocol, ("fail_fast", Attr::B(fail_fast)), ("timeout_in_ms", Attr::I(timeout_in_ms))]);
     nodes.push(NodeDef { input: INPUTS.map(String::from).into(), ..call });
     GraphDef { node: nodes, ..GraphDef::default() }
 }
@@ -86,7 +88,10 @@ async fn through_the_op(case: &RpcCase, inputs: [Input; 3]) -> Result<Gathered, 
     let graph = one_node(case.op(), case.protocol(), case.fail_fast(), case.timeout_in_ms());
     let session = GraphManager::new(&Client::new(), GraphOptions::new()).session(graph)?;
     let cancel = Cancel::new();
-    let mut run = Run::new().fetch("call").timeout(case.step("step_timeout_ms").map(Duration::from_millis)).cancel(cancel.clone());
+    let mut run = Run::new()
+        .fetch("call")
+        .timeout(case.step("step_timeout_ms").map(Duration::from_millis))
+        .cancel(cancel.clone());
     for (name, input) in INPUTS.into_iter().zip(inputs) {
         run = run.feed(name, Tensor::new(&input.shape, input.values)?);
     }
@@ -106,7 +111,8 @@ async fn through_the_op(case: &RpcCase, inputs: [Input; 3]) -> Result<Gathered, 
     let mut statuses = Vec::new();
     if let [_, codes, messages] = &outputs[..] {
         assert_eq!((codes.shape(), messages.shape()), (outputs[0].shape(), outputs[0].shape()));
-        let messages = messages.as_slice::<Bytes>()?.iter().map(|message| String::from_utf8_lossy(message).into_owned());
+        let messages =
+            messages.as_slice::<Bytes>()?.iter().map(|message| String::from_utf8_lossy(message).into_owned());
         statuses = codes.as_slice::<i32>()?.iter().copied().zip(messages).collect();
     }
     Ok(Gathered { shape: outputs[0].shape().to_vec(), responses: outputs[0].as_slice()?.to_vec(), statuses })

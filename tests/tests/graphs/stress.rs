@@ -90,13 +90,16 @@ async fn concurrent_steps_never_mix_hang_or_leak() {
         }
 
         let mut finished = 0;
-        while let Some(ended) = tokio::time::timeout(Duration::from_secs(60), steps.join_next()).await.expect("a hang") {
+        while let Some(ended) = tokio::time::timeout(Duration::from_secs(60), steps.join_next()).await.expect("a hang")
+        {
             match ended {
                 Ok((id, Ok(outputs))) => {
                     assert_eq!(outputs, [Tensor::from(id.to_string().as_str())]);
                     finished += 1;
                 }
-                Ok((id, Err(status))) => assert!(status.code() == Code::Cancelled && stopped.contains(&id), "{id}: {status}"),
+                Ok((id, Err(status))) => {
+                    assert!(status.code() == Code::Cancelled && stopped.contains(&id), "{id}: {status}")
+                }
                 Err(error) => assert!(error.is_cancelled(), "{error}"),
             }
         }

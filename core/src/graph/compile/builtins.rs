@@ -83,6 +83,10 @@ pub(super) fn get(op: &str) -> Option<&'static (Signature, Read)> {
     BUILTINS.get(op)
 }
 
+pub(in crate::graph) fn builtin_signature(op: &str) -> Option<&'static Signature> {
+    get(op).map(|(signature, _)| signature)
+}
+
 fn some(types: &[DataType], what: &str) -> Result<(), Status> {
     if types.is_empty() { Err(invalid!("it needs at least one {what}")) } else { Ok(()) }
 }

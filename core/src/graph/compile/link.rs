@@ -15,8 +15,8 @@ use prost::Message;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
-/// What a node costs in memory, apart from its encoded size.
-const NODE_BYTES: usize = 1024;
+/// What a node costs in memory, apart from its encoded size. Most of it is the map of its attributes.
+const NODE_BYTES: usize = 4096;
 /// How many inputs and outputs a graph may have for each node that it may have.
 const PORTS_PER_NODE: usize = 4;
 /// Most bytes in the attributes of one use of a function. A function that passes itself ever longer ones stops here.
@@ -197,7 +197,7 @@ impl<'a> Linker<'a> {
 }
 
 /// Splits `node:1` into its parts. A bare name means output 0.
-pub(super) fn split_port(tensor: &str) -> (&str, usize) {
+pub(in crate::graph) fn split_port(tensor: &str) -> (&str, usize) {
     match tensor.rsplit_once(':') {
         Some((node, digits)) if !digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_digit()) => {
             (node, digits.parse().unwrap_or(usize::MAX))

@@ -15,7 +15,7 @@ use super::session::dead;
 use super::{Device, GraphOptions, Ran, Session, Watched};
 use crate::platform::lock;
 use crate::tensor::Tensor;
-use crate::{Code, Dispatcher, Status};
+use crate::{Bytes, Code, Dispatcher, Status};
 use futures_util::future::{Either, select};
 use registered::GraphTable;
 use std::sync::{Arc, Mutex};
@@ -75,6 +75,11 @@ impl GraphManager {
     /// Its devices.
     pub fn devices(&self) -> &[Device] {
         &self.0.host.devices.all
+    }
+
+    /// Decodes a binary graph. One with too many nodes is refused first, as a node takes far more memory than bytes.
+    pub fn decode(&self, bytes: Bytes) -> Result<GraphDef, Status> {
+        Graph::decode(bytes, &self.0.host)
     }
 
     /// Checks a graph and returns the simple way to run it, which needs no handles or step ids.
