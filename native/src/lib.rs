@@ -65,7 +65,7 @@ pub mod worker;
 #[cfg(feature = "schema")]
 pub use allcall_core::schema;
 #[cfg(feature = "graph")]
-pub use allcall_core::{graph, tensor};
+pub use allcall_core::graph;
 pub use allcall_core::{
     Address, Batch, BoxFuture, BoxStream, Broadcast, Bytes, Call, Calls, Cancel, Clock, Code, Detail, Dispatcher,
     Event, Events, Metadata, Method, Options, Outcome, Outcomes, Registry, Status, Stop, StreamMessage, Transport,

@@ -169,6 +169,6 @@ fn faults_in_functions_and_loops_are_refused_at_registration() {
 #[test]
 fn a_loop_that_waits_for_its_own_result_is_reported() {
     let text = ZERO_AND_N.to_owned() + &counting_loop("l", "zero", "n", 1, "l_step Const 1 ^l_i");
-    let text = text + "\nagain Enter l int32 frame_name='l'\nout Exit again int32";
+    let text = text + "\nagain Enter l int32 frame_name='l' parallel_iterations=1\nout Exit again int32";
     assert_fails(run(&text, Run::new().feed("n", 3).fetch("out")), Code::InvalidArgument, "can never finish");
 }

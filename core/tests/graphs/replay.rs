@@ -67,8 +67,9 @@ pub(crate) fn compare(result: Result<Vec<Tensor>, Status>, recorded: &Value, may
                 "{place}"
             );
             for (ours, theirs) in outputs.iter().zip(list(&recorded["outputs"]).iter().map(tensor)) {
-                // As text, so that NaN equals NaN and the sign of a zero counts.
-                let same = ours.to_json() == theirs.to_json() || may_round && is_close(ours, &theirs);
+                // Also as text, in which NaN equals NaN.
+                let same =
+                    *ours == theirs || ours.to_json() == theirs.to_json() || may_round && is_close(ours, &theirs);
                 assert!(same, "{place}: {ours:?} is not {theirs:?}");
             }
         }
@@ -76,7 +77,7 @@ pub(crate) fn compare(result: Result<Vec<Tensor>, Status>, recorded: &Value, may
 }
 
 fn is_close(ours: &Tensor, theirs: &Tensor) -> bool {
-    let close = |(a, b): (&f32, &f32)| a == b || a.is_nan() && b.is_nan() || (a - b).abs() <= b.abs() * 1e-6;
-    let values = ours.as_slice::<f32>().ok().zip(theirs.as_slice::<f32>().ok());
+    let close = |(a, b): (&f64, &f64)| a == b || a.is_nan() && b.is_nan() || (a - b).abs() <= b.abs() * 1e-14;
+    let values = ours.as_slice::<f64>().ok().zip(theirs.as_slice::<f64>().ok());
     ours.shape() == theirs.shape() && values.is_some_and(|(ours, theirs)| ours.iter().zip(theirs).all(close))
 }
