@@ -4,6 +4,7 @@
 //! and feed and fetch tensors by name. A worker uses handles and step ids: see [`GraphManager::register`].
 
 mod budget;
+mod builder;
 mod compile;
 mod device;
 mod executor;
@@ -12,6 +13,7 @@ mod master;
 mod node;
 mod ops;
 mod options;
+mod outline;
 #[doc(hidden)]
 pub mod proto;
 mod rendezvous;
@@ -20,18 +22,22 @@ mod session;
 mod signature;
 mod stats;
 mod tensor_proto;
+mod text;
 mod variables;
 mod watch;
 
+pub use builder::{Answer, Ask, Attr, Builder, Value};
 pub use device::{Device, DeviceName};
 pub use kernel::{Kernel, Ops};
 pub use master::MasterSession;
 pub use node::Node;
 pub use options::GraphOptions;
+pub use outline::{Input, Outline};
 pub use rendezvous::{Peers, RendezvousKey};
 pub use service::{GraphManager, RegisteredGraph, Registration, Step, Usage};
 pub use session::{Ran, Run, Session};
 pub use signature::Signature;
 pub use stats::{NodeCost, NodeStats, RunStatistics, StepStats};
+pub use text::read;
 pub use variables::Variables;
 pub use watch::{Watch, Watched};

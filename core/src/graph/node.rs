@@ -13,7 +13,6 @@ use crate::{
     tensor::{DataType, Limit, Tensor, invalid},
 };
 use bytes::Bytes;
-use std::ops::Range;
 
 /// The most inputs, and the most outputs, of one node. A few bytes of a graph can ask for any number.
 const MAX_ARITY: usize = 1 << 16;
@@ -155,19 +154,6 @@ impl<'a> Node<'a> {
     pub(crate) fn attr(&self, name: &str) -> Result<&'a Value, Status> {
         let attr = self.def.attr.get(name).or_else(|| self.signature.attr(name)?.default_value.as_ref());
         attr.and_then(|attr| attr.value.as_ref()).ok_or_else(|| invalid!("the attribute `{name}` is missing"))
-    }
-
-    /// The positions of the outputs that have this name in the signature.
-    pub(crate) fn output_range(&self, name: &str) -> Option<Range<usize>> {
-        let mut start = 0;
-        for arg in &self.signature.def().output_arg {
-            let end = start + self.count(arg).ok()?;
-            if arg.name == name {
-                return Some(start..end);
-            }
-            start = end;
-        }
-        None
     }
 
     fn check_attrs(&self) -> Result<(), Status> {

@@ -4,6 +4,7 @@ mod args;
 mod call;
 mod demo;
 mod exit;
+mod graph;
 mod input;
 mod interrupt;
 mod json;
@@ -41,6 +42,8 @@ enum Command {
     List(schema::ListArgs),
     /// Show a method, service or type, with a request template
     Describe(schema::DescribeArgs),
+    /// Run or show a graph of calls
+    Graph(Box<graph::GraphArgs>),
     /// Run an XLA computation on many servers
     Xla(Box<xla::XlaArgs>),
     /// See it work on a small fleet that starts inside this process
@@ -60,6 +63,7 @@ impl Command {
             Self::Call(args) => args.run().await,
             Self::List(args) => args.run().await,
             Self::Describe(args) => args.run().await,
+            Self::Graph(args) => args.run().await,
             Self::Xla(args) => args.run().await,
             Self::Demo(args) => args.run().await,
             Self::Worker(args) => args.run().await,

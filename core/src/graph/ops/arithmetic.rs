@@ -90,7 +90,7 @@ fn squared_difference<T: Number>(x: T, y: T) -> T {
 }
 
 /// Adds numbers or joins strings, with broadcasting.
-pub(crate) fn add(a: &Tensor, b: &Tensor, limit: Limit) -> Result<Tensor, Status> {
+fn add(a: &Tensor, b: &Tensor, limit: Limit) -> Result<Tensor, Status> {
     with_type!(a.dtype(), numbers T => zip(a, b, limit, T::plus), else {
         let (left, right) = (a.as_slice::<Bytes>()?, b.as_slice::<Bytes>()?);
         let shape = joint_shape(a.shape(), b.shape())?;

@@ -23,7 +23,6 @@ mod strings;
 mod unary;
 mod values;
 
-pub(crate) use arithmetic::add;
 pub(crate) use messages::{Field, Messages};
 
 use super::Ops;

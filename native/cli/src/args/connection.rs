@@ -72,6 +72,11 @@ pub(crate) struct ConnectionArgs {
 }
 
 impl ConnectionArgs {
+    /// The protocol that `--protocol` chose.
+    pub(crate) fn protocol(&self) -> Option<&str> {
+        self.protocol.as_deref()
+    }
+
     /// A client with these settings. It reads the certificate and header files, but does not connect.
     pub(crate) fn client(&self) -> Result<Client, Status> {
         let mut options = headers::apply(Options::new(), &self.header, &self.header_file)?

@@ -1,0 +1,132 @@
+//! What a graph takes and gives, and drawings of it. The graph need not be able to run.
+
+use super::{
+    Ops,
+    compile::is_builtin,
+    proto::{GraphDef, NodeDef, attr_value::Value},
+};
+use crate::tensor::DataType;
+use std::collections::{BTreeMap, BTreeSet};
+
+/// A summary of a graph for people.
+#[derive(Debug)]
+pub struct Outline<'a> {
+    graph: &'a GraphDef,
+    ops: &'a Ops,
+}
+
+/// A placeholder of a graph.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Input<'a> {
+    /// The name to feed.
+    pub name: &'a str,
+    /// Its type, if that is a supported one.
+    pub dtype: Option<DataType>,
+    /// Its shape if the rank is known, with -1 for an unknown size.
+    pub shape: Option<Vec<i64>>,
+    /// Whether it has a default.
+    pub optional: bool,
+}
+
+impl<'a> Outline<'a> {
+    /// The outline of a graph that is to run with these ops.
+    pub fn new(graph: &'a GraphDef, ops: &'a Ops) -> Self {
+        Self { graph, ops }
+    }
+
+    /// The placeholders.
+    pub fn inputs(&self) -> Vec<Input<'a>> {
+        let attr = |node: &'a NodeDef, name: &str| node.attr.get(name)?.value.as_ref();
+        let placeholders = self.graph.node.iter().filter(|node| node.op.starts_with("Placeholder"));
+        let inputs = placeholders.map(|node| Input {
+            name: &node.name,
+            dtype: match attr(node, "dtype") {
+                Some(Value::Type(number)) => DataType::from_proto(*number).ok(),
+                _ => None,
+            },
+            shape: match attr(node, "shape") {
+                Some(Value::Shape(shape)) if !shape.unknown_rank => {
+                    Some(shape.dim.iter().map(|dim| dim.size).collect())
+                }
+                _ => None,
+            },
+            optional: node.op == "PlaceholderWithDefault",
+        });
+        inputs.collect()
+    }
+
+    /// The name and op of each node that no other reads, apart from placeholders and constants.
+    pub fn outputs(&self) -> Vec<(&'a str, &'a str)> {
+        let read: BTreeSet<usize> = self.edges().map(|(from, ..)| from).collect();
+        let unread = self.graph.node.iter().enumerate().filter(|(index, _)| !read.contains(index));
+        unread
+            .map(|(_, node)| name_and_op(node))
+            .filter(|(_, op)| !op.starts_with("Placeholder") && *op != "Const")
+            .collect()
+    }
+
+    /// The name and op of each node whose op is unknown. In a function, the name is `FUNCTION/NODE`.
+    pub fn unsupported(&self) -> Vec<(String, &'a str)> {
+        let functions = self.graph.library.iter().flat_map(|library| &library.function);
+        let bodies: BTreeMap<&str, &[NodeDef]> =
+            functions.filter_map(|function| Some((&*function.signature.as_ref()?.name, &*function.node_def))).collect();
+        let unknown = |node: &&NodeDef| {
+            !is_builtin(&node.op) && self.ops.get(&node.op).is_none() && !bodies.contains_key(&*node.op)
+        };
+        let mut found: Vec<_> =
+            self.graph.node.iter().filter(unknown).map(|node| (node.name.clone(), &*node.op)).collect();
+        // A function with the name of a built-in op only stands in for it, and never runs.
+        for (function, body) in bodies.iter().filter(|(function, _)| !is_builtin(function)) {
+            found.extend(body.iter().filter(unknown).map(|node| (format!("{function}/{}", node.name), &*node.op)));
+        }
+        found
+    }
+
+    /// A drawing for Graphviz. Control edges are dashed.
+    pub fn to_dot(&self) -> String {
+        let escape = |text: &str| {
+            text.replace(char::is_control, " ").replace('\\', r"\\").replace('"', "\\\"").replace('&', "&amp;")
+        };
+        let mut dot = String::from("digraph {\n  node [shape=box];\n");
+        for (index, node) in self.graph.node.iter().enumerate() {
+            dot += &format!("  n{index} [label=\"{}\\n{}\"];\n", escape(&node.name), escape(&node.op));
+        }
+        for (from, to, control) in self.edges() {
+            dot += &format!("  n{from} -> n{to}{};\n", if control { " [style=dashed]" } else { "" });
+        }
+        dot + "}\n"
+    }
+
+    /// A drawing for Mermaid. Control edges are dotted.
+    pub fn to_mermaid(&self) -> String {
+        let escape = |text: &str| -> String {
+            let plain = |letter: char| letter.is_alphanumeric() || "_/.-".contains(letter);
+            text.chars()
+                .map(|letter| if plain(letter) { letter.into() } else { format!("#{};", u32::from(letter)) })
+                .collect()
+        };
+        let mut mermaid = String::from("flowchart TD\n");
+        for (index, node) in self.graph.node.iter().enumerate() {
+            mermaid += &format!("  n{index}[\"{}<br>{}\"]\n", escape(&node.name), escape(&node.op));
+        }
+        for (from, to, control) in self.edges() {
+            mermaid += &format!("  n{from} {} n{to}\n", if control { "-.->" } else { "-->" });
+        }
+        mermaid
+    }
+
+    /// Each edge as the positions of its two nodes in the graph, and whether it is a control edge.
+    pub fn edges(&self) -> impl Iterator<Item = (usize, usize, bool)> + use<'a> {
+        let nodes = self.graph.node.iter().enumerate();
+        let positions: BTreeMap<&str, usize> = nodes.clone().map(|(index, node)| (&*node.name, index)).collect();
+        nodes.flat_map(|(to, node)| node.input.iter().map(move |input| (to, input))).filter_map(move |(to, input)| {
+            let source = input.trim_start_matches('^').split(':').next()?;
+            Some((*positions.get(source)?, to, input.starts_with('^')))
+        })
+    }
+}
+
+fn name_and_op(node: &NodeDef) -> (&str, &str) {
+    (&node.name, &node.op)
+}
