@@ -86,5 +86,3 @@ pub use {
 pub use allcall_core::tensor;
 #[cfg(feature = "xla")]
 pub use allcall_core::xla;
-#[cfg(feature = "graph")]
-pub use allcall_core::graph;

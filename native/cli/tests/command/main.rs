@@ -7,6 +7,7 @@ mod demo;
 mod docs;
 mod etcd;
 mod formats;
+mod graphs;
 mod input;
 mod policies;
 mod result_files;

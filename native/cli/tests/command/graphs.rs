@@ -1,0 +1,131 @@
+//! `allcall graph`, and graphs from the builder.
+
+use crate::shell::{Shell, column};
+use allcall::Status;
+use allcall::graph::{Ask, Builder};
+use allcall::tensor::DataType;
+use serde_json::{Value, json};
+
+const SUM: &str = r#"# The sum of two vectors.
+node { name: "a" op: "Placeholder" attr { key: "dtype" value { type: DT_INT64 } } }
+node { name: "b" op: "Placeholder" attr { key: "dtype" value { type: DT_INT64 } } }
+node {
+  name: "c" op: "Add" input: ["a", "b"] attr { key: "T" value { type: DT_INT64 } }
+  experimental_debug_info { original_node_names: "} \" {" }
+}
+"#;
+
+fn shell() -> Shell {
+    let shell = Shell::new();
+    shell.write("sum.pbtxt", SUM);
+    shell
+}
+
+fn top_ten(descriptor_set: &[u8]) -> Result<Vec<u8>, Status> {
+    let mut graph = Builder::new();
+    graph.schema(descriptor_set)?;
+    let router = graph.input("router", DataType::String)?;
+    let query = graph.input("query", DataType::String)?;
+    let route = graph.call(Ask::new("demo.Router/Route", router).send("query", query).want("shards"))?;
+    let search = Ask::new("demo.Shard/Search", route.field("shards")?).send("query", query);
+    let hits = graph.call(search.want("titles").want("scores").skip_failures(true))?;
+    let (scores, best) = graph.top_k(hits.field("scores")?, 10)?;
+    let titles = graph.gather(hits.field("titles")?, best)?;
+    graph.output("titles", titles)?;
+    graph.output("scores", scores)?;
+    graph.output("codes", hits.codes)?;
+    Ok(graph.to_bytes())
+}
+
+#[test]
+fn a_built_graph_finds_the_same_top_ten_as_plain_calls() {
+    let fleet = Shell::new().start("allcall demo --serve --port 0");
+    let addresses = fleet.line();
+    let shell = Shell::new().with("ROUTER", addresses.split(',').next().unwrap()).with("FLEET", &addresses);
+    let mut file = protox_parse::parse("demo.proto", include_str!("../../src/demo/demo.proto")).unwrap();
+    for method in file.service.iter_mut().flat_map(|service| &mut service.method) {
+        method.input_type = Some(format!(".demo.{}", method.input_type()));
+        method.output_type = Some(format!(".demo.{}", method.output_type()));
+    }
+    let mut set = Vec::new();
+    prost::encoding::message::encode(1, &file, &mut set);
+    shell.write("top.pb", top_ten(&set).unwrap());
+
+    let run =
+        "allcall graph run top.pb --feed router=$ROUTER --feed query=rust --fetch titles --fetch scores --fetch codes";
+    let outputs = shell.run(run).exits(0).rows().remove(0)["outputs"].take();
+    assert_eq!(outputs["codes"]["values"], json!([0, 0, 0, 0, 14]));
+    let over_web = shell.run(&format!("{run} --protocol grpc-web")).exits(0).rows();
+    assert_eq!(over_web[0]["outputs"], outputs);
+
+    let rows = shell.run(r#"allcall call $FLEET demo.Shard/Search '{"query":"rust"}'"#).exits(1).rows();
+    let list = |row: &Value, field: &str| row["response"][field].as_array().cloned().unwrap_or_default();
+    let mut hits: Vec<_> =
+        rows.iter().flat_map(|row| list(row, "scores").into_iter().zip(list(row, "titles"))).collect();
+    hits.sort_by(|a, b| b.0.as_f64().partial_cmp(&a.0.as_f64()).unwrap());
+    assert_eq!(outputs["titles"]["values"], hits[..10].iter().map(|hit| hit.1.clone()).collect::<Value>());
+
+    let shown = shell.run("allcall graph show top.pb").exits(0).stdout;
+    assert!(
+        shown.contains("outputs:\n  titles  Identity\n  scores  Identity\n  codes  Identity\nunsupported"),
+        "{shown}"
+    );
+}
+
+#[test]
+fn outputs_are_keyed_as_the_fetches_were_spelled() {
+    let shell = shell();
+    shell.write("feeds.json", r#"{"a:0": {"dtype": "int64", "shape": [2], "values": [1, 2]}, "b": 0}"#);
+    let ran =
+        shell.run("allcall graph run sum.pbtxt --feeds feeds.json --feed b:0=[3,4] --fetch c --fetch c:0").exits(0);
+    let sum = json!({"dtype": "int64", "shape": [2], "values": [4, 6]});
+    assert_eq!(ran.rows(), [json!({"code": 0, "status": "OK", "message": "", "outputs": {"c": sum, "c:0": sum}})]);
+}
+
+#[test]
+fn files_are_read_however_an_editor_saved_them() {
+    let shell = shell();
+    let utf16 = |text: &str| format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let savers: [&dyn Fn(&str) -> Vec<u8>; 3] =
+        [&|text| format!("\u{feff}{text}").into(), &|text| text.replace('\n', "\r\n").into(), &utf16];
+    for save in savers {
+        shell.write("saved.pbtxt", save(SUM));
+        shell.write("feeds.json", save("\n{\"a\": 1,\n \"b\": 2}\n"));
+        let rows = shell.run("allcall graph run saved.pbtxt --feeds feeds.json --fetch c").exits(0).rows();
+        assert_eq!(column(&rows, "/outputs/c/values/0"), ["3"]);
+    }
+}
+
+#[test]
+fn a_failed_step_exits_1_and_a_refusal_exits_2() {
+    let shell = shell();
+    let rows = shell.run("allcall graph run sum.pbtxt --feed a=[1,2] --feed b=[1,2,3] --fetch c").exits(1).rows();
+    assert_eq!(column(&rows, "/status"), ["INVALID_ARGUMENT"]);
+    shell.write("odd.pbtxt", SUM.replace("Add", "Frobnicate"));
+    assert_eq!(column(&shell.run("allcall graph run odd.pbtxt --fetch c").exits(2).rows(), "/status"), ["NOT_FOUND"]);
+    assert!(shell.run("allcall graph show odd.pbtxt").exits(0).stdout.contains("Frobnicate  at c"));
+    shell.run("allcall graph run sum.pbtxt --feed a=1.5 --fetch c").refuses("does not fit the dtype int64");
+    shell.run("allcall graph run sum.pbtxt --feed a=[[1],2] --fetch c").refuses("differ in length");
+    shell.run("allcall graph run sum.pbtxt --fetch c --trace sum.pbtxt").refuses("also an input");
+    shell.write("deep.pbtxt", "node {".to_owned() + &"attr { value { func {".repeat(100_000));
+    shell.run("allcall graph show deep.pbtxt").refuses("nested at most");
+}
+
+#[test]
+fn a_trace_has_an_event_for_the_node() {
+    let shell = shell();
+    shell.run("allcall graph run sum.pbtxt --feed a=1 --feed b=2 --fetch c --trace trace.json").exits(0);
+    let trace: Value = serde_json::from_str(&shell.read("trace.json")).unwrap();
+    let event = trace["traceEvents"].as_array().unwrap().iter().find(|event| event["name"] == "c").unwrap();
+    assert_eq!((&event["ph"], &event["args"]["bytes"]), (&json!("X"), &json!(8)));
+}
+
+#[test]
+fn names_stay_text_in_drawings() {
+    let shell = shell();
+    shell.write("odd.pbtxt", r#"node { name: 'a"]<b>' op: "NoOp" } node { name: "z" op: "NoOp" input: '^a"]<b>' }"#);
+    let dot = shell.run("allcall graph show odd.pbtxt --dot").exits(0).stdout;
+    assert!(dot.contains(r#"label="a\"]<b>\nNoOp""#) && dot.contains("n0 -> n1 [style=dashed]"), "{dot}");
+    let mermaid = shell.run("allcall graph show odd.pbtxt --mermaid").exits(0).stdout;
+    assert!(mermaid.contains("a#34;#93;#60;b#62;<br>NoOp") && mermaid.contains("n0 -.-> n1"), "{mermaid}");
+}
