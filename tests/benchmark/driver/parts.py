@@ -172,7 +172,7 @@ def hedging(settings: Settings) -> None:
             result = client(load, Server(four.addresses + slow.addresses, None)).result
         return [result["p50_ms"], result["p99_ms"], result["attempts"] / load.calls]
 
-    trials = {"none": latency, "after 20 ms": partial(latency, "--hedge-ms=20")}
+    trials = {"none": partial(latency), "after 20 ms": partial(latency, "--hedge-ms=20")}
     rows = medians(min(settings.rounds, 3), trials)
     table(["Hedging", "p50", "p99", "Attempts a call"], [[name, *figures] for name, figures in rows.items()])
 
