@@ -71,6 +71,12 @@ async fn a_registered_protocol_carries_calls_and_its_panic_harms_no_other_batch(
     assert_eq!(client.call(Call::new("any", METHOD, "hi")).await.result.unwrap(), "hi");
 }
 
+#[tokio::test]
+async fn a_resolver_that_panics_fails_its_calls_at_once() {
+    let client = Client::builder().resolver(|_| async { panic!("a resolver's bug") }).build().unwrap();
+    assert_unreached(&call(&client, "app.test:1").await, "the dial panicked");
+}
+
 #[test]
 fn an_unknown_protocol_is_refused_with_the_known_ones() {
     let error = Client::builder().protocol("smoke").build().unwrap_err();

@@ -6,6 +6,7 @@ use super::link::{Link, Load};
 use super::room::{Room, Seat};
 use crate::native::{Alpn, Dialer};
 use allcall_core::transport::{Endpoint, Stage};
+use allcall_core::{Code, Status};
 use futures_util::FutureExt;
 use std::future::poll_fn;
 use std::pin::{Pin, pin};
@@ -34,6 +35,11 @@ impl Keeper {
     }
 
     pub(super) async fn run(self) {
+        self.dial_and_serve().await;
+        self.link.close();
+    }
+
+    async fn dial_and_serve(&self) {
         while let Some(mut seat) = self.take_seat().await {
             let greet = |socket| Connection::greet(socket, self.link.writes.clone());
             // Boxed, so that its memory is freed for the rest of the connection's life.
@@ -128,10 +134,11 @@ impl Keeper {
     }
 }
 
-/// However the keeper ends, even with its runtime, nobody is left waiting at its link.
+/// A keeper that panics or goes with its runtime fails those who wait, since the next would end the same way.
 impl Drop for Keeper {
     fn drop(&mut self) {
-        self.link.close();
+        let cause = "the dial panicked, or its runtime shut down";
+        self.link.fail(|| Status::new(Code::Unavailable, format!("cannot connect to {}: {cause}", self.link.address)));
         self.link.forget_streams();
     }
 }
