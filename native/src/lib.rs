@@ -62,10 +62,14 @@ mod web;
 #[cfg(all(not(target_arch = "wasm32"), feature = "worker"))]
 pub mod worker;
 
-#[cfg(feature = "schema")]
-pub use allcall_core::schema;
 #[cfg(feature = "graph")]
 pub use allcall_core::graph;
+#[cfg(feature = "schema")]
+pub use allcall_core::schema;
+#[cfg(any(feature = "graph", feature = "xla"))]
+pub use allcall_core::tensor;
+#[cfg(feature = "xla")]
+pub use allcall_core::xla;
 pub use allcall_core::{
     Address, Batch, BoxFuture, BoxStream, Broadcast, Bytes, Call, Calls, Cancel, Clock, Code, Detail, Dispatcher,
     Event, Events, Metadata, Method, Options, Outcome, Outcomes, Registry, Status, Stop, StreamMessage, Transport,
@@ -82,7 +86,3 @@ pub use {
     allcall_transports::{Credentials, Fetch},
     web::{Client, ClientBuilder},
 };
-#[cfg(any(feature = "graph", feature = "xla"))]
-pub use allcall_core::tensor;
-#[cfg(feature = "xla")]
-pub use allcall_core::xla;

@@ -17,7 +17,8 @@ use wasm_bindgen::prelude::*;
 #[wasm_bindgen(js_name = runComputation)]
 pub fn run_computation(connections: &Connections, settings: &Fields, sink: EventSink) -> Result<Task, StatusError> {
     let computation = Computation::new(settings.bytes("computation").unwrap_or_default())?;
-    let arguments = computation.arguments_from_json(&settings.text("arguments").unwrap_or_default(), Limit::default())?;
+    let arguments =
+        computation.arguments_from_json(&settings.text("arguments").unwrap_or_default(), Limit::default())?;
     let mut addresses: Vec<Address> = settings.list("addresses").into_iter().map(Address::from).collect();
     if settings.flag("spread") == Some(true) {
         addresses = vec![Address::spread(addresses)];

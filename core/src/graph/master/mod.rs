@@ -4,7 +4,8 @@ mod portable;
 
 use super::compile::split_port;
 use super::proto::{
-    self, CreateSessionRequest, ListDevicesResponse, NamedTensor, RunOptions, RunStepRequest, RunStepResponse, SessionHandle,
+    self, CreateSessionRequest, ListDevicesResponse, NamedTensor, RunOptions, RunStepRequest, RunStepResponse,
+    SessionHandle,
 };
 use super::{NodeStats, Ran, Run, StepStats};
 use crate::tensor::{Limit, Tensor};
@@ -52,7 +53,8 @@ impl MasterSession {
         let mut session = Self { dispatcher, address: address.into().plaintext_by_default(), handle: String::new() };
         let graph_def = portable::prepare(graph, async || {
             let devices: ListDevicesResponse = session.ask(session.call("ListDevices", &())).await?;
-            let ours = devices.remote_device.into_iter().filter(|device| device.physical_device_desc == Self::WORKER_DEVICE);
+            let ours =
+                devices.remote_device.into_iter().filter(|device| device.physical_device_desc == Self::WORKER_DEVICE);
             Ok(ours.map(|device| device.name).collect())
         });
         let request = CreateSessionRequest { graph_def: graph_def.await?.into() };
@@ -111,10 +113,12 @@ impl MasterSession {
 
 fn stats(recorded: proto::StepStats) -> StepStats {
     let micros = |micros: i64| Duration::from_micros(micros.try_into().unwrap_or(0));
-    let runs = recorded.dev_stats.iter().flat_map(|device| device.node_stats.iter().map(move |node| (&device.device, node)));
+    let runs =
+        recorded.dev_stats.iter().flat_map(|device| device.node_stats.iter().map(move |node| (&device.device, node)));
     let origin = runs.clone().map(|(_, node)| micros(node.all_start_micros)).min().unwrap_or_default();
     let convert = |(device, node): (&String, &proto::NodeExecStats)| {
-        let size = |output: &proto::NodeOutput| Some(output.tensor_description?.allocation_description?.requested_bytes);
+        let size =
+            |output: &proto::NodeOutput| Some(output.tensor_description?.allocation_description?.requested_bytes);
         let output_bytes: Vec<u64> = node.output.iter().map(|output| size(output).unwrap_or(0)).collect();
         // The label reads `name = Op(inputs)`.
         let op = node.timeline_label.split_once(" = ").and_then(|(_, call)| call.split('(').next());

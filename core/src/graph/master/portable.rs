@@ -29,9 +29,11 @@ pub(super) async fn prepare(
     workers: impl AsyncFnOnce() -> Result<Vec<String>, Status>,
 ) -> Result<Vec<u8>, Status> {
     let unreadable = |error| invalid!("the graph is not a GraphDef: {error}");
-    let (graph, mut encoded) = (GraphDef::decode(bytes).map_err(unreadable)?, Encoded::decode(bytes).map_err(unreadable)?);
+    let (graph, mut encoded) =
+        (GraphDef::decode(bytes).map_err(unreadable)?, Encoded::decode(bytes).map_err(unreadable)?);
     let functions = graph.library.unwrap_or_default().function;
-    let names: std::collections::HashSet<_> = functions.iter().filter_map(|function| Some(&function.signature.as_ref()?.name)).collect();
+    let names: std::collections::HashSet<_> =
+        functions.iter().filter_map(|function| Some(&function.signature.as_ref()?.name)).collect();
     let is_call = |node: &NodeDef| OPS.contains(&node.op.as_str());
     let functions_call = functions.iter().flat_map(|function| &function.node_def).any(is_call);
     if !functions_call && !graph.node.iter().any(is_call) {
@@ -40,10 +42,13 @@ pub(super) async fn prepare(
 
     // A function's nodes go where the node that calls it is.
     let uses_function = |node: &NodeDef| {
-        let names_one = |value: &Value| matches!(value, Value::Func(_)) || matches!(value, Value::List(list) if !list.func.is_empty());
+        let names_one = |value: &Value| {
+            matches!(value, Value::Func(_)) || matches!(value, Value::List(list) if !list.func.is_empty())
+        };
         names.contains(&node.op) || node.attr.values().filter_map(|attr| attr.value.as_ref()).any(names_one)
     };
-    let needs_worker = |node: &NodeDef| !node.device.contains("job:") && (is_call(node) || functions_call && uses_function(node));
+    let needs_worker =
+        |node: &NodeDef| !node.device.contains("job:") && (is_call(node) || functions_call && uses_function(node));
     let unplaced: Vec<_> = graph.node.iter().zip(&mut encoded.node).filter(|(node, _)| needs_worker(node)).collect();
     if let Some((first, _)) = unplaced.first() {
         let mut devices = workers().await?;
@@ -64,7 +69,9 @@ pub(super) async fn prepare(
 /// A function with the op's name and signature. An allcall worker runs the op and ignores the function.
 fn stand_in(op: &str) -> FunctionDef {
     let signature = OpDef { is_stateful: true, ..builtin_signature(op).expect("the op is built in").def().clone() };
-    let types = |args: &[ArgDef]| Value::List(ListValue { r#type: args.iter().map(|arg| arg.r#type).collect(), ..ListValue::default() });
+    let types = |args: &[ArgDef]| {
+        Value::List(ListValue { r#type: args.iter().map(|arg| arg.r#type).collect(), ..ListValue::default() })
+    };
     // On a TensorFlow worker, `PyFunc` fails with its token. Nothing can be inferred or folded through it.
     let token = Value::S(format!("{op} must be placed on an allcall worker").into());
     let attrs = [("Tin", types(&signature.input_arg)), ("Tout", types(&signature.output_arg)), ("token", token)];
@@ -77,7 +84,12 @@ fn stand_in(op: &str) -> FunctionDef {
     };
     FunctionDef {
         node_def: vec![body],
-        ret: signature.output_arg.iter().enumerate().map(|(at, arg)| (arg.name.clone(), format!("body:output:{at}"))).collect(),
+        ret: signature
+            .output_arg
+            .iter()
+            .enumerate()
+            .map(|(at, arg)| (arg.name.clone(), format!("body:output:{at}")))
+            .collect(),
         // Otherwise the optimiser would put the body, or a renamed copy, in the node's place.
         attr: ["_noinline", "_nospecialize"].map(|flag| (flag.to_owned(), Value::B(true).into())).into(),
         signature: Some(signature),
