@@ -127,7 +127,7 @@ fn a_server_that_refuses_everything_is_not_asked_for_ever() {
 fn the_rate_paces_attempts_evenly_with_retries_and_outside_the_timeout() {
     let sim = Sim::new();
     let dispatcher = sim.dispatcher(|a| {
-        if a.previous_attempts == 0 && number(a) % 2 == 0 {
+        if a.previous_attempts == 0 && number(a).is_multiple_of(2) {
             Script::status(Code::Unavailable)
         } else {
             Script::reply("")

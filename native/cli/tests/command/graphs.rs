@@ -86,7 +86,8 @@ fn outputs_are_keyed_as_the_fetches_were_spelled() {
 fn files_are_read_however_an_editor_saved_them() {
     let shell = shell();
     let utf16 = |text: &str| format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect();
-    let savers: [&dyn Fn(&str) -> Vec<u8>; 3] =
+    type Saver<'a> = &'a dyn Fn(&str) -> Vec<u8>;
+    let savers: [Saver; 3] =
         [&|text| format!("\u{feff}{text}").into(), &|text| text.replace('\n', "\r\n").into(), &utf16];
     for save in savers {
         shell.write("saved.pbtxt", save(SUM));
