@@ -15,6 +15,8 @@ pub(super) struct Lane {
     pub(super) throttle: Throttle,
     /// How many attempts the server has taken, which tells a busy server from one that refuses all.
     pub(super) answers: u64,
+    /// Server streams that have only just started.
+    pub(super) opening: usize,
     /// Calls whose clocks run: resends, retries and hedges. They go first.
     started: VecDeque<Ticket>,
     fresh: VecDeque<Ticket>,
@@ -156,6 +158,7 @@ impl Lanes {
             replicas: Replicas::new(address.replicas().len()),
             throttle: Throttle::default(),
             answers: 0,
+            opening: 0,
             started: VecDeque::new(),
             fresh: VecDeque::new(),
             calls: 0,

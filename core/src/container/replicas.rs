@@ -3,18 +3,42 @@
 use super::{NEVER, Time, backoff};
 use fastrand::Rng;
 
+/// A replica that answers UNAVAILABLE at once is always the least busy. This many in a row count as an outage.
+const MOST_REFUSALS: u8 = 5;
+
+/// How good a choice a replica is, best first.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+enum Health {
+    #[default]
+    Up,
+    /// It takes calls, but loses them, refuses them or lets them time out.
+    Failing,
+    Unreachable,
+}
+
 #[derive(Clone, Default)]
 struct Replica {
     seats: usize,
-    /// Outages since it last answered. Zero means that it is up.
+    health: Health,
+    /// Outages since it last answered.
     outages: u32,
+    refusals: u8,
     probe_at: Time,
 }
 
 impl Replica {
     /// A replica that is down gets one call at a time, after its backoff, to see if it is back.
-    fn is_worth_trying(&self, now: Time) -> bool {
-        self.outages == 0 || (now >= self.probe_at && self.seats == 0)
+    fn promise(&self, now: Time) -> Health {
+        if now >= self.probe_at && self.seats == 0 { Health::Up } else { self.health }
+    }
+
+    /// The many calls that one outage fails lengthen the backoff only once.
+    fn back_off(&mut self, health: Health, wait: Option<Time>, now: Time, random: &mut Rng) {
+        self.health = health;
+        if now >= self.probe_at {
+            self.probe_at = now.saturating_add(wait.unwrap_or_else(|| backoff::CONNECT.delay(self.outages, random)));
+            self.outages = self.outages.saturating_add(1);
+        }
     }
 }
 
@@ -40,12 +64,12 @@ impl Replicas {
     ///
     /// Replicas that are down are only used when all are, so that calls fail rather than pile up.
     pub(super) fn choose(&self, limit: usize, avoid: Option<usize>, now: Time) -> Option<usize> {
-        const IDLE: (bool, bool, usize) = (false, false, 0);
-        let (mut best, mut any_up) = (None, false);
+        const IDLE: (Health, bool, usize) = (Health::Up, false, 0);
+        let (mut best, mut healthiest) = (None, Health::Unreachable);
         for position in (self.cursor..self.all.len()).chain(0..self.cursor) {
             let replica = &self.all[position];
-            any_up |= replica.outages == 0;
-            let rank = (!replica.is_worth_trying(now), avoid == Some(position), replica.seats);
+            healthiest = healthiest.min(replica.health);
+            let rank = (replica.promise(now), avoid == Some(position), replica.seats);
             if rank == IDLE {
                 return Some(position);
             }
@@ -53,7 +77,7 @@ impl Replicas {
                 best = Some((rank, position));
             }
         }
-        best.filter(|&((down, ..), _)| !(down && any_up)).map(|(_, position)| position)
+        best.filter(|&((promise, ..), _)| promise <= healthiest).map(|(_, position)| position)
     }
 
     pub(super) fn take_seat(&mut self, replica: usize) {
@@ -68,21 +92,33 @@ impl Replicas {
     }
 
     pub(super) fn mark_up(&mut self, replica: usize) {
-        (self.all[replica].outages, self.all[replica].probe_at) = (0, 0);
+        self.all[replica] = Replica { seats: self.all[replica].seats, ..Replica::default() };
     }
 
-    /// The many calls that one outage fails lengthen the backoff only once.
-    pub(super) fn mark_down(&mut self, replica: usize, redial_after: Option<Time>, now: Time, random: &mut Rng) {
-        let replica = &mut self.all[replica];
-        if now >= replica.probe_at {
-            let wait = redial_after.unwrap_or_else(|| backoff::CONNECT.delay(replica.outages, random));
-            replica.probe_at = now.saturating_add(wait);
-            replica.outages = replica.outages.saturating_add(1);
+    pub(super) fn mark_down(&mut self, replica: usize, now: Time, random: &mut Rng) {
+        self.all[replica].back_off(Health::Failing, None, now, random);
+    }
+
+    pub(super) fn mark_unreachable(&mut self, replica: usize, redial_after: Option<Time>, now: Time, random: &mut Rng) {
+        self.all[replica].back_off(Health::Unreachable, redial_after, now, random);
+    }
+
+    /// The replica has answered UNAVAILABLE.
+    pub(super) fn mark_refusal(&mut self, replica: usize, now: Time, random: &mut Rng) {
+        let refusals = self.all[replica].refusals.saturating_add(1);
+        if refusals >= MOST_REFUSALS && self.all.len() > 1 {
+            self.mark_down(replica, now, random);
+        } else {
+            self.mark_up(replica);
         }
+        self.all[replica].refusals = refusals;
     }
 
     pub(super) fn has_other_than(&self, failed: usize, now: Time) -> bool {
-        self.all.iter().enumerate().any(|(position, replica)| position != failed && replica.is_worth_trying(now))
+        self.all
+            .iter()
+            .enumerate()
+            .any(|(position, replica)| position != failed && replica.promise(now) != Health::Unreachable)
     }
 
     /// When the first replica is due another try.

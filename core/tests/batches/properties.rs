@@ -112,6 +112,7 @@ impl Scenario {
 fn script(attempt: &Attempt, random: &mut Rng) -> Script {
     let script = match random.u8(..20) {
         _ if attempt.address.as_str() == "dead" => Script::broken(Progress::NotConnected),
+        0 if random.bool() => return Script::reply("").connecting(3000),
         0 => Script::hang(),
         1 => Script::broken(Progress::NotConnected),
         2 | 3 => Script::broken(Progress::Unprocessed),
@@ -206,7 +207,9 @@ fn check(scenario: &Scenario) -> Vec<Outcome> {
     let stopped_at = scenario.deadline.into_iter().chain(scenario.cancel_at).min();
     for attempt in &attempts {
         assert!(attempt.is_over, "nothing is left running");
-        assert!(attempt.running <= scenario.concurrency && attempt.running_at_address <= scenario.per_address);
+        let hedge_of_the_only_call = usize::from(scenario.concurrency == 1 && scenario.hedge.is_some());
+        assert!(attempt.running <= scenario.concurrency + hedge_of_the_only_call);
+        assert!(attempt.running_at_address <= scenario.per_address);
         assert!(stopped_at.is_none_or(|at| attempt.started <= ms(at)), "no start after a stop");
     }
     if let Some(interval) = scenario.interval {

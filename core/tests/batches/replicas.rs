@@ -119,3 +119,59 @@ fn when_both_copies_fail_the_one_that_reached_a_server_is_reported() {
     let outcome = sim.run(dispatcher.with(|o| o.hedge(ms(50))).call(call(abc(), 0)));
     assert_eq!((outcome.code(), outcome.address.as_str(), outcome.sent), (Code::NotFound, "a", true));
 }
+
+#[test]
+fn calls_leave_a_replica_that_never_connects_in_time_to_use_another() {
+    for (timeout, moves_at) in [(300, 150), (30_000, 1000)] {
+        let sim = Sim::new();
+        let dispatcher = sim.dispatcher(|a| match a.address.as_str() {
+            "c" => Script::reply("").after(10),
+            _ => Script::broken(Progress::NotConnected).connecting(20_000),
+        });
+        let outcomes = sim.run(dispatcher.with(|o| o.timeout(ms(timeout))).gather(calls(abc(), 30)));
+        assert!(outcomes.iter().all(|outcome| outcome.is_ok() && outcome.attempts == 1));
+        assert_eq!((count(&sim.attempts(), "c"), sim.now_ms()), (30, moves_at + 10));
+    }
+}
+
+#[test]
+fn replicas_that_are_all_slow_to_connect_still_answer() {
+    let sim = Sim::new();
+    let outcomes = sim.run(sim.dispatcher(|_| Script::reply("").connecting(5000)).gather(calls(abc(), 30)));
+    assert_eq!(codes(&outcomes), [Code::Ok; 30]);
+    assert_eq!(sim.attempts().iter().filter(|a| a.ran).count(), 30);
+}
+
+#[test]
+fn a_replica_that_only_says_unavailable_does_not_attract_the_calls() {
+    let sim = Sim::new();
+    let dispatcher = sim.dispatcher(|a| match a.address.as_str() {
+        "a" => Script::status(Code::Unavailable).after(1),
+        _ => Script::reply("").after(20),
+    });
+    sim.run(dispatcher.with(|o| o.concurrency(3)).gather(calls(abc(), 100)));
+    assert_eq!(count(&sim.attempts(), "a"), 5);
+}
+
+#[test]
+fn one_timeout_at_the_last_live_replica_does_not_send_calls_to_the_dead() {
+    let sim = Sim::new();
+    let dispatcher = sim.dispatcher(|a| match a.address.as_str() {
+        "c" if number(a) == 1 => Script::hang(),
+        "c" => Script::reply(""),
+        _ => Script::broken(Progress::NotConnected),
+    });
+    let outcomes = sim.run(dispatcher.with(|o| o.concurrency(1).timeout(ms(100))).gather(calls(abc(), 4)));
+    assert_eq!(codes(&outcomes), [Code::Ok, Code::DeadlineExceeded, Code::Ok, Code::Ok]);
+}
+
+#[test]
+fn slow_calls_cannot_take_the_seats_that_their_hedges_need() {
+    for (concurrency, per_address) in [(1, 99), (2, 99), (16, 99), (99, 4)] {
+        let sim = Sim::new();
+        let dispatcher =
+            sim.dispatcher(|a| if a.previous_attempts == 0 { Script::hang() } else { Script::reply("").after(1) });
+        let dispatcher = dispatcher.with(|o| o.hedge(ms(50)).concurrency(concurrency).per_address(per_address));
+        assert_eq!(codes(&sim.run(dispatcher.gather(calls("a", 40)))), [Code::Ok; 40]);
+    }
+}

@@ -71,3 +71,14 @@ fn unary_calls_among_streams_keep_their_order_and_their_timeout() {
     let events = dispatcher.streams([call("a", 0), call("b", 1).unary(), call("c", 2).unary()]).map(describe);
     assert_eq!(sim.run(events.take(2).collect::<Vec<_>>()), ["b DEADLINE_EXCEEDED", "c OK"]);
 }
+
+#[test]
+fn streams_open_as_fast_as_their_server_answers_and_silent_ones_open_too() {
+    for (script, wave) in [(Script::reply("").messages(["m"; 9]).after(10), 10), (Script::hang(), 1000)] {
+        let sim = Sim::new();
+        let dispatcher = sim.dispatcher(move |_| script.clone()).with(|o| o.concurrency(2000).deadline(ms(5000)));
+        sim.run(dispatcher.streams(calls("a", 1200)).count());
+        let started_at = |time| sim.attempts().iter().filter(|a| a.started == ms(time)).count();
+        assert_eq!([0, wave, 2 * wave].map(started_at), [500, 500, 200]);
+    }
+}

@@ -16,6 +16,7 @@ impl Container {
 
     /// A server stream has delivered a message.
     pub(in crate::container) fn message(&mut self, flight: usize, response: Bytes) {
+        self.end_opening(self.flights[flight].slot);
         let flight = &mut self.flights[flight];
         let held = &self.calls[flight.slot];
         let address = held.call.address.replicas()[flight.replica].clone();
@@ -32,6 +33,7 @@ impl Container {
 
     pub(in crate::container) fn flight_ended(&mut self, id: usize, result: Result<Reply, Failure>, now: Time) {
         let flight = self.flights.remove(id);
+        self.end_opening(flight.slot);
         let held = &mut self.calls[flight.slot];
         held.flights = held.flights.map(|other| other.filter(|&other| other != id));
         held.replica = Some(flight.replica);
@@ -69,7 +71,7 @@ impl Container {
         for flight in held.flights.iter().flatten().map(|&flight| &self.flights[flight]) {
             connecting = flight.stage.get() == Stage::Connecting;
             // A frozen replica never fails a call by itself.
-            self.lanes.edit(held.lane).replicas.mark_down(flight.replica, None, now, &mut self.random);
+            self.lanes.edit(held.lane).replicas.mark_down(flight.replica, now, &mut self.random);
         }
         let limit = held.deadline.saturating_sub(held.started.unwrap_or(now)).div_ceil(MILLISECOND);
         let message = format!("timed out after {limit} ms{}", if connecting { " while connecting" } else { "" });
@@ -88,6 +90,7 @@ impl Container {
     /// The one place where a call gets its outcome and gives up all that it holds.
     pub(super) fn finish(&mut self, slot: usize, result: Result<Reply, Failure>, now: Time) {
         self.free_backoff_seat(slot);
+        self.end_opening(slot);
         let mut held = self.calls.remove(slot);
         for id in held.flights.into_iter().flatten() {
             let flight = self.flights.remove(id);

@@ -4,6 +4,8 @@
 //! two *flights* (running attempts), each of which holds a *seat* under the concurrency limits.
 
 mod ending;
+mod moving;
+mod opening;
 mod recovery;
 
 use super::backoff::Pacer;
@@ -53,6 +55,8 @@ struct Held {
     /// Set while every flight waits in the transport's queue.
     paused_at: Option<Time>,
     next: Next,
+    /// When a spread call gives up on a replica that is still connecting.
+    move_at: Time,
     /// The time of the call's live entry in `timers`.
     timer: Time,
     flights: [Option<usize>; 2],
@@ -60,6 +64,7 @@ struct Held {
     replica: Option<usize>,
     attempts: u32,
     sent: bool,
+    is_opening: bool,
     /// Only a call that has failed pays for this.
     recovery: Option<Box<Recovery>>,
 }
@@ -144,11 +149,13 @@ impl Container {
             deadline: NEVER,
             paused_at: None,
             next: Next::Never,
+            move_at: NEVER,
             timer: NEVER,
             flights: [None; 2],
             replica: None,
             attempts: 0,
             sent: false,
+            is_opening: false,
             recovery: None,
         });
     }
@@ -205,8 +212,12 @@ impl Container {
             self.calls[timer.slot].timer = NEVER;
             if now >= self.calls[timer.slot].deadline {
                 self.time_out(timer.slot, now);
-            } else {
+            } else if now >= self.calls[timer.slot].move_at {
+                self.stop_waiting(timer.slot, now);
+            } else if matches!(self.calls[timer.slot].next, Next::At(time) if time <= now) {
                 self.wake(timer.slot, now);
+            } else {
+                self.reschedule(timer.slot, now);
             }
         }
         if now >= self.deadline {
@@ -218,8 +229,12 @@ impl Container {
     pub(super) fn next_launch(&mut self, now: Time) -> Option<Launch> {
         self.paced = false;
         while self.stopped.is_none() {
-            let turn = self.lanes.peek().filter(|_| self.lanes.seats() < self.options.concurrency)?;
+            let turn = self.lanes.peek()?;
             let (index, slot) = turn.ticket;
+            let [concurrency, per_address] = self.limits_for(&self.calls[slot]);
+            if self.lanes.seats() >= concurrency {
+                return None;
+            }
             // In input order the budget may be full of replies that wait for a call yet to start. That
             // call comes up once the others have ended, which streams need never do.
             let is_in_the_way = |awaited| awaited == index || self.mode == Mode::Streams;
@@ -228,7 +243,8 @@ impl Container {
             }
             let held = &self.calls[slot];
             let replicas = &self.lanes.get(turn.lane).replicas;
-            let Some(replica) = replicas.choose(self.options.per_address, held.replica, now) else {
+            let is_free = !(turn.fresh && self.mode.is_stream(&held.call)) || self.can_open_stream(slot);
+            let Some(replica) = replicas.choose(per_address, held.replica, now).filter(|_| is_free) else {
                 self.lanes.pass_over(turn);
                 continue;
             };
@@ -244,11 +260,28 @@ impl Container {
         None
     }
 
+    /// The limits, overall and at one address, for a call's next attempt.
+    ///
+    /// Slow calls pile up in the seats, so an eighth of those is kept for their hedges.
+    fn limits_for(&self, held: &Held) -> [usize; 2] {
+        let Options { concurrency, per_address, hedge, .. } = *self.options;
+        if held.flights != [None; 2] {
+            [concurrency.max(2), per_address]
+        } else if hedge.is_some() && held.started.is_none() && !self.mode.is_stream(&held.call) {
+            [concurrency, per_address].map(|limit| (limit - limit.div_ceil(8)).max(1))
+        } else {
+            [concurrency, per_address]
+        }
+    }
+
     /// Takes note of the stage that a flight has reported.
     pub(super) fn observe(&mut self, flight: usize, now: Time) {
-        let flight = &self.flights[flight];
-        if flight.stage.get() == Stage::Queued || self.calls[flight.slot].paused_at.is_some() {
-            self.reschedule(flight.slot, now);
+        let (slot, stage) = (self.flights[flight].slot, self.flights[flight].stage.get());
+        if stage == Stage::Queued || self.calls[slot].paused_at.is_some() {
+            self.reschedule(slot, now);
+        }
+        if stage == Stage::Connecting {
+            self.wait_for_connection(slot, now);
         }
     }
 
@@ -272,10 +305,14 @@ impl Container {
         let is_hedge = held.flights != [None; 2];
         held.flights[usize::from(held.flights[0].is_some())] = Some(flight);
         held.replica = Some(replica);
+        held.move_at = NEVER;
         held.next = match self.options.hedge {
-            Some(delay) if !is_hedge && !is_stream => Next::At(now.saturating_add(nanos(delay))),
+            _ if is_stream => Next::At(now.saturating_add(opening::OPENING_TIME)),
+            Some(delay) if !is_hedge => Next::At(now.saturating_add(nanos(delay))),
             _ => Next::Never,
         };
+        held.is_opening = is_stream;
+        self.lanes.edit(turn.lane).opening += usize::from(is_stream);
         if !held.recovery.as_mut().is_some_and(|recovery| std::mem::take(&mut recovery.resending)) {
             held.attempts = held.attempts.saturating_add(1);
         }
@@ -291,12 +328,14 @@ impl Container {
         Launch { flight, attempt, is_stream, transport: own.and_then(|own| own.transport.clone()), own_metadata }
     }
 
-    /// A backoff or a hedging delay is over.
+    /// A backoff, a hedging delay or a stream's opening is over.
     fn wake(&mut self, slot: usize, now: Time) {
         self.free_backoff_seat(slot);
         let held = &self.calls[slot];
         let is_hedge = held.flights != [None; 2];
-        let next = if is_hedge && self.is_throttled(held.lane) { Next::Never } else { Next::Queued };
+        let next =
+            if held.is_opening || (is_hedge && self.is_throttled(held.lane)) { Next::Never } else { Next::Queued };
+        self.end_opening(slot);
         self.set_next(slot, next, now);
     }
 
@@ -330,8 +369,8 @@ impl Container {
         }
         let at = match held.next {
             _ if held.paused_at.is_some() => NEVER,
-            Next::At(time) => time.min(held.deadline),
-            Next::Never | Next::Queued => held.deadline,
+            Next::At(time) => time.min(held.deadline).min(held.move_at),
+            Next::Never | Next::Queued => held.deadline.min(held.move_at),
         };
         if std::mem::replace(&mut held.timer, at) != at && at != NEVER {
             let timer = Timer { at, index: held.index, slot };

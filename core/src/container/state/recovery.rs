@@ -104,17 +104,29 @@ impl Container {
     /// Updates what is known of the server.
     fn record(&mut self, lane: usize, replica: usize, failure: &Failure, now: Time) {
         let lane = self.lanes.edit(lane);
-        let is_lost = failure.progress.may_have_run() && failure.status.code() == Code::Unavailable;
-        if failure.from_server {
+        let is_unavailable = failure.status.code() == Code::Unavailable;
+        if failure.from_server && is_unavailable {
+            lane.replicas.mark_refusal(replica, now, &mut self.random);
+        } else if failure.from_server {
             lane.replicas.mark_up(replica);
-        } else if is_lost || failure.progress == Progress::NotConnected {
-            lane.replicas.mark_down(replica, failure.redial_after.map(nanos), now, &mut self.random);
+        } else if failure.progress == Progress::NotConnected {
+            lane.replicas.mark_unreachable(replica, failure.redial_after.map(nanos), now, &mut self.random);
+        } else if is_unavailable && failure.progress.may_have_run() {
+            lane.replicas.mark_down(replica, now, &mut self.random);
         }
         lane.answers += u64::from(failure.progress.may_have_run());
     }
 
+    /// Whether a call that `replica` did not take has another to try.
+    pub(super) fn can_move(&self, slot: usize, replica: usize, now: Time) -> bool {
+        let held = &self.calls[slot];
+        held.recovery.as_ref().is_none_or(|recovery| recovery.moves < held.call.address.replicas().len())
+            && self.lanes.get(held.lane).replicas.has_other_than(replica, now)
+    }
+
     /// When to repeat an attempt that no server took, outside the retry policy.
     fn free_resend(&mut self, slot: usize, failed: &Failed, now: Time) -> Option<Time> {
+        let can_move = self.can_move(slot, failed.replica, now);
         let held = &mut self.calls[slot];
         let recovery = held.recovery.get_or_insert_default();
         let lane = self.lanes.edit(held.lane);
@@ -133,11 +145,11 @@ impl Container {
         let is_malformed = held.call.address.replicas()[failed.replica].endpoint().is_err();
         let is_unreachable = failed.failure.progress == Progress::NotConnected;
         if failed.failure.progress == Progress::Rejected && is_malformed {
-            lane.replicas.mark_down(failed.replica, None, now, &mut self.random);
+            lane.replicas.mark_unreachable(failed.replica, None, now, &mut self.random);
         } else if !is_unreachable {
             return None;
         }
-        if recovery.moves < held.call.address.replicas().len() && lane.replicas.has_other_than(failed.replica, now) {
+        if can_move {
             recovery.moves += 1;
             return Some(now);
         }
