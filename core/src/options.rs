@@ -45,7 +45,7 @@ pub struct Options {
     pub(crate) metadata_source: Option<Arc<dyn MetadataSource>>,
     pub(crate) retries: u32,
     /// One bit for each code.
-    retry_on: u32,
+    pub(crate) retry_on: u32,
     pub(crate) retry_throttle: bool,
     pub(crate) start_interval: Option<Duration>,
     pub(crate) hedge: Option<Duration>,
@@ -206,6 +206,9 @@ impl Options {
 
     /// Sends a second copy of a unary call that has not ended after `delay`, to another replica if
     /// there is one. The first success wins. Defaults to none, because both copies may run.
+    ///
+    /// An eighth of the places under `concurrency` and `per_address` is kept for the copies. Under a
+    /// concurrency of 1, a copy runs beside its call.
     pub fn hedge(self, delay: impl Into<Option<Duration>>) -> Self {
         Self { hedge: delay.into(), ..self }
     }

@@ -74,7 +74,8 @@ impl Schema {
     /// The same schema, which asks for what it lacks by server reflection.
     ///
     /// It takes the first of `addresses` that answers, and asks about each name once. The calls
-    /// carry the dispatcher's headers, and have its timeout, but at least two seconds.
+    /// carry the dispatcher's headers, retries and timeout. The timeout is at least half a second,
+    /// and a server that has taken a question gets two more seconds to answer it.
     #[must_use]
     pub fn with_reflection(
         &self,

@@ -139,3 +139,17 @@ fn a_batchs_policies_do_not_apply_to_reflection() {
         fleet(&sim).with(|options| options.timeout(std::time::Duration::from_millis(1)).max_reply_size(1).quorum(3));
     assert!(sim.run(Schema::new().with_reflection(&strict, ["good"]).service("shop.Shop")).is_ok());
 }
+
+#[test]
+fn a_short_timeout_ends_the_wait_for_a_connection_but_not_for_a_slow_answer() {
+    let look_up = |timeout: Option<u64>, delayed: fn(Script) -> Script| {
+        let sim = Sim::new();
+        let dispatcher = sim.dispatcher(move |attempt| delayed(answer(attempt)));
+        let dispatcher = dispatcher.with(|options| options.timeout(timeout.map(std::time::Duration::from_millis)));
+        let found = sim.run(Schema::new().with_reflection(&dispatcher, ["a"]).load("coupon.Coupon"));
+        (found.is_ok(), sim.now_ms())
+    };
+    assert_eq!(look_up(Some(100), |script| script.connecting(60_000)), (false, 500));
+    assert_eq!(look_up(Some(100), |script| script.after(1000)), (true, 1500));
+    assert_eq!(look_up(None, |script| script.connecting(60_000)), (true, 60_000));
+}

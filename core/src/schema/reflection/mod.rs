@@ -15,8 +15,8 @@ use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-/// A timeout meant for small calls should not fail the download of a large schema.
-const LEAST_TIMEOUT: Duration = Duration::from_secs(2);
+/// Reflection is the first to reach a server, so it needs time for the handshakes.
+const LEAST_TIMEOUT: Duration = Duration::from_millis(500);
 /// Replies can name any number of types, and rows any number of addresses.
 const MOST_TYPE_LOOKUPS: usize = 1024;
 const MOST_REMEMBERED: usize = 4096;
@@ -48,7 +48,8 @@ impl Reflection {
         let dispatcher = dispatcher.with(|batch| {
             let mut own =
                 Options::new().wait_for_ready(batch.wait_for_ready).deadline(batch.deadline).retries(batch.retries);
-            own.timeout = batch.timeout.flatten().map(|timeout| Some(timeout.max(LEAST_TIMEOUT)));
+            own.timeout = batch.timeout.map(|limit| limit.map(|limit| limit.max(LEAST_TIMEOUT)));
+            own.retry_on |= batch.retry_on;
             (own.metadata, own.metadata_source, own.cancel) = (batch.metadata, batch.metadata_source, batch.cancel);
             own
         });

@@ -11,6 +11,7 @@ use prost_reflect::prost_types::FileDescriptorProto;
 use std::collections::HashSet;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
 const V1: &str = "/grpc.reflection.v1.ServerReflection/ServerReflectionInfo";
 const V1_ALPHA: &str = "/grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo";
@@ -19,6 +20,8 @@ const V1_ALPHA: &str = "/grpc.reflection.v1alpha.ServerReflection/ServerReflecti
 const MOST_FILES: usize = 4096;
 const MOST_BYTES: usize = 64 << 20;
 const IMPORTS_AT_ONCE: usize = 32;
+/// A timeout meant for small calls should not fail the download of a large schema.
+const TIME_TO_ANSWER: Duration = Duration::from_secs(2);
 
 /// Exactly one field is set; on the wire that is the same as the protocol's `oneof`.
 #[derive(Message)]
@@ -123,16 +126,26 @@ impl Server {
         }
     }
 
+    /// A server that took the call gets a second chance at a short timeout. One that is frozen does not.
+    async fn call(&self, call: Call) -> Result<Answer, Status> {
+        let outcome = self.dispatcher.call(call.clone()).await;
+        let is_hurried = self.dispatcher.options.timeout.flatten().is_some_and(|timeout| timeout < TIME_TO_ANSWER);
+        if is_hurried && outcome.sent && outcome.code() == Code::DeadlineExceeded {
+            return self.dispatcher.call(call.timeout(TIME_TO_ANSWER)).await.decode();
+        }
+        outcome.decode()
+    }
+
     async fn ask(&self, question: Question) -> Result<Answer, Status> {
         let request = encode(&question);
-        let call = |method| self.dispatcher.call(Call::new(&self.address, method, request.clone()));
+        let call = |method| self.call(Call::new(&self.address, method, request.clone()));
         let speaks_alpha = self.speaks_alpha.load(Ordering::Relaxed);
-        let mut result = call(if speaks_alpha { V1_ALPHA } else { V1 }).await.decode::<Answer>();
+        let mut result = call(if speaks_alpha { V1_ALPHA } else { V1 }).await;
 
         // An authorizing proxy may refuse the newer name with another code than UNIMPLEMENTED.
         let refused = result.as_ref().err().filter(|status| !is_outage(status) && status.code() != Code::NotFound);
         if let (false, Some(refusal)) = (speaks_alpha, refused.map(Status::code)) {
-            let older = call(V1_ALPHA).await.decode::<Answer>();
+            let older = call(V1_ALPHA).await;
             let answered = older.as_ref().map_or_else(|status| status.code() == Code::NotFound, |_| true);
             self.speaks_alpha.store(answered, Ordering::Relaxed);
             if answered || refusal == Code::Unimplemented {
