@@ -91,6 +91,9 @@ impl Endpoint {
         if target.contains('@') {
             return Err("it cannot hold a user name or password; send those in a header");
         }
+        if target.contains(',') {
+            return Err("it is a list, where one address must stand");
+        }
         let (host, port) = split_port(target)?;
         let host = host.to_ascii_lowercase();
         let v6 = host.parse::<Ipv6Addr>().ok();
@@ -155,7 +158,10 @@ pub(super) fn without_secrets(text: &str) -> String {
     let (text, query) = text.split_once('?').map_or((text, ""), |(text, _)| (text, "?***"));
     let (scheme, rest) = cut(text, text.find("://").map_or(0, |at| at + 3));
     let authority = rest.split('/').next().unwrap_or_default();
-    match authority.rfind('@') {
+    // A slash in a password makes the start of it look like a port, and the rest like a path.
+    let has_port = |port: &str| port.bytes().all(|byte| byte.is_ascii_digit());
+    let is_host = split_port(authority).is_ok_and(|(_, port)| port.is_none_or(has_port));
+    match if is_host { authority } else { rest }.rfind('@') {
         Some(at) => format!("{scheme}***{}{query}", cut(rest, at).1),
         None => format!("{text}{query}"),
     }

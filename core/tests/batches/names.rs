@@ -99,6 +99,7 @@ fn malformed_addresses_name_the_cause() {
         ("::1:80", "[::1]"),
         ("[::1", "[::1]"),
         ("a b:1", "host"),
+        ("a:1,b:1", "a list"),
         ("ftp://a", "http://"),
         ("a:1/b", "http://"),
         ("unix:", "path"),
@@ -112,7 +113,7 @@ fn malformed_addresses_name_the_cause() {
 
 #[test]
 fn secrets_in_an_address_are_refused_and_never_shown() {
-    for text in ["https://me:hunter2@a/", "me:hunter2@a:1", "https://a/?token=hunter2"] {
+    for text in ["https://me:hunter2@a/", "me:hunter2@a:1", "https://me:x/hunter2@a", "https://a/?token=hunter2"] {
         let address = Address::from(text);
         assert!(!format!("{address} {}", address.endpoint().unwrap_err()).contains("hunter2"), "{text}");
     }

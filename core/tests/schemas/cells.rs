@@ -70,6 +70,7 @@ fn a_time_is_read_only_if_it_has_one_reading() {
     let refused = [
         ("01/02/2030 00:00Z", "--date-order dmy"),
         ("2030-01-31", "no time zone"),
+        ("2030-01-31 09:30 EST", "such as 2030-01-31 09:30:00Z"),
         ("47514", "not a date"),
         ("31/01/30", "four-digit year"),
         ("2030-02-30 00:00Z", "not a time"),

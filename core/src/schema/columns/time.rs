@@ -82,6 +82,9 @@ fn clock_time(text: &str) -> Option<String> {
         (_, Some(rest)) => (rest, Some(12)),
         _ => (text, None),
     };
+    if text.contains(char::is_alphabetic) {
+        return None;
+    }
     let mut parts = text.trim_end().splitn(3, ':');
     let hour = match (parts.next()?.parse::<u8>().ok()?, noon) {
         (hour, None) => hour,

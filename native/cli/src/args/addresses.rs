@@ -18,7 +18,11 @@ pub(crate) fn addresses(argument: &str) -> Result<Vec<Address>, Status> {
     Ok(addresses)
 }
 
-/// Reads one address or more, with commas between them.
+/// Reads one address or more, with commas between them or, as from `"$(command)"`, line ends.
 pub(crate) fn comma_list(text: &str) -> Result<Vec<Address>, Status> {
-    text.trim().trim_end_matches(',').split(',').map(|address| address.trim().parse()).collect()
+    text.trim()
+        .split('\n')
+        .flat_map(|line| line.trim().trim_end_matches(',').split(','))
+        .map(|address| address.trim().parse())
+        .collect()
 }

@@ -1,7 +1,7 @@
 //! The flags of every subcommand that reaches a server.
 
 use super::headers::{self, Header, HeaderParser};
-use super::units::{TimeLimit, duration, time_limit};
+use super::units::{TimeLimit, time_limit};
 use allcall::{Client, Code, Options, Status};
 use std::path::PathBuf;
 use std::time::Duration;
@@ -51,8 +51,8 @@ pub(crate) struct ConnectionArgs {
     insecure: bool,
 
     /// The time to connect, with the TLS and HTTP/2 handshakes [default: 20s]
-    #[arg(long, value_name = "TIME", value_parser = duration)]
-    connect_timeout: Option<Duration>,
+    #[arg(long, value_name = "TIME", value_parser = time_limit)]
+    connect_timeout: Option<TimeLimit>,
 
     /// The time for one call with all its attempts, as 300ms or 48h, or none [default: 30s; none for a stream]
     #[arg(long, value_name = "TIME", value_parser = time_limit)]
@@ -69,6 +69,10 @@ pub(crate) struct ConnectionArgs {
     /// The statuses to retry, as names or numbers with commas between [default: UNAVAILABLE]
     #[arg(long, value_name = "CODES", value_delimiter = ',', value_parser = code)]
     retry_on: Vec<Code>,
+
+    /// Go on retrying and hedging at an address whose failures outnumber its successes by 500
+    #[arg(long)]
+    no_retry_throttle: bool,
 }
 
 impl ConnectionArgs {
@@ -81,6 +85,7 @@ impl ConnectionArgs {
     pub(crate) fn client(&self) -> Result<Client, Status> {
         let mut options = headers::apply(Options::new(), &self.header, &self.header_file)?
             .wait_for_ready(self.wait_for_ready)
+            .retry_throttle(!self.no_retry_throttle)
             .retries(self.retries.unwrap_or(0));
         if let Some(TimeLimit(timeout)) = self.timeout {
             options = options.timeout(timeout);
@@ -112,8 +117,8 @@ impl ConnectionArgs {
         if self.insecure {
             builder = builder.insecure(true);
         }
-        if let Some(limit) = self.connect_timeout {
-            builder = builder.connect_timeout(limit);
+        if let Some(TimeLimit(limit)) = self.connect_timeout {
+            builder = builder.connect_timeout(limit.unwrap_or(Duration::MAX));
         }
         Ok(builder.build()?.with(|_| options))
     }

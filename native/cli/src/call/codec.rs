@@ -5,12 +5,14 @@ use crate::input::Request;
 use crate::json;
 use crate::output::Format;
 use allcall::schema::{BytesAs, Json, MessageDescriptor, Schema};
-use allcall::{Address, Bytes, Client, Detail, Method, Status};
+use allcall::{Address, Bytes, Client, Code, Detail, Method, Status};
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, STANDARD_PAD_INDIFFERENT, URL_SAFE_PAD_INDIFFERENT};
 use rustc_hash::FxHashMap;
 use std::cell::{OnceCell, RefCell};
 use std::rc::Rc;
+use std::time::Duration;
+use tokio::time::{Instant, timeout_at};
 
 /// What is known of a method. Under `--raw` that is only what the flags say.
 pub(super) struct Signature {
@@ -26,12 +28,22 @@ pub(super) struct Codec {
     /// Under `--raw` it is only made if error details come.
     json: OnceCell<Json>,
     raw: Rc<Signature>,
+    /// The run's. A search can be many calls, so the client's own deadline would not bound it.
+    deadline: Option<Instant>,
     found: RefCell<FxHashMap<Method, Rc<Signature>>>,
 }
 
 impl Codec {
     /// Reads the schema's files. Reflection, over `client`, waits until a method is asked for.
-    pub(super) fn new(args: &CallArgs, format: Format, client: &Client, addresses: &[Address]) -> Result<Self, Status> {
+    pub(super) fn new(
+        args: &CallArgs,
+        format: Format,
+        client: &Client,
+        addresses: &[Address],
+        time_left: Option<Duration>,
+    ) -> Result<Self, Status> {
+        let deadline = time_left.and_then(|left| Instant::now().checked_add(left));
+        let client = &client.with(|options| options.deadline(time_left));
         let flags = &args.messages;
         let schema = (!flags.raw).then(|| args.schema.load(client, addresses)).transpose()?;
         let json = schema.as_ref().map_or_else(OnceCell::new, |schema| {
@@ -41,7 +53,7 @@ impl Codec {
             json.lenient(flags.lenient).bytes(flags.bytes.unwrap_or(BytesAs::Base64)).into()
         });
         let raw = Rc::new(Signature { request: None, response: None, is_stream: flags.stream });
-        Ok(Self { schema, json, raw, found: RefCell::default() })
+        Ok(Self { schema, json, raw, deadline, found: RefCell::default() })
     }
 
     /// The signature of `method`, if that needs no search.
@@ -52,7 +64,13 @@ impl Codec {
     /// Looks for `method` in the schema's files, or else asks `addresses`.
     pub(super) async fn find(&self, method: &Method, addresses: &[Address]) -> Result<Rc<Signature>, Status> {
         let Some(schema) = &self.schema else { return Ok(self.raw.clone()) };
-        let found = schema.method_at(method, addresses).await;
+        let search = schema.method_at(method, addresses);
+        let found = match self.deadline {
+            Some(deadline) => timeout_at(deadline, search).await.unwrap_or_else(|_| {
+                Err(Status::new(Code::DeadlineExceeded, "the deadline passed before a server gave the schema"))
+            }),
+            None => search.await,
+        };
         crate::schema::print_warnings(schema);
         let found = found.map_err(crate::schema::explain)?;
         if found.is_client_streaming() && !found.is_server_streaming() {
@@ -78,7 +96,7 @@ impl Codec {
             (Some(Request::Cells(row)), message) => {
                 from_cells = match message {
                     Some(message) => row.request(message)?,
-                    None => row.raw_request().map(json::quoted),
+                    None => row.raw_request()?.map(json::quoted),
                 };
                 from_cells.as_deref()
             }

@@ -58,9 +58,7 @@ impl Outlet {
         if flags.resume && format == Format::Table {
             return Err(Status::invalid_argument("a table cannot be resumed; use --format jsonl or csv"));
         }
-        let mut inputs = args.input.requests.iter().chain(&args.input.calls);
-        if path.exists() && inputs.any(|input| input.is_file() && same_file::is_same_file(input, path).unwrap_or(false))
-        {
+        if requests.source().is_some_and(|source| source.is_at(path)) {
             return Err(Status::invalid_argument(format!("{} is the input, so it cannot be the output", outlet.name)));
         }
         let existing = match (flags.resume, flags.overwrite) {

@@ -14,6 +14,8 @@ use std::rc::Rc;
 
 /// The most methods that are remembered as parsed.
 const MAX_REMEMBERED: usize = 1024;
+/// The most unsent calls that get a row after a signal. With `--cross`, a few rows can be millions of calls.
+const MAX_AFTER_INTERRUPT: u32 = 20_000;
 
 /// What a call's rows need, apart from its outcome.
 #[derive(Clone)]
@@ -80,6 +82,7 @@ pub(super) struct Plan {
     rows_read: usize,
     next_index: u64,
     admitted: u64,
+    after_interrupt: u32,
     methods: FxHashMap<Box<str>, Method>,
     misses: Misses,
 }
@@ -99,6 +102,7 @@ impl Plan {
             rows_read: 0,
             next_index: 0,
             admitted: 0,
+            after_interrupt: 0,
             methods: FxHashMap::default(),
             misses: Misses::default(),
         }
@@ -114,6 +118,10 @@ impl Plan {
     }
 
     async fn next(&mut self, interrupt: &Cancel) -> Result<Option<Call>, Status> {
+        self.after_interrupt += u32::from(interrupt.is_cancelled());
+        if self.after_interrupt > MAX_AFTER_INTERRUPT {
+            return Ok(None);
+        }
         loop {
             if let Some(call) = self.next_of_row() {
                 return Ok(Some(call));

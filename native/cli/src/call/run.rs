@@ -79,8 +79,7 @@ impl<'a> Run<'a> {
 
     async fn make_calls(&mut self, targets: Targets, requests: Requests, done: IndexSet) -> Result<Exit, Status> {
         let args = self.args;
-        let reflecting = self.client.with(|options| options.deadline(self.time_left()));
-        let codec = Rc::new(Codec::new(args, self.outlet.format, &reflecting, &targets.servers())?);
+        let codec = Rc::new(Codec::new(args, self.outlet.format, &self.client, &targets.servers(), self.time_left())?);
         let rules = Rules {
             name: requests.source().map_or_else(String::new, |source| source.name.clone()),
             method: args.method().cloned(),
@@ -231,7 +230,7 @@ impl<'a> Run<'a> {
             Some(quorum) => summary.succeeded() >= quorum,
             None => summary.failed() == 0 && unread.is_none(),
         };
-        if let (Some(index), false) = (unread, is_ok) {
+        if let Some(index) = unread {
             terminal::warn(format_args!(
                 "the run stopped early: any calls from index {index} on were not sent and have no rows"
             ));

@@ -2,6 +2,7 @@
 
 use crate::exit::cannot;
 use allcall::Status;
+use same_file::Handle;
 use std::fs::File;
 use std::io::{self, Read, Seek};
 use std::path::{Path, PathBuf};
@@ -44,6 +45,13 @@ impl Source {
         matches!(self.bytes, Bytes::File(..))
     }
 
+    /// Whether it is the file at `path`, by any name or through stdin.
+    pub(crate) fn is_at(&self, path: &Path) -> bool {
+        let Bytes::File(file, _) = &self.bytes else { return false };
+        let own = file.try_clone().and_then(Handle::from_file);
+        own.is_ok_and(|own| Handle::from_path(path).is_ok_and(|other| own == other))
+    }
+
     /// Copies a pipe, to its end, into a temporary file.
     pub(crate) fn spool(&mut self) -> Result<(), Status> {
         let Bytes::Pipe(pipe) = &mut self.bytes else { return Ok(()) };
@@ -82,6 +90,6 @@ impl Source {
 
 /// Stdin, if it is a regular file that nobody has read from.
 fn redirected_file() -> Option<File> {
-    let mut file = same_file::Handle::stdin().ok()?.as_file().try_clone().ok()?;
+    let mut file = Handle::stdin().ok()?.as_file().try_clone().ok()?;
     (file.metadata().ok()?.is_file() && file.stream_position().ok()? == 0).then_some(file)
 }

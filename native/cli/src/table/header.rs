@@ -65,7 +65,7 @@ pub(super) fn find<R: BufRead>(
         let this = &seen[at];
         // A row of data may happen to hold a field's name, below a header that is all misspelt.
         let stands_out =
-            this.known == this.named || seen[..at].iter().all(|above| above.is_remark() || above.named < this.named);
+            2 * this.known > this.named || seen[..at].iter().all(|above| above.is_remark() || above.named < this.named);
         let is_outdone = seen.get(at + 1).is_some_and(|next| next.known > this.known && next.known == next.named);
         if is_known.is_some() { this.known > 0 && stands_out && !is_outdone } else { is_wide(seen, at) }
     };

@@ -84,18 +84,24 @@ impl Table {
         while let Some(first) = self.lines.next()? {
             let record = dialect.record(first, || self.lines.next())?;
             if record.cells.iter().any(|cell| !cell.trim().is_empty()) {
-                let fault = self.fault(&record, &shape.roles).map(Status::invalid_argument);
+                let fault = self.fault(&record, &shape).map(Status::invalid_argument);
                 return Ok(Some(Row { shape, line: record.line, cells: record.cells, fault }));
             }
         }
         Ok(None)
     }
 
-    fn fault(&mut self, Record { cells, misquoted, .. }: &Record, roles: &[Role]) -> Option<String> {
+    fn fault(
+        &mut self,
+        Record { cells, misquoted, .. }: &Record,
+        Shape { names, roles, .. }: &Shape,
+    ) -> Option<String> {
         let width = roles.iter().rposition(|role| *role != Role::Unnamed).map_or(0, |last| last + 1);
         let is_stray = |(at, cell): (usize, &String)| {
             roles.get(at).is_none_or(|role| *role == Role::Unnamed && !self.ignores_unknown) && !cell.trim().is_empty()
         };
+        // Files that are joined keep their headers, and their byte-order marks.
+        let is_name = |(name, cell): (&String, &String)| name == cell.trim_start_matches('\u{feff}').trim();
         let widths = || format!("the row has {}, but the header has {width}", counted(cells.len() as u64, "cell"));
         Some(match (misquoted, cells.iter().enumerate().position(is_stray)) {
             (Some(at), _) => {
@@ -106,6 +112,9 @@ impl Table {
             }
             (_, Some(_)) => format!("{}; put a cell that holds the separator in double quotes", widths()),
             _ if cells.len() < width => widths(),
+            _ if width > 1 && names.iter().zip(cells).all(is_name) => {
+                "the row repeats the header; take it out of the file".to_owned()
+            }
             _ if self.totals.is_total(cells) => {
                 "the row only totals the rows above it; take it out of the file".to_owned()
             }

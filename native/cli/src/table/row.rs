@@ -123,9 +123,15 @@ impl Row {
     }
 
     /// For `--raw`: the `request` cell, or that of the only other column.
-    pub(crate) fn raw_request(&self) -> Option<&str> {
+    pub(crate) fn raw_request(&self) -> Result<Option<&str>, Status> {
         let mut fields = self.shape.roles.iter().filter(|role| matches!(role, Role::Field(_)));
-        self.cell(&Role::Request).or_else(|| self.cell(fields.next().filter(|_| fields.next().is_none())?))
+        match (fields.next(), fields.next()) {
+            (Some(only), None) if !self.shape.roles.contains(&Role::Request) => Ok(self.cell(only)),
+            (Some(_), Some(_)) if !self.shape.roles.contains(&Role::Request) => Err(Status::invalid_argument(
+                "with --raw, columns cannot name fields; give the request as base64 in a column named `request`",
+            )),
+            _ => Ok(self.cell(&Role::Request)),
+        }
     }
 
     /// An object from the header's names to the cells' text.

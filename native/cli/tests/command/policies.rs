@@ -1,7 +1,7 @@
 //! That each limit and policy reaches the container. The rules themselves are tested in the core.
 
 use crate::scripted::{Scripted, failure, request, responses};
-use crate::shell::column;
+use crate::shell::{column, wait_until};
 use allcall_tests::servers::dead_address;
 use std::time::{Duration, Instant};
 
@@ -76,4 +76,46 @@ fn a_header_file_is_read_again() {
         let headers = responses(&[running.row()]).remove(0);
         assert!(headers.contains(&format!("authorization: {expected}")), "{headers}");
     }
+}
+
+#[test]
+fn calls_that_are_refused_for_an_expired_token_succeed_with_the_renewed_one() {
+    let server = Scripted::start();
+    let script = |token| format!("track {token}\nrequire authorization: Bearer {token}\nmessage x\nok");
+    let shell = server.shell(["old", "new", "new"].map(script));
+    shell.write("token", "authorization: Bearer old\n");
+    let running =
+        shell.start("$CALL --requests in -H @token -c 1 --retries 20 --retry-on UNAUTHENTICATED --timeout none");
+    wait_until("a refusal", || server.count("new")[0] > 0);
+    shell.run("echo 'authorization: Bearer new' > next && mv next token").exits(0);
+    let attempts = column(&running.finish().exits(0).rows(), "/attempts");
+    assert!(attempts[0] == "1" && attempts[1] != "1" && attempts[2] == "1", "{attempts:?}");
+}
+
+#[test]
+fn spread_calls_leave_a_frozen_replica_before_their_timeout() {
+    let server = Scripted::start();
+    let frozen = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let shell = server.shell(["track k\nmessage x\nok"; 20]).with("FROZEN", frozen.local_addr().unwrap().to_string());
+    shell.run("allcall call $FROZEN,$A t.S/M --raw --requests in --spread --timeout 15s").exits(0);
+    assert_eq!(server.count("k")[0], 20);
+}
+
+#[test]
+fn the_throttle_stops_retries_unless_it_is_switched_off() {
+    let server = Scripted::start();
+    let shell = server.shell(vec![failure(14); 700]);
+    let retried = |flag: &str| {
+        let rows = shell.run(&format!("$CALL --requests in --retries 1 {flag}")).exits(1).rows();
+        rows.iter().filter(|row| row["attempts"] == 2).count()
+    };
+    assert!(retried("") < 500);
+    assert_eq!(retried("--no-retry-throttle --connect-timeout none"), 700);
+}
+
+#[test]
+fn a_quorum_that_leaves_a_pipe_unread_says_so() {
+    let server = Scripted::start();
+    let ran = server.shell(["message x\nok"]).run("$CALL --requests <(yes $(cat in)) --quorum 1").exits(0);
+    assert!(ran.stderr.contains(&format!("from index {} on", ran.rows().len())), "{}", ran.stderr);
 }

@@ -15,6 +15,7 @@ fn a_file_is_never_overwritten_by_accident() {
     shell.run("$CALL --requests in --output notes").refuses("--resume to finish its job, or --overwrite");
     shell.run("$CALL --requests in --output notes --resume").refuses("line 1 is not a row");
     shell.run("$CALL --requests in --output ./in --overwrite").refuses("is the input");
+    shell.run("$CALL --requests - --output in --overwrite < in").refuses("is the input");
     shell.run("allcall call $A t.S/M --proto missing.proto --output notes --overwrite").refuses("missing.proto");
     shell.run("allcall call $A t.S/M --proto missing.proto --output new").refuses("missing.proto");
     assert!(!shell.path("new").exists());

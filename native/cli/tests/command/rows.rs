@@ -2,7 +2,7 @@
 
 use crate::scripted::{Scripted, failure, request, responses};
 use crate::shell::{Shell, column, numbers, wait_until};
-use allcall_tests::servers::dead_address;
+use allcall_tests::servers::{Probe, dead_address};
 use serde_json::json;
 
 #[test]
@@ -101,4 +101,34 @@ fn a_reader_that_stalls_does_not_time_calls_out() {
     let shell = server.shell(std::iter::repeat_n("sleep 50\nfill 20000\nok", 100));
     let rows = shell.run("$CALL --requests in --concurrency 10 --timeout 3s | (sleep 4; cat)").exits(0).rows();
     assert_eq!(rows.len(), 100);
+}
+
+#[test]
+fn a_long_status_message_from_grpcio_arrives_whole() {
+    let probe = Probe::start("p");
+    let shell = Shell::new().with("A", &probe.address);
+    shell.write_lines("in", [json!({"code": 3, "message": "m".repeat(10_000)})]);
+    let rows = shell.run("allcall call $A probe.v1.Probe/Fail --requests in").exits(1).rows();
+    assert_eq!((&rows[0]["code"], &rows[0]["message"]), (&json!(3), &json!("m".repeat(10_000))));
+}
+
+#[test]
+fn a_signal_does_not_wait_for_the_rest_of_a_huge_cross_product() {
+    let server = Scripted::start();
+    let shell = server.shell(["track k\nhang"; 1000]);
+    shell.write_lines("fleet", vec![server.address(); 1000]);
+    let running = shell.start("allcall call @fleet t.S/M --raw --requests in --cross -c 1 --timeout none");
+    wait_until("the first call", || server.count("k")[0] == 1);
+    running.signal("INT");
+    let ran = running.finish().exits(130);
+    let rows = ran.stdout.lines().count();
+    assert!(rows < 30_000 && ran.stderr.contains(&format!("from index {rows} on")), "{rows}: {}", ran.stderr);
+}
+
+#[test]
+fn the_deadline_bounds_a_search_for_the_schema_among_many_frozen_servers() {
+    let frozen = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let shell = Shell::new().with("A", frozen.local_addr().unwrap().to_string());
+    let rows = shell.run(r#"allcall call "$(seq -f "http://$A/%g" 20)" t.S/M --deadline 200ms"#).exits(1).rows();
+    assert_eq!(column(&rows, "/message"), ["the deadline passed before a server gave the schema"; 20]);
 }

@@ -40,7 +40,7 @@ fn a_file_reads_the_same_however_it_was_saved() {
     let ended = |by: &str| {
         clean.replace("t\n", &format!("t{by}")).replace("1\n", &format!("1{by}")).replace("2\n", &format!("2{by}"))
     };
-    let saved: [(&str, Vec<u8>, &str); 17] = [
+    let saved: [(&str, Vec<u8>, &str); 18] = [
         ("in.csv", clean.into(), ""),
         ("IN.CSV", clean.trim_end().into(), ""),
         ("in.txt", clean.into(), "--input-format csv"),
@@ -58,6 +58,7 @@ fn a_file_reads_the_same_however_it_was_saved() {
         ("in.csv", format!("# Exported: today\nCount\n{clean}").into(), ""),
         ("in.csv", clean.replace("example_field,count", " Example Field ,\"Count\" ").into(), ""),
         ("in.csv", ended(",remarks\n").into(), "--ignore-unknown-columns"),
+        ("in.csv", format!("Export,today,by me\n{}", ended(",remarks\n")).into(), "--ignore-unknown-columns"),
     ];
     for (file, bytes, flags) in saved {
         assert_eq!(echoed(send(&shell, file, &bytes, flags)), expected, "{:?}", String::from_utf8_lossy(&bytes));
@@ -93,9 +94,11 @@ fn a_file_that_cannot_be_trusted_is_refused_with_its_cause() {
 #[test]
 fn a_row_that_does_not_fit_fails_alone() {
     let (shell, _server) = serve(&[]);
-    let table = "example_field,count\na,1\nb,2\nc,n/a\nd,e,0\nf\n\"g\"h,0\nTotal,3\ntotal,5\n";
+    let table =
+        "example_field,count\na,1\nb,2\nc,n/a\nd,e,0\nf\n\"g\"h,0\nTotal,3\ntotal,5\n\u{feff}example_field,count\n";
     let rows = send(&shell, "in.csv", table, "").exits(1).rows();
-    assert_eq!(column(&rows, "/response/count"), ["1", "2", "-", "-", "-", "-", "-", "5"]);
+    assert_eq!(column(&rows, "/response/count"), ["1", "2", "-", "-", "-", "-", "-", "5", "-"]);
+    assert!(column(&rows, "/message")[8].contains("line 10: the row repeats the header"), "{rows:?}");
     let causes =
         ["column `count`: \"n/a\" is not a number", "has 3 cells", "has 1 cell,", "closing quote", "only totals"];
     for (line, (message, cause)) in (4..).zip(column(&rows[2..], "/message").iter().zip(causes)) {
@@ -138,4 +141,16 @@ fn a_row_from_a_pipe_is_sent_before_the_next_is_written() {
     }
     running.close_stdin();
     running.finish().exits(0);
+}
+
+#[test]
+fn without_a_schema_columns_of_fields_are_not_sent_as_empty_requests() {
+    let (shell, _server) = serve(&[]);
+    let send = |table: &str| {
+        shell.write("in.csv", table);
+        shell.run("allcall call $A shop.Shop/Echo --raw --requests in.csv")
+    };
+    assert_eq!(echoed(send("note,request\na,EAE=\n")), json!(["EAE="]));
+    let rows = send("count,price\n1,2\n").exits(1).rows();
+    assert!(rows[0]["sent"] == false && rows[0]["message"].as_str().unwrap().contains("`request`"), "{rows:?}");
 }

@@ -14,6 +14,7 @@
 //! | `fill N`, `gzip N` | A message of N times `x`, plain or compressed |
 //! | `flood COUNT N` | COUNT messages of N bytes |
 //! | `echo` | The request as a message, decompressed |
+//! | `require NAME: VALUE` | UNAUTHENTICATED in place of the later steps, unless the request has this header |
 //! | `echo-headers` | A message with the request's path and headers, as lines |
 //! | `raw TEXT` | Bytes without framing. Here and in `trailer-frame`, `\r`, `\n` and `\xHH` are escapes |
 //! | `trailers NAME: VALUE \| …`, `ok` | HTTP trailers, or for gRPC-Web a trailer frame |

@@ -96,7 +96,16 @@ impl<'a> Planner<'a> {
             0 => payload.read_to_string(&mut script)?,
             _ => GzDecoder::new(payload).read_to_string(&mut script)?,
         };
-        script.lines().try_for_each(|line| self.step(line.trim_start(), &script))
+        for line in script.lines().map(str::trim_start) {
+            match line.strip_prefix("require ").map(field).transpose()? {
+                Some((name, value)) if self.request.headers.get(&name) != Some(&value) => {
+                    return self.header("grpc-status: 16");
+                }
+                Some(_) => {}
+                None => self.step(line, &script)?,
+            }
+        }
+        Ok(())
     }
 
     fn step(&mut self, line: &str, script: &str) -> Fallible {
