@@ -153,3 +153,20 @@ fn a_short_timeout_ends_the_wait_for_a_connection_but_not_for_a_slow_answer() {
     assert_eq!(look_up(Some(100), |script| script.after(1000)), (true, 1500));
     assert_eq!(look_up(None, |script| script.connecting(60_000)), (true, 60_000));
 }
+
+#[test]
+fn a_server_that_names_imports_without_end_is_refused() {
+    for padding in [0, 1 << 20] {
+        let sim = Sim::new();
+        let dispatcher = sim.dispatcher(move |attempt| {
+            let name = String::from_utf8_lossy(&attempt.request[2..]).into_owned();
+            let import = (name.parse().unwrap_or(0) + 1).to_string();
+            let unknown_field = field(99, &vec![0; padding]);
+            let file = [field(1, name.as_bytes()), field(3, import.as_bytes()), unknown_field].concat();
+            Script::reply(field(4, &field(1, &file)))
+        });
+        let error = sim.run(Schema::new().with_reflection(&dispatcher, ["a"]).load("a.B")).unwrap_err();
+        assert!(error.message().contains("larger than 4096 files or 64 MiB"), "{error}");
+        assert_eq!(sim.attempts().len(), if padding == 0 { 4096 } else { 64 });
+    }
+}

@@ -74,10 +74,7 @@ impl Features {
     fn with(self, compiled: Option<Features>, parsed: &[UninterpretedOption]) -> Self {
         let own = compiled.unwrap_or_default();
         let written = |feature: &str, values: &[&str]| {
-            let named = |option: &&UninterpretedOption| {
-                option.name.iter().map(|name| &name.name_part).eq(["features", feature])
-            };
-            let value = parsed.iter().find(named)?.identifier_value();
+            let value = parsed.iter().find_map(|option| value_of(feature, option))?;
             (1..).zip(values).find_map(|(number, name)| (*name == value).then_some(number))
         };
         Self {
@@ -89,6 +86,16 @@ impl Features {
             messages: own.messages.or(written("message_encoding", &["LENGTH_PREFIXED", "DELIMITED"])).or(self.messages),
         }
     }
+}
+
+/// Reads `features.NAME = VALUE`, or `features = { NAME: VALUE }`.
+fn value_of<'a>(feature: &str, option: &'a UninterpretedOption) -> Option<&'a str> {
+    let is_named = |parts: &[&str]| option.name.iter().map(|name| &name.name_part).eq(parts);
+    if is_named(&["features", feature]) {
+        return Some(option.identifier_value());
+    }
+    let words = option.aggregate_value().split(|letter: char| !letter.is_alphanumeric() && letter != '_');
+    words.filter(|word| !word.is_empty()).skip_while(|&word| word != feature).nth(1).filter(|_| is_named(&["features"]))
 }
 
 pub(super) fn lower(file: &mut FileDescriptorProto, encoded: &[u8]) -> Result<(), String> {

@@ -7,7 +7,7 @@ use super::targets::Targets;
 use crate::input::{Parts, Row, Rows};
 use crate::results::IndexSet;
 use allcall::{Address, Bytes, Call, Cancel, Code, Metadata, Method, Status};
-use futures_util::Stream;
+use futures_util::{Stream, future::join_all};
 use rustc_hash::FxHashMap;
 use std::cell::RefCell;
 use std::rc::Rc;
@@ -223,25 +223,40 @@ impl Plan {
         self.methods.get(text).cloned()
     }
 
-    /// Finds a method's signature. The outer error ends the run; the inner one fails the row.
-    ///
-    /// The servers of the rows that wait are asked too, so that one dead server holds nothing up.
-    pub(super) async fn signature(
-        &mut self,
-        method: &Method,
-        own: &[Address],
-    ) -> Result<Result<Rc<Signature>, Status>, Status> {
-        let own = own.iter().flat_map(Address::replicas);
-        if let Some(status) = self.misses.recent(method, own.clone()) {
-            return Ok(Err(status));
-        }
-        let mut servers: Vec<Address> = own.cloned().chain(self.targets.servers()).collect();
+    /// Starts the searches for these methods side by side. The schema remembers what comes of them.
+    pub(super) async fn look_ahead(&self, methods: &[(Method, Option<Address>)]) {
+        let search = async |(method, own): &(Method, Option<Address>)| {
+            let _ = self.codec.find(method, &self.servers_for(method, own.as_slice())).await;
+        };
+        join_all(methods.iter().map(search)).await;
+    }
+
+    /// Whom to ask for a method. That includes the servers of the rows that wait, so that one dead
+    /// server holds nothing up.
+    fn servers_for(&self, method: &Method, own: &[Address]) -> Vec<Address> {
+        let mut servers = Vec::from_iter(own.iter().flat_map(Address::replicas).cloned().chain(self.targets.servers()));
         for parts in self.rows.ready().map(|row| row.parts(true)) {
             let its_method = parts.method.map(|own| own.as_ref().into()).or_else(|| self.rules.method.clone());
             if its_method.as_ref() == Some(method) {
                 servers.extend(parts.address.and_then(|address| address.parse().ok()));
             }
         }
+        servers
+    }
+
+    /// Finds a method's signature. The outer error ends the run; the inner one fails the row.
+    pub(super) async fn signature(
+        &mut self,
+        method: &Method,
+        own: &[Address],
+    ) -> Result<Result<Rc<Signature>, Status>, Status> {
+        if let Some(signature) = self.codec.known(method) {
+            return Ok(Ok(signature));
+        }
+        if let Some(status) = self.misses.recent(method, own.iter().flat_map(Address::replicas)) {
+            return Ok(Err(status));
+        }
+        let servers = self.servers_for(method, own);
         match self.misses.search(&self.codec, method, servers).await {
             // A row that names a method which does not exist is only one bad row.
             Err(status) if self.rules.method.as_ref() != Some(method) && status.code() == Code::InvalidArgument => {

@@ -8,7 +8,7 @@ use allcall::{Address, Method, Status};
 use std::rc::Rc;
 
 /// Methods that are looked up ahead of their calls.
-const MAX_METHODS: usize = 8;
+const MAX_METHODS: usize = 32;
 
 /// The shape of a run.
 #[derive(Default)]
@@ -53,7 +53,11 @@ impl Preview {
         }
         preview.method_width =
             methods.iter().map(|(method, _)| method.as_str().len()).max().filter(|_| methods.len() > 1);
-        for (method, address) in methods.iter().take(MAX_METHODS) {
+        methods.truncate(MAX_METHODS);
+        if methods.len() > 1 {
+            plan.look_ahead(&methods).await;
+        }
+        for (method, address) in &methods {
             preview.signatures.extend(plan.signature(method, address.as_slice()).await?);
         }
         Ok(preview)

@@ -10,11 +10,9 @@ pub(crate) use describe::DescribeArgs;
 pub(crate) use list::ListArgs;
 pub(crate) use sources::compile_source;
 
-use crate::exit::cannot;
 use crate::terminal;
 use allcall::schema::Schema;
 use allcall::{Address, Code, Dispatcher, Status};
-use std::fs;
 use std::path::PathBuf;
 
 #[derive(clap::Args, Clone, Debug, Default)]
@@ -43,12 +41,7 @@ impl SchemaArgs {
         // Encoded sets merge when joined. Added at once, no file misses an import that a later one has.
         let mut set = sources::compile(&self.proto, &self.import_path)?;
         for path in &self.protoset {
-            let bytes = fs::read(path).map_err(|error| cannot(format_args!("read {}", path.display()), error))?;
-            if !sources::is_descriptor_set(&bytes) {
-                let cause = "it is not a binary FileDescriptorSet; a .proto file goes with --proto";
-                return Err(cannot(format_args!("read {}", path.display()), cause));
-            }
-            set.extend(bytes);
+            set.extend(sources::read_descriptor_set(path)?);
         }
         let schema = if self.has_files() { Schema::from_descriptor_set(&set)? } else { Schema::new() };
         print_warnings(&schema);

@@ -6,8 +6,11 @@ use allcall::Status;
 use allcall::schema::prost_reflect::prost_types::{FileDescriptorProto, FileDescriptorSet};
 use prost::Message;
 use std::collections::{HashSet, VecDeque};
-use std::fs;
+use std::fs::File;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
+
+const MAX_FILE_SIZE: u64 = 64 << 20;
 
 /// An import that is in none of the folders is left out: it may only supply options.
 pub(super) fn compile(files: &[PathBuf], import_paths: &[PathBuf]) -> Result<Vec<u8>, Status> {
@@ -29,7 +32,7 @@ pub(super) fn compile(files: &[PathBuf], import_paths: &[PathBuf]) -> Result<Vec
     let mut seen: HashSet<String> = pending.iter().map(|(name, _)| name.clone()).collect();
     let mut set = FileDescriptorSet::default();
     while let Some((name, path)) = pending.pop_front() {
-        let bytes = fs::read(&path).map_err(|error| cannot(format_args!("read {}", path.display()), error))?;
+        let bytes = read(&path)?;
         // Only comments may hold more than ASCII, and protoc does not mind their encoding.
         let file = parse(&name, &encoding_rs::UTF_8.decode(&bytes).0, &path)?;
         for import in file.dependency.iter().filter(|&import| seen.insert(import.clone())) {
@@ -46,8 +49,22 @@ pub(crate) fn compile_source(name: &str, source: &str) -> Result<Vec<u8>, Status
     Ok(FileDescriptorSet { file: vec![parse(name, source, Path::new(name))?] }.encode_to_vec())
 }
 
-pub(super) fn is_descriptor_set(bytes: &[u8]) -> bool {
-    FileDescriptorSet::decode(bytes).is_ok_and(|set| !set.file.is_empty())
+pub(super) fn read_descriptor_set(path: &Path) -> Result<Vec<u8>, Status> {
+    let bytes = read(path)?;
+    if FileDescriptorSet::decode(&*bytes).is_ok_and(|set| !set.file.is_empty()) {
+        return Ok(bytes);
+    }
+    let cause = "it is not a binary FileDescriptorSet; a .proto file goes with --proto";
+    Err(cannot(format_args!("read {}", path.display()), cause))
+}
+
+fn read(path: &Path) -> Result<Vec<u8>, Status> {
+    let read = || {
+        let mut bytes = Vec::new();
+        let length = File::open(path)?.take(MAX_FILE_SIZE + 1).read_to_end(&mut bytes)?;
+        if length as u64 > MAX_FILE_SIZE { Err(io::Error::other("it is larger than 64 MiB")) } else { Ok(bytes) }
+    };
+    read().map_err(|error| cannot(format_args!("read {}", path.display()), error))
 }
 
 fn parse(name: &str, source: &str, path: &Path) -> Result<FileDescriptorProto, Status> {

@@ -87,8 +87,11 @@ pub(super) fn find<R: BufRead>(
             break;
         }
     }
-    let first = |test: &dyn Fn(&[Candidate], usize) -> bool| (0..seen.len()).find(|&at| test(&seen, at));
-    let Some(at) = first(&is_header).or_else(|| first(&is_wide)) else { return Ok(None) };
+    let first =
+        |test: &dyn Fn(&[Candidate], usize) -> bool| (0..seen.len().min(MOST_ABOVE + 1)).find(|&at| test(&seen, at));
+    let Some(at) = first(&is_header).or_else(|| first(&is_wide)).or((seen.len() > MOST_ABOVE).then_some(0)) else {
+        return Ok(None);
+    };
     let titles = seen[..at].iter().filter(|above| !above.is_remark()).count();
     let hinted = seen[..at].iter().find_map(|above| above.line.text.strip_prefix("sep=")?.chars().next());
     let Candidate { line, separator, names, .. } = seen.swap_remove(at);

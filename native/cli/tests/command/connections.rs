@@ -3,6 +3,7 @@
 use crate::scripted::{Scripted, responses};
 use crate::shell::{Shell, column, numbers, wait_until};
 use allcall_tests::servers::{Probe, free_port};
+use serde_json::json;
 use std::net::TcpListener;
 
 #[test]
@@ -55,4 +56,15 @@ fn a_pipe_outlasts_an_outage_that_kept_the_schema_from_it() {
     assert_eq!(status(), "UNAVAILABLE");
     let _probe = Probe::start_on("late", port);
     wait_until("the server's return", || status() == "OK");
+}
+
+#[test]
+fn the_schemas_of_several_services_are_asked_for_side_by_side() {
+    let frozen = [(); 3].map(|()| TcpListener::bind("127.0.0.1:0").unwrap());
+    let shell = Shell::new();
+    let row = |(n, server): (usize, &TcpListener)| json!({"address": server.local_addr().unwrap().to_string(), "method": format!("t.S{n}/M")});
+    shell.write_lines("calls", frozen.iter().enumerate().map(row));
+    let _running = shell.start("allcall call --calls calls --timeout none --connect-timeout none");
+    frozen[2].set_nonblocking(true).unwrap();
+    wait_until("a dial to the last server", || frozen[2].accept().is_ok());
 }

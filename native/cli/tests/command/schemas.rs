@@ -188,6 +188,9 @@ fn proto_files_are_read_as_editors_save_them_and_errors_name_their_line() {
         shell.run("allcall list --proto a.proto").refuses(cause);
     }
     shell.run("allcall list --protoset a.proto").refuses("goes with --proto");
+    for flag in ["--proto", "--protoset"] {
+        shell.run(&format!("allcall list {flag} /dev/zero")).refuses("larger than 64 MiB");
+    }
 }
 
 #[test]
