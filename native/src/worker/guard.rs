@@ -57,7 +57,7 @@ impl Guard {
         let mut result = Err(denial(&attempt.address));
         let permitted = policy.permitted(&attempt.address).await?;
         if permitted.is_empty() {
-            tracing::debug!(address = ?attempt.address, "call refused");
+            tracing::debug!(address = attempt.address.as_str(), "call refused");
         }
         for address in permitted {
             let mut pinned = attempt.clone();

@@ -20,6 +20,7 @@ mod destination;
 mod guard;
 mod metrics;
 mod peers;
+mod recent;
 mod reports;
 mod routes;
 mod server;
@@ -35,7 +36,7 @@ pub use service::WorkerService;
 use crate::graph::{GraphManager, GraphOptions};
 use crate::{Client, Code, Status};
 use metrics::Metrics;
-use sessions::{RecentRequests, Sessions};
+use sessions::Sessions;
 use std::net::SocketAddr;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
@@ -156,8 +157,9 @@ impl Worker {
             graphs: GraphManager::new(&client, options),
             sessions: Mutex::new(Sessions::new(self.max_sessions)),
             partial_runs: Mutex::default(),
-            recent_runs: Mutex::new(RecentRequests::new("RunGraph")),
-            recent_receives: Mutex::new(RecentRequests::new("RecvTensor")),
+            recent_runs: Mutex::default(),
+            recent_receives: Mutex::default(),
+            recent_clean_ups: Mutex::default(),
             metrics,
             max_message_bytes: self.max_message_bytes,
             session_expiry: self.session_expiry,

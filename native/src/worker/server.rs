@@ -85,7 +85,8 @@ impl Server {
             // A health watch would keep its connection open for ever.
             sleep(LINGER).await;
         };
-        tracing::info!(%address, device = service.graphs().devices()[0].name, metrics = metrics_address.map(tracing::field::display), "listening");
+        let device = service.graphs().devices()[0].name.as_str();
+        tracing::info!(%address, device, metrics = metrics_address.map(tracing::field::display), "listening");
         let result = tokio::select! {
             result = serving => result.map_err(|error| Status::new(Code::Internal, format!("the server failed: {error}"))),
             () = stopped => Ok(()),

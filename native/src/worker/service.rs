@@ -1,6 +1,7 @@
 //! The worker's methods for sessions, graphs and tensors. Running a step is in [`super::steps`].
 
-use super::sessions::{RecentRequests, SHARED, Sessions};
+use super::recent::RecentIds;
+use super::sessions::{SHARED, Sessions};
 use super::steps::PartialRuns;
 use super::{Metrics, lock, reports};
 use crate::graph::proto::{
@@ -22,8 +23,9 @@ pub(super) struct State {
     pub(super) graphs: GraphManager,
     pub(super) sessions: Mutex<Sessions>,
     pub(super) partial_runs: Mutex<PartialRuns>,
-    pub(super) recent_runs: Mutex<RecentRequests>,
-    pub(super) recent_receives: Mutex<RecentRequests>,
+    pub(super) recent_runs: Mutex<RecentIds>,
+    pub(super) recent_receives: Mutex<RecentIds>,
+    pub(super) recent_clean_ups: Mutex<RecentIds>,
     pub(super) metrics: Arc<Metrics>,
     pub(super) max_message_bytes: usize,
     pub(super) session_expiry: Duration,
@@ -73,7 +75,7 @@ impl WorkerService {
         self.forget(&orphans, "session closed, as its master restarted");
         let session = request.session_handle.clone();
         lock(&self.0.sessions).create(request)?;
-        tracing::info!(?session, "session opened");
+        tracing::info!(session = session.as_str(), "session opened");
         Ok(Empty {})
     }
 
@@ -94,11 +96,16 @@ impl WorkerService {
         let registered = tokio::task::spawn_blocking(move || worker.register(&name, request, variables)).await;
         match registered.map_err(|error| Status::new(Code::Internal, error.to_string()))? {
             Ok(graph_handle) => {
-                tracing::info!(?session, graph = graph_handle, "graph registered");
+                tracing::info!(session = session.as_str(), graph = graph_handle, "graph registered");
                 Ok(RegisterGraphResponse { graph_handle })
             }
             Err(status) => {
-                tracing::warn!(?session, code = status.code().name(), error = ?status.message(), "graph refused");
+                tracing::warn!(
+                    session = session.as_str(),
+                    code = status.code().name(),
+                    error = status.message(),
+                    "graph refused"
+                );
                 Err(status)
             }
         }
@@ -139,7 +146,7 @@ impl WorkerService {
     }
 
     pub(super) async fn recv_tensor(&self, request: RecvTensorRequest) -> Result<RecvTensorResponse, Status> {
-        lock(&self.0.recent_receives).admit(request.request_id)?;
+        lock(&self.0.recent_receives).admit("RecvTensor", request.request_id)?;
         let RendezvousKey { sender, incarnation, .. } = request.rendezvous_key.parse()?;
         let device = self.0.graphs.devices().iter().find(|device| device.name == sender);
         let actual = device
@@ -157,6 +164,7 @@ impl WorkerService {
     }
 
     pub(super) async fn cleanup_graph(&self, request: CleanupGraphRequest) -> Result<Empty, Status> {
+        lock(&self.0.recent_clean_ups).insert(request.step_id);
         self.0.graphs.clean_up(request.step_id);
         lock(&self.0.partial_runs).end(request.step_id);
         Ok(Empty {})
@@ -186,7 +194,7 @@ impl WorkerService {
     fn forget(&self, sessions: &[String], why: &str) {
         for session in sessions {
             self.0.graphs.deregister_session(session);
-            tracing::info!(?session, "{why}");
+            tracing::info!(session = session.as_str(), "{why}");
         }
     }
 }

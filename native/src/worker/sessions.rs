@@ -1,9 +1,9 @@
-//! The sessions that masters have opened, and the requests that were seen lately.
+//! The sessions that masters have opened.
 
 use crate::graph::Variables;
 use crate::graph::proto::CreateWorkerSessionRequest;
 use crate::{Code, Status};
-use std::collections::{HashMap, HashSet, VecDeque};
+use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 /// The session of a request that did not create one.
@@ -88,37 +88,5 @@ impl Sessions {
 
     fn close_where(&mut self, unwanted: impl Fn(&Session) -> bool) -> Vec<String> {
         self.open.extract_if(|_, session| unwanted(session)).map(|(handle, _)| handle).collect()
-    }
-}
-
-/// The latest request ids of one method. A request that arrives twice must not take effect twice.
-pub(super) struct RecentRequests {
-    method: &'static str,
-    seen: HashSet<i64>,
-    order: VecDeque<i64>,
-}
-
-impl RecentRequests {
-    const REMEMBERED: usize = 8192;
-
-    pub(super) fn new(method: &'static str) -> Self {
-        Self { method, seen: HashSet::new(), order: VecDeque::new() }
-    }
-
-    pub(super) fn admit(&mut self, id: i64) -> Result<(), Status> {
-        if id == 0 {
-            return Ok(());
-        }
-        if !self.seen.insert(id) {
-            return Err(Status::new(
-                Code::Aborted,
-                format!("The same {} request was received twice: {id}", self.method),
-            ));
-        }
-        if self.order.len() == Self::REMEMBERED {
-            self.order.pop_front().map(|oldest| self.seen.remove(&oldest));
-        }
-        self.order.push_back(id);
-        Ok(())
     }
 }

@@ -30,7 +30,12 @@ impl PartialRuns {
 impl WorkerService {
     pub(super) async fn run_graph(&self, request: RunGraphRequest) -> Result<RunGraphResponse, Status> {
         let errors_in_body = request.store_errors_in_response_body;
-        match self.run(request).await {
+        let mut overtaken =
+            Overtaken { worker: self, step_id: Some(request.step_id).filter(|_| request.create_worker_session_called) };
+        let result = self.run(request).await;
+        // ALREADY_EXISTS may mean that the id is another request's, which must be left to run.
+        overtaken.step_id.take_if(|_| result.as_ref().err().is_none_or(|status| status.code() == Code::AlreadyExists));
+        match result {
             Err(status) if errors_in_body => Ok(RunGraphResponse {
                 status_code: status.code() as i32,
                 status_error_message: status.message().to_owned(),
@@ -41,7 +46,7 @@ impl WorkerService {
     }
 
     async fn run(&self, mut request: RunGraphRequest) -> Result<RunGraphResponse, Status> {
-        lock(&self.0.recent_runs).admit(request.request_id)?;
+        lock(&self.0.recent_runs).admit("RunGraph", request.request_id)?;
         let step_id = request.step_id;
         let sent = std::mem::take(&mut request.send);
         let prepare = || {
@@ -94,7 +99,7 @@ impl WorkerService {
         // The message is left to the debug level, as it can quote a server or a tensor.
         result.inspect_err(|status| {
             tracing::info!(step_id, graph = handle, code = status.code().name(), "step failed");
-            tracing::debug!(step_id, error = ?status.message(), "why the step failed");
+            tracing::debug!(step_id, error = status.message(), "why the step failed");
         })
     }
 
@@ -124,6 +129,22 @@ impl WorkerService {
             }
         }
         graphs.recv_outputs(step_id, &request.recv_key).await
+    }
+}
+
+/// A master that gives a step up sends CleanupGraph at once, which can overtake the RunGraph that it
+/// cancelled. No second one will come, so that step then cleans up after itself.
+struct Overtaken<'a> {
+    worker: &'a WorkerService,
+    /// A master's step that has not succeeded.
+    step_id: Option<i64>,
+}
+
+impl Drop for Overtaken<'_> {
+    fn drop(&mut self) {
+        if let Some(step_id) = self.step_id.filter(|&id| lock(&self.worker.0.recent_clean_ups).contains(id)) {
+            self.worker.0.graphs.clean_up(step_id);
+        }
     }
 }
 

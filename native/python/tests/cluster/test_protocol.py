@@ -97,3 +97,13 @@ def test_a_running_step_keeps_its_id_and_outlives_its_graph(lone_worker: Callabl
     assert (worker.code("DeregisterGraph", graph_handle=worker.last_handle), brief.code().name) == ("OK", "OK")
     worker.call("CleanupGraph", step_id=1)
     assert (endless.code().name, endless.details()) == ("ABORTED", "Cleanup 1")
+
+
+def test_a_step_that_its_clean_up_overtook_leaves_nothing(lone_worker: Callable[..., Worker]) -> None:
+    server = lone_worker()
+    worker, session = Client(server.address), {"session_handle": "s", "created": True}
+    worker.call("CreateWorkerSession", session_handle="s")
+    handle = worker.call("RegisterGraph", graph_def=worker.adder(), **session).graph_handle
+    worker.call("CleanupGraph", step_id=1)
+    assert worker.code("RunGraph", graph_handle=handle, step_id=1, **session) == "INVALID_ARGUMENT"
+    assert server.metric("steps") == 0
