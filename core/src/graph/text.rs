@@ -23,8 +23,7 @@ const IGNORED: [&str; 6] =
 /// # Errors
 /// If the bytes are neither.
 pub fn read(bytes: &[u8]) -> Result<GraphDef, Status> {
-    // In the binary format, the key before each node's op is a control character.
-    if bytes.iter().any(|byte| byte.is_ascii_control() && !byte.is_ascii_whitespace()) {
+    if is_binary(bytes) {
         return GraphDef::decode(bytes).map_err(|error| invalid!("not a binary GraphDef: {error}"));
     }
     let text = str::from_utf8(bytes).map_err(|error| invalid!("a text graph must be UTF-8: {error}"))?;
@@ -34,6 +33,11 @@ pub fn read(bytes: &[u8]) -> Result<GraphDef, Status> {
     let not_text = |error: &dyn std::fmt::Display| invalid!("not a text GraphDef: {error}");
     let message = DynamicMessage::parse_text_format(descriptor, &prepared(text.trim_start_matches('\u{feff}'))?);
     message.map_err(|error| not_text(&error))?.transcode_to().map_err(|error| not_text(&error))
+}
+
+/// In the binary format, the key before each node's op is a control character.
+pub(super) fn is_binary(bytes: &[u8]) -> bool {
+    bytes.iter().any(|byte| byte.is_ascii_control() && !byte.is_ascii_whitespace())
 }
 
 /// The text without its ignored blocks, if it is not nested too deeply.

@@ -12,12 +12,10 @@ use std::time::Duration;
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::{Layer, filter::Targets, layer::SubscriberExt, util::SubscriberInitExt};
 
-/// The job of a worker that is given no cluster.
-const DEFAULT_JOB: &str = "allcall";
-
 #[derive(clap::Args)]
 #[command(after_help = "The cluster, job and task default to those in the TF_CONFIG variable.\n\
     The Connection and Limits flags apply to the calls that graphs make.")]
+#[command(mut_arg("protocol", hidden), mut_arg("wait_for_ready", hidden))]
 pub(crate) struct WorkerArgs {
     /// A job and its tasks' addresses, as worker=host1:2222,host2:2222; may be repeated
     #[arg(long, value_name = "JOB=ADDRESSES")]
@@ -72,6 +70,11 @@ pub(crate) struct WorkerArgs {
     connection: ConnectionArgs,
     #[command(flatten)]
     limits: LimitArgs,
+}
+
+/// For the flags whose settings each node of a graph has for itself.
+fn hidden(flag: clap::Arg) -> clap::Arg {
+    flag.hide(true)
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -149,6 +152,9 @@ impl WorkerArgs {
     pub(crate) async fn run(self) -> Result<Exit, Status> {
         let worker = self.worker()?;
         self.start_logging();
+        if self.connection.sets_what_nodes_do() {
+            tracing::warn!("--protocol and --wait-for-ready are ignored: each Rpc node has its own");
+        }
         let stop = interrupt::on_signal();
         let serve = move || {
             // With one thread, handing work from thread to thread would only add to each step's time.
@@ -195,7 +201,7 @@ impl WorkerArgs {
                     "the worker has no address; set TF_CONFIG, or give --cluster or --listen",
                 ));
             }
-            None => Cluster::new(DEFAULT_JOB, 0),
+            None => Cluster::default(),
         };
         for entry in &self.cluster {
             let malformed = || Status::invalid_argument(format!("write --cluster as JOB=ADDRESSES, not `{entry}`"));
@@ -204,7 +210,7 @@ impl WorkerArgs {
                 cluster = cluster.with_task(job.trim(), task, address);
             }
         }
-        Ok(with(with(cluster, self.job.as_ref(), Cluster::as_job), self.task, Cluster::as_task))
+        Ok(with(with(cluster, self.job.as_ref(), Cluster::with_own_job), self.task, Cluster::with_own_task))
     }
 
     fn start_logging(&self) {
@@ -224,6 +230,10 @@ fn explain(status: Status) -> Status {
     match status.code() {
         Code::FailedPrecondition => Status::invalid_argument(format!(
             "{}. Whoever reaches a worker can make it call anything, so list them with --allow, as in --allow 10.0.0.0/8:9000",
+            status.message()
+        )),
+        Code::Unavailable => Status::invalid_argument(format!(
+            "{}. --listen, as in --listen 0.0.0.0:2222, and --metrics say where to listen",
             status.message()
         )),
         _ => status,

@@ -9,18 +9,28 @@ use std::collections::BTreeMap;
 /// ```
 /// use allcall::worker::Cluster;
 ///
-/// let cluster = Cluster::from_tf_config(
+/// let from_json = Cluster::from_tf_config(
 ///     r#"{"cluster": {"chief": ["127.0.0.1:2222"], "allcall": ["127.0.0.1:2223"]},
 ///         "task": {"type": "allcall", "index": 0}}"#,
 /// )?;
-/// assert_eq!(cluster.own_address()?.as_str(), "127.0.0.1:2223");
+/// let by_hand = Cluster::new("allcall", 0)
+///     .with_task("chief", 0, "127.0.0.1:2222".parse()?)
+///     .with_task("allcall", 0, "127.0.0.1:2223".parse()?);
+/// assert_eq!(from_json, by_hand);
 /// # Ok::<(), allcall::Status>(())
 /// ```
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Cluster {
     pub(super) job: String,
     pub(super) task: u32,
     jobs: BTreeMap<String, BTreeMap<u32, Address>>,
+}
+
+impl Default for Cluster {
+    /// No addresses yet, and this worker is task 0 of the job `allcall`.
+    fn default() -> Self {
+        Self::new("allcall", 0)
+    }
 }
 
 impl Cluster {
@@ -30,6 +40,8 @@ impl Cluster {
     }
 
     /// Reads the JSON of TensorFlow's `TF_CONFIG` variable. A job is a list of addresses, or a map from task to address.
+    ///
+    /// As in TensorFlow, every part may be absent. It is then the [default](Self::default)'s.
     pub fn from_tf_config(json: &str) -> Result<Self, Status> {
         let invalid = |cause: String| Status::invalid_argument(format!("TF_CONFIG is not valid: {cause}"));
         let config: Value = serde_json::from_str(json).map_err(|error| invalid(error.to_string()))?;
@@ -39,9 +51,17 @@ impl Cluster {
             Value::Null => 0,
             index => number(index).ok_or_else(|| invalid(format!("the task's index is {index}, not a number")))?,
         };
-        let mut cluster = Self::new(config["task"]["type"].as_str().unwrap_or_default(), task);
-        let jobs = config["cluster"].as_object().ok_or_else(|| invalid("it has no \"cluster\" object".into()))?;
-        for (job, tasks) in jobs {
+        let mut cluster = Self::default().with_own_task(task);
+        match &config["task"]["type"] {
+            Value::Null => {}
+            Value::String(job) => cluster.job.clone_from(job),
+            job => return Err(invalid(format!("the task's type is {job}, not the name of a job"))),
+        }
+        let is_object = |part: &Value| part.is_object() || part.is_null();
+        if ![&config, &config["cluster"], &config["task"]].into_iter().all(is_object) {
+            return Err(invalid("it must be an object, and so must its \"cluster\" and \"task\"".into()));
+        }
+        for (job, tasks) in config["cluster"].as_object().into_iter().flatten() {
             let tasks: Option<Vec<(u32, &str)>> = match tasks {
                 Value::Array(list) => (0..).zip(list).map(|(task, address)| Some((task, address.as_str()?))).collect(),
                 Value::Object(map) => {
@@ -69,18 +89,18 @@ impl Cluster {
 
     /// The same cluster, in which this worker belongs to `job`.
     #[must_use]
-    pub fn as_job(self, job: impl Into<String>) -> Self {
+    pub fn with_own_job(self, job: impl Into<String>) -> Self {
         Self { job: job.into(), ..self }
     }
 
     /// The same cluster, in which this worker is `task` of its job.
     #[must_use]
-    pub fn as_task(self, task: u32) -> Self {
+    pub fn with_own_task(self, task: u32) -> Self {
         Self { task, ..self }
     }
 
     /// Where the other tasks expect this one.
-    pub fn own_address(&self) -> Result<&Address, Status> {
+    pub(super) fn own_address(&self) -> Result<&Address, Status> {
         self.address(&self.job, self.task)
     }
 
@@ -120,10 +140,18 @@ mod tests {
     }
 
     #[test]
+    fn absent_parts_have_defaults() {
+        assert_eq!(Cluster::from_tf_config("{}").unwrap(), Cluster::new("allcall", 0));
+        assert_eq!(Cluster::from_tf_config(r#"{"task": {"type": "w"}}"#).unwrap(), Cluster::new("w", 0));
+    }
+
+    #[test]
     fn a_faulty_config_names_its_fault() {
         for (json, cause) in [
             ("{'cluster': 1}", "key must be a string"),
-            ("[]", "no \"cluster\""),
+            ("[]", "must be an object"),
+            (r#"{"cluster": ["h:1"]}"#, "must be an object"),
+            (r#"{"task": {"type": 1}}"#, "type is 1"),
             (r#"{"cluster": {"w": "h:1"}}"#, "job `w`"),
             (r#"{"cluster": {"w": ["h:x"]}}"#, "`h:x`"),
             (r#"{"cluster": {}, "task": {"index": -1}}"#, "index is -1"),

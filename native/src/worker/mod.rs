@@ -146,7 +146,19 @@ impl Worker {
         Self { grace, ..self }
     }
 
-    /// The service alone, for a tonic server of your own. Where that listens is then yours to guard.
+    /// The service alone, for a tonic server of your own. Where that listens is then yours to guard,
+    /// and [`WorkerService::expire`] yours to call.
+    ///
+    /// ```
+    /// # use allcall::worker::{Cluster, Worker};
+    /// # #[tokio::main(flavor = "current_thread")]
+    /// # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+    /// # let stop = async {};
+    /// let service = Worker::new(Cluster::default()).into_service()?;
+    /// tonic::transport::Server::builder().serve_with_shutdown("127.0.0.1:0".parse()?, service, stop).await?;
+    /// # Ok(())
+    /// # }
+    /// ```
     pub fn into_service(self) -> Result<WorkerService, Status> {
         self.cluster.check()?;
         let (client, metrics) = (self.client.unwrap_or_default(), Arc::new(Metrics::new()));
@@ -167,7 +179,8 @@ impl Worker {
         })))
     }
 
-    /// Starts listening. An address beyond loopback is FAILED_PRECONDITION without [`allow`](Self::allow).
+    /// Starts listening. An address beyond loopback is FAILED_PRECONDITION without [`allow`](Self::allow),
+    /// and one that cannot be listened on is UNAVAILABLE.
     pub async fn bind(mut self) -> Result<Server, Status> {
         self.cluster.check()?;
         let transport = self.transport()?;
@@ -181,6 +194,11 @@ impl Worker {
             return Err(Status::new(Code::FailedPrecondition, message));
         }
         let listener = listen(&address, &candidates).await?;
+        // Debian gives a host's own name the address 127.0.1.1, and a master would wait for ever.
+        let is_meant = address.parse::<SocketAddr>().is_ok() || address.contains("localhost");
+        if !is_meant && listener.local_addr().is_ok_and(|socket| socket.ip().is_loopback()) {
+            tracing::warn!(address, "this name resolves to loopback, which other hosts cannot reach");
+        }
         let metrics = match &self.metrics {
             Some(address) => Some(listen(address, &resolve(address).await?).await?),
             None => None,
@@ -208,7 +226,7 @@ impl Worker {
 }
 
 fn cannot_listen(address: &str, error: &std::io::Error) -> Status {
-    Status::invalid_argument(format!("cannot listen on {address}: {error}"))
+    Status::new(Code::Unavailable, format!("cannot listen on {address}: {error}"))
 }
 
 async fn resolve(address: &str) -> Result<Vec<SocketAddr>, Status> {

@@ -45,11 +45,6 @@ impl Server {
         self.metrics.as_ref()?.local_addr().ok()
     }
 
-    /// The service that it serves.
-    pub fn service(&self) -> &WorkerService {
-        &self.service
-    }
-
     /// Serves until `stop` finishes. It then takes no new work, lets running steps finish within
     /// [`Worker::grace`](super::Worker::grace), and fails the rest as UNAVAILABLE.
     pub async fn serve(self, stop: impl Future<Output = ()>) -> Result<(), Status> {
@@ -79,13 +74,13 @@ impl Server {
             }
             // The listener stays open meanwhile, since other tasks have yet to ask for these steps' tensors.
             wait_until(grace, || service.0.metrics.running_steps.get() == 0).await;
-            wait_until(LINGER, || service.graphs().usage().steps == 0).await;
-            service.graphs().abort_steps(&stopping());
+            wait_until(LINGER, || service.0.graphs.usage().steps == 0).await;
+            service.0.graphs.abort_steps(&stopping());
             drop(closing);
             // A health watch would keep its connection open for ever.
             sleep(LINGER).await;
         };
-        let device = service.graphs().devices()[0].name.as_str();
+        let device = service.0.graphs.devices()[0].name.as_str();
         tracing::info!(%address, device, metrics = metrics_address.map(tracing::field::display), "listening");
         let result = tokio::select! {
             result = serving => result.map_err(|error| Status::new(Code::Internal, format!("the server failed: {error}"))),

@@ -38,11 +38,6 @@ pub(super) fn session_of(handle: &str, was_created: bool) -> &str {
 }
 
 impl WorkerService {
-    /// The graph manager behind it.
-    pub fn graphs(&self) -> &GraphManager {
-        &self.0.graphs
-    }
-
     /// Its metrics, in the OpenMetrics text that Prometheus reads.
     pub fn metrics(&self) -> String {
         let (sessions, usage) = (lock(&self.0.sessions).len(), self.0.graphs.usage());

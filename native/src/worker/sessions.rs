@@ -4,6 +4,7 @@ use crate::graph::Variables;
 use crate::graph::proto::CreateWorkerSessionRequest;
 use crate::{Code, Status};
 use std::collections::HashMap;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 /// The session of a request that did not create one.
@@ -24,6 +25,8 @@ struct Session {
     incarnation: i64,
     variables: Variables,
     last_used: Instant,
+    /// Each running step holds a clone.
+    steps: Arc<()>,
 }
 
 impl Sessions {
@@ -56,8 +59,13 @@ impl Sessions {
             ));
         }
         let variables = if isolate_session_state { Variables::new() } else { self.shared_variables.clone() };
-        let session =
-            Session { master: master_task, incarnation: master_incarnation, variables, last_used: Instant::now() };
+        let session = Session {
+            master: master_task,
+            incarnation: master_incarnation,
+            variables,
+            last_used: Instant::now(),
+            steps: Arc::default(),
+        };
         self.open.entry(session_handle).or_insert(session);
         Ok(())
     }
@@ -81,9 +89,17 @@ impl Sessions {
         Ok(session.variables.clone())
     }
 
+    /// Keeps a session from expiring for as long as the result is held.
+    pub(super) fn keep(&self, handle: &str) -> Option<Arc<()>> {
+        self.open.get(handle).map(|session| session.steps.clone())
+    }
+
     /// Closes the sessions that have been idle for too long, and names them.
     pub(super) fn expire(&mut self, idle: Duration) -> Vec<String> {
-        self.close_where(|session| session.last_used.elapsed() >= idle)
+        for session in self.open.values_mut().filter(|session| Arc::strong_count(&session.steps) > 1) {
+            session.last_used = Instant::now();
+        }
+        self.close_where(|session| Arc::strong_count(&session.steps) == 1 && session.last_used.elapsed() >= idle)
     }
 
     fn close_where(&mut self, unwanted: impl Fn(&Session) -> bool) -> Vec<String> {

@@ -57,6 +57,7 @@ impl WorkerService {
             Ok((graph, self.inputs(sent)?))
         };
         let (graph, inputs) = prepare().inspect_err(|status| self.0.graphs.refuse(step_id, status))?;
+        let _session = lock(&self.0.sessions).keep(graph.session());
 
         let (wanted, began) = (request.exec_opts.take().unwrap_or_default(), reports::wall_time());
         let step = Step::new(step_id).replace_finished(true).stats(wanted.record_timeline || wanted.record_costs);

@@ -1,6 +1,7 @@
-//! The ops that the executor carries out itself: edges, control flow, calls and variables.
+//! The ops that the executor carries out itself: edges, control flow, calls, variables and fused ops.
 
 use super::action::{Action, Crossing, Entry, FunctionId, Source};
+use super::fused;
 use super::link::Linker;
 use crate::graph::executor::{RpcOp, is_true};
 use crate::graph::proto::NameAttrList;
@@ -16,6 +17,7 @@ pub(super) type Read = fn(&Node<'_>, &mut Linker<'_>) -> Result<Action, Status>;
 const EDGE: &str = "tensor_name: string, send_device: string, send_device_incarnation: int, recv_device: string, \
                     client_terminated: bool = false";
 const RPC: &str = "protocol: string = '', fail_fast: bool = true, timeout_in_ms: int = 0";
+const FUSED: &str = "fused_ops: list(string) = [], epsilon: float = 0.0001, leakyrelu_alpha: float = 0.2";
 const BRANCHES: &str = "Tin: list(type), Tout: list(type), output_shapes: list(shape) = []";
 
 /// Each op's names, the rest of its signature, the attributes that it shares with others, and its reader.
@@ -69,6 +71,17 @@ const TABLE: &[(&str, &str, &str, Read)] = &[
         |_, _| Ok(Action::Variable(VariableOp::IsInitialized))),
     ("DestroyResourceOp", "(resource: resource) -> (); ignore_lookup_error: bool = true", "",
         |node, _| Ok(Action::Variable(VariableOp::Destroy { may_be_absent: node.bool("ignore_lookup_error")? }))),
+
+    ("_UnaryOpsComposition", "(x: T) -> (y: T); T: real, op_names: list(string)", "", fused::chain),
+    ("LeakyRelu", "(features: T) -> (activations: T); T: real = float32, alpha: float = 0.2", "", fused::leaky_relu),
+    ("_MklSwish", "(features: T) -> (activations: T); T: real = float32", "", fused::swish),
+    ("_TensorToHashBucketFast", "(input: T) -> (output: int64); T: integer, num_buckets: int", "", fused::hash_bucket),
+    ("_FusedMatMul", "(a: T, b: T, args: num_args*T) -> (product: T); T: real, num_args: int, \
+        transpose_a: bool = false, transpose_b: bool = false", FUSED, fused::matmul),
+    ("_MklLayerNorm", "(x: T, scale: T, offset: T) -> (y: T); T: real, epsilon: float = 0.001",
+        "fused_ops: list(string) = []", fused::normalise),
+    ("_MklFusedInstanceNorm", "(x: T, gamma: T, beta: T) -> (y: T); T: real, reduction_axes: list(int)", FUSED,
+        fused::normalise),
 ];
 
 static BUILTINS: LazyLock<HashMap<&str, (Signature, Read)>> = LazyLock::new(|| {

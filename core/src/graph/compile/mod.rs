@@ -5,6 +5,7 @@
 
 mod action;
 mod builtins;
+mod fused;
 mod graph;
 mod library;
 mod link;

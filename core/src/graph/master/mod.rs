@@ -7,7 +7,7 @@ use super::proto::{
     self, CreateSessionRequest, ListDevicesResponse, NamedTensor, RunOptions, RunStepRequest, RunStepResponse,
     SessionHandle,
 };
-use super::{NodeStats, Ran, Run, StepStats};
+use super::{NodeStats, Ran, Run, StepStats, text};
 use crate::tensor::{Limit, Tensor};
 use crate::{Address, Call, Code, Dispatcher, Status, encode};
 use futures_util::future::{Either, select};
@@ -43,7 +43,7 @@ impl MasterSession {
     #[doc(hidden)]
     pub const WORKER_DEVICE: &str = "allcall worker";
 
-    /// Gives the master a binary `GraphDef`. A bare address is plaintext, as TensorFlow's servers are.
+    /// Gives the master a `GraphDef`, binary or text. A bare address is plaintext, as TensorFlow's servers are.
     ///
     /// `Rpc` and `TryRpc` are declared to the master, and those without a device are dealt out to
     /// the cluster's allcall workers. All else is passed on as it is.
@@ -51,7 +51,8 @@ impl MasterSession {
         // A step that was sent twice would make its calls twice.
         let dispatcher = dispatcher.with(|options| options.retries(0).hedge(None));
         let mut session = Self { dispatcher, address: address.into().plaintext_by_default(), handle: String::new() };
-        let graph_def = portable::prepare(graph, async || {
+        let binary = if text::is_binary(graph) { graph.to_vec() } else { text::read(graph)?.encode_to_vec() };
+        let graph_def = portable::prepare(binary, async || {
             let devices: ListDevicesResponse = session.ask(session.call("ListDevices", &())).await?;
             let ours =
                 devices.remote_device.into_iter().filter(|device| device.physical_device_desc == Self::WORKER_DEVICE);
@@ -107,7 +108,14 @@ impl MasterSession {
     }
 
     async fn ask<Response: Message + Default>(&self, call: Call) -> Result<Response, Status> {
-        self.dispatcher.call(call).await.decode()
+        let outcome = self.dispatcher.call(call).await;
+        outcome.decode().map_err(|status| match status.code() {
+            Code::DeadlineExceeded if self.handle.is_empty() && outcome.sent => {
+                let hint = "a master opens no session until every task of its cluster is up";
+                Status::new(status.code(), format!("{}; {hint}", status.message()))
+            }
+            _ => status,
+        })
     }
 }
 

@@ -25,19 +25,19 @@ struct Encoded {
 
 /// `workers` lists the devices that can make calls. It is only asked if some node needs one.
 pub(super) async fn prepare(
-    bytes: &[u8],
+    bytes: Vec<u8>,
     workers: impl AsyncFnOnce() -> Result<Vec<String>, Status>,
 ) -> Result<Vec<u8>, Status> {
     let unreadable = |error| invalid!("the graph is not a GraphDef: {error}");
     let (graph, mut encoded) =
-        (GraphDef::decode(bytes).map_err(unreadable)?, Encoded::decode(bytes).map_err(unreadable)?);
+        (GraphDef::decode(&*bytes).map_err(unreadable)?, Encoded::decode(&*bytes).map_err(unreadable)?);
     let functions = graph.library.unwrap_or_default().function;
     let names: std::collections::HashSet<_> =
         functions.iter().filter_map(|function| Some(&function.signature.as_ref()?.name)).collect();
     let is_call = |node: &NodeDef| OPS.contains(&node.op.as_str());
     let functions_call = functions.iter().flat_map(|function| &function.node_def).any(is_call);
     if !functions_call && !graph.node.iter().any(is_call) {
-        return Ok(bytes.to_vec());
+        return Ok(bytes);
     }
 
     // A function's nodes go where the node that calls it is.

@@ -81,6 +81,11 @@ impl ConnectionArgs {
         self.protocol.as_deref()
     }
 
+    /// Whether a flag was given for something that a graph's `Rpc` nodes each decide for themselves.
+    pub(crate) fn sets_what_nodes_do(&self) -> bool {
+        self.protocol.is_some() || self.wait_for_ready
+    }
+
     /// A client with these settings. It reads the certificate and header files, but does not connect.
     pub(crate) fn client(&self) -> Result<Client, Status> {
         let mut options = headers::apply(Options::new(), &self.header, &self.header_file)?

@@ -1,6 +1,7 @@
 //! `allcall graph`: running and showing graphs of calls.
 
 mod feeds;
+mod master;
 mod run;
 mod show;
 mod trace;
@@ -37,8 +38,8 @@ impl GraphArgs {
     }
 }
 
-/// A graph file, or stdin for `-`.
-fn load(path: &Path) -> Result<GraphDef, Status> {
+/// The graph in a file, or on stdin for `-`, and the bytes that it was read from.
+fn load(path: &Path) -> Result<(GraphDef, Vec<u8>), Status> {
     let failed = |cause: &dyn std::fmt::Display| cannot(format_args!("read {}", path.display()), cause);
     let mut bytes = Vec::new();
     let source: Box<dyn Read> = if path == Path::new("-") {
@@ -54,5 +55,5 @@ fn load(path: &Path) -> Result<GraphDef, Status> {
         bytes = encoding.decode(&bytes).0.into_owned().into_bytes();
     }
     let graph = graph::read(&bytes).map_err(|error| failed(&error.message()))?;
-    if graph.node.is_empty() { Err(failed(&"the graph has no nodes")) } else { Ok(graph) }
+    if graph.node.is_empty() { Err(failed(&"the graph has no nodes")) } else { Ok((graph, bytes)) }
 }

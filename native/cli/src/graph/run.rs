@@ -1,13 +1,14 @@
 //! `allcall graph run`.
 
-use super::{feeds::FeedArgs, load, trace};
+use super::{feeds::FeedArgs, load, master, trace};
 use crate::args::{ConnectionArgs, LimitArgs, count};
 use crate::exit::{Exit, cannot};
 use crate::{interrupt, json, terminal};
 use allcall::graph::{GraphManager, GraphOptions, Ops, Outline, Run};
 use allcall::tensor::Tensor;
-use allcall::{Code, Status};
+use allcall::{Address, Code, Status};
 use clap::Args;
+use std::collections::HashMap;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
@@ -29,6 +30,9 @@ pub(super) struct RunArgs {
     /// The number of CPU devices that nodes can be placed on
     #[arg(long, value_name = "N", value_parser = count, default_value = "1")]
     devices: usize,
+    /// Run on a TensorFlow cluster, through the master at this address. The connection flags are then for the master
+    #[arg(long, value_name = "ADDRESS", value_parser = address, conflicts_with = "devices")]
+    master: Option<Address>,
     /// Write each node's time to a file that Perfetto opens
     #[arg(long, value_name = "FILE")]
     trace: Option<PathBuf>,
@@ -38,11 +42,17 @@ pub(super) struct RunArgs {
     limits: LimitArgs,
 }
 
+fn address(text: &str) -> Result<Address, String> {
+    text.parse().map_err(|error: Status| error.message().to_owned())
+}
+
 impl RunArgs {
     pub(super) async fn run(self) -> Result<Exit, Status> {
-        let graph = load(&self.file)?;
-        let outputs: Vec<String> =
-            Outline::new(&graph, &Ops::standard()).outputs().iter().take(20).map(|output| output.0.into()).collect();
+        let ((graph, bytes), ops) = (load(&self.file)?, Ops::standard());
+        let outline = Outline::new(&graph, &ops);
+        let outputs: Vec<String> = outline.outputs().iter().take(20).map(|output| output.0.into()).collect();
+        let placeholders: HashMap<_, _> =
+            outline.inputs().into_iter().filter_map(|input| Some((input.name.to_owned(), input.dtype?))).collect();
         if self.devices > MAX_DEVICES {
             return Err(Status::invalid_argument(format!("--devices is at most {MAX_DEVICES}")));
         }
@@ -52,26 +62,36 @@ impl RunArgs {
             protocols.alias("grpc", protocol)?;
         }
         let graphs = GraphManager::new(&client, GraphOptions::new().devices(self.devices).protocols(protocols));
-        let session = graphs.session(graph).or_else(|refusal| self.print(Err(&refusal)).and(Err(refusal)))?;
+        let session = graphs.session(graph);
+        // A master may well run what cannot run here.
+        if let (Err(refusal), None) = (&session, &self.master) {
+            return self.refuse(refusal.clone());
+        }
         if self.fetch.is_empty() && self.target.is_empty() {
             let refusal =
                 Status::invalid_argument(format!("give --fetch or --target; the outputs are: {}", outputs.join(", ")));
-            return self.print(Err(&refusal)).and(Err(refusal));
+            return self.refuse(refusal);
         }
 
         let cancel = interrupt::on_signal();
         let mut run = Run::new().timeout(self.limits.deadline()).cancel(cancel.clone()).stats(self.trace.is_some());
-        run = self
-            .inputs
-            .read(|name| session.dtype(name).ok())?
-            .into_iter()
-            .fold(run, |run, (name, value)| run.feed(name, value));
+        let dtype_of = |name: &str| match &session {
+            Ok(session) => session.dtype(name).ok(),
+            Err(_) => placeholders.get(name.strip_suffix(":0").unwrap_or(name)).copied(),
+        };
+        run = self.inputs.read(dtype_of)?.into_iter().fold(run, |run, (name, value)| run.feed(name, value));
         run = self.fetch.iter().fold(run, Run::fetch);
         run = self.target.iter().fold(run, Run::target);
         // Before any call is made, so that a bad path costs nothing.
         let trace_file = self.trace.as_ref().map(|path| self.create_trace(path)).transpose()?;
 
-        let result = session.run(run).await;
+        let result = match &self.master {
+            None => session?.run(run).await,
+            Some(address) => match master::run(&client, address, &bytes, run, &cancel).await {
+                Ok(result) => result,
+                Err(refusal) => return self.refuse(refusal),
+            },
+        };
         self.print(result.as_ref().map(|ran| &ran.outputs[..]))?;
         if let Some(file) = trace_file {
             let nodes = result.as_ref().map_or(&[][..], |ran| &ran.stats.nodes);
@@ -82,6 +102,10 @@ impl RunArgs {
             Err(_) if cancel.is_cancelled() => Exit::Interrupted,
             Err(_) => Exit::Failed,
         })
+    }
+
+    fn refuse(&self, refusal: Status) -> Result<Exit, Status> {
+        self.print(Err(&refusal)).and(Err(refusal))
     }
 
     fn create_trace(&self, path: &Path) -> Result<File, Status> {

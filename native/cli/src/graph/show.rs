@@ -22,7 +22,7 @@ pub(super) struct ShowArgs {
 
 impl ShowArgs {
     pub(super) fn run(self) -> Result<Exit, Status> {
-        let (graph, ops) = (load(&self.file)?, Ops::standard());
+        let ((graph, _), ops) = (load(&self.file)?, Ops::standard());
         let outline = Outline::new(&graph, &ops);
         let text = if self.dot {
             outline.to_dot()

@@ -10,7 +10,7 @@ has an `allcall worker` among its tasks.
             print(session.run(replies))
 """
 
-from .library import declare_ops
-from .ops import TryRpcResult, rpc, try_rpc
+from ._library import declare_ops
+from ._ops import TryRpcResult, rpc, try_rpc
 
 __all__ = ["TryRpcResult", "declare_ops", "rpc", "try_rpc"]

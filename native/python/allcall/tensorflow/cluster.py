@@ -19,10 +19,10 @@ from collections.abc import Iterator, Sequence
 
 import tensorflow as tf
 
-from .ops import try_rpc
+from ._ops import try_rpc
 
-JOB = "allcall"
-STATUS_NAMES = {0: "OK", 4: "DEADLINE_EXCEEDED", 14: "UNAVAILABLE"}
+_JOB = "allcall"
+_STATUS_NAMES = {0: "OK", 4: "DEADLINE_EXCEEDED", 14: "UNAVAILABLE"}
 
 
 def _free_addresses(count: int) -> list[str]:
@@ -46,15 +46,16 @@ def _run_batch(target: str, workers: int, servers: Sequence[str], calls: int) ->
         codes = []
         for task in range(workers):
             shard = addresses[task::workers]
-            with tf.device(f"/job:{JOB}/task:{task}"):
+            with tf.device(f"/job:{_JOB}/task:{task}"):
                 codes.append(try_rpc(shard, "/demo.Fleet/Status", b"", timeout_in_ms=10_000).status_code)
         with tf.compat.v1.Session(target) as session:
             began = time.monotonic()
             shards = session.run(codes, {addresses: [servers[call % len(servers)] for call in range(calls)]})
-            print(f"{calls} calls to {len(servers)} demo servers, one slow and one down: {time.monotonic() - began:.2f} s")
+            elapsed = time.monotonic() - began
+    print(f"{calls} calls to {len(servers)} demo servers, one slow and one down: {elapsed:.2f} s")
     for task, shard in enumerate(shards):
         counts = sorted(collections.Counter(shard.tolist()).items())
-        print(f"/job:{JOB}/task:{task}:", ", ".join(f"{n} {STATUS_NAMES.get(code, code)}" for code, n in counts))
+        print(f"/job:{_JOB}/task:{task}:", ", ".join(f"{n} {_STATUS_NAMES.get(code, code)}" for code, n in counts))
 
 
 def main() -> None:
@@ -74,15 +75,18 @@ def main() -> None:
     # Leaving by an exception is what stops the workers.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     master, *workers = _free_addresses(1 + args.workers)
-    cluster = {"chief": [master], JOB: workers}
+    cluster = {"chief": [master], _JOB: workers}
     with contextlib.suppress(KeyboardInterrupt), contextlib.ExitStack() as processes:
         fleet = processes.enter_context(_running([allcall, "demo", "--serve", "--port", "0"]))
         servers = fleet.stdout.readline().strip() if fleet.stdout else ""
         if not servers:
             sys.exit("the demo servers did not start")
         for task in range(args.workers):
-            config = json.dumps({"cluster": cluster, "task": {"type": JOB, "index": task}})
-            processes.enter_context(_running([allcall, "worker", "--allow", servers, "--log", "warn"], TF_CONFIG=config))
+            config = json.dumps({"cluster": cluster, "task": {"type": _JOB, "index": task}})
+            processes.enter_context(
+                _running([allcall, "worker", "--allow", servers, "--log", "warn"], TF_CONFIG=config)
+            )
+        print("warning: TensorFlow's master runs any graph for whoever can reach this machine", file=sys.stderr)
         server = tf.distribute.Server(cluster, job_name="chief")
         print(f"master: {master}\nworkers: {','.join(workers)}\nservers: {servers}")
         _run_batch(server.target, args.workers, servers.split(","), args.calls)

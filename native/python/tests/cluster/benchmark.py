@@ -62,7 +62,9 @@ def local_steps(length: int, steps: int) -> None:
         callables = [partial(bare_callable(threads=threads), A, B) for threads in (0, -1)]
 
         def ours() -> float:
-            result = json.loads(subprocess.check_output([Path(ALLCALL).with_name("graph-steps"), file.name, str(steps)]))
+            result = json.loads(
+                subprocess.check_output([Path(ALLCALL).with_name("graph-steps"), file.name, str(steps)])
+            )
             assert result["c"]["values"] == callables[0]()[0].tolist()
             return float(result["micros"])
 
@@ -78,7 +80,9 @@ def steps() -> None:
 def cluster() -> Iterator[tuple[str, Worker]]:
     """A master in this process, and a TensorFlow worker and an allcall worker, each in a process of its own."""
     spec = {job: [new_address()] for job in ("chief", "tensorflow", "allcall")}
-    theirs = subprocess.Popen([sys.executable, "-c", f"import tensorflow as tf; tf.distribute.Server({spec}, 'tensorflow').join()"])
+    theirs = subprocess.Popen(
+        [sys.executable, "-c", f"import tensorflow as tf; tf.distribute.Server({spec}, 'tensorflow').join()"]
+    )
     ours = Worker(spec, "allcall", 0)
     try:
         server = tf.distribute.Server(spec, job_name="chief")
@@ -121,8 +125,9 @@ def calls() -> None:
         elapsed = micros(lambda: session.run(result, feeds), 4)
         cpu, own = (cpu_micros() - before) / 5 / batch, (time.process_time() - own_before) * 1e6 / 5 / batch
         peak = Path(f"/proc/{ours.process.pid}/status").read_text().split("VmHWM:")[1].split()[0]
-        print(f"\nSteps of {batch} calls: {batch / elapsed * 1e6:.0f} calls/s; CPU for each call: {cpu:.1f} µs on the worker,")
-        print(f"{own:.2f} µs on the master; the worker's peak memory: {int(peak) >> 10} MiB")
+        print(f"\nSteps of {batch} calls: {batch / elapsed * 1e6:.0f} calls/s")
+        print(f"CPU for each call: {cpu:.1f} µs on the worker, {own:.2f} µs on the master")
+        print(f"The worker's peak memory: {int(peak) >> 10} MiB")
 
 
 if __name__ == "__main__":

@@ -15,14 +15,15 @@ MESSAGES = {
     "Named": "1:name:string 2:tensor:.tensorflow.TensorProto",
     "ExecOpts": "1:record_costs:bool 3:record_timeline:bool",
     "GetStatusResponse": "1:devices:.tensorflow.DeviceAttributes*",
-    "CreateWorkerSessionRequest": f"1:{SESSION} 2:server_def:.tensorflow.ServerDef 5:master_task:string 6:incarnation:int64",
+    "CreateWorkerSessionRequest": f"1:{SESSION} 2:server_def:.tensorflow.ServerDef "
+    "5:master_task:string 6:incarnation:int64",
     "DeleteWorkerSessionRequest": f"1:{SESSION}",
     "RegisterGraphRequest": f"1:{SESSION} 2:graph_def:.tensorflow.GraphDef 4:options:.tensorflow.GraphOptions "
     "5:debug:.tensorflow.DebugOptions 6:created:bool",
     "RegisterGraphResponse": "1:graph_handle:string",
     "DeregisterGraphRequest": "1:graph_handle:string",
     "RunGraphRequest": "1:graph_handle:string 2:step_id:int64 3:send:Named* 4:recv_key:string* 5:exec_opts:ExecOpts "
-    f"8:{SESSION} 9:errors_in_body:bool 10:created:bool 11:request_id:int64",
+    f"8:{SESSION} 6:is_partial:bool 9:errors_in_body:bool 10:created:bool 11:request_id:int64",
     "RunGraphResponse": "1:recv:Named* 3:cost_graph:.tensorflow.CostGraphDef 5:status_code:int32",
     "RecvTensorRequest": "1:step_id:int64 2:rendezvous_key:string 7:request_id:int64",
     "RecvTensorResponse": "1:tensor:.tensorflow.TensorProto",
@@ -43,7 +44,10 @@ def _message_classes() -> dict[str, type[Message]]:
                 added.type = getattr(field, f"TYPE_{kind.upper()}")
                 continue
             added.type, added.type_name = field.TYPE_MESSAGE, kind
-            if kind.startswith(".") and (source := pool.FindMessageTypeByName(kind[1:]).file.name) not in file.dependency:
+            if (
+                kind.startswith(".")
+                and (source := pool.FindMessageTypeByName(kind[1:]).file.name) not in file.dependency
+            ):
                 file.dependency.append(source)
     pool.Add(file)
     return {name: message_factory.GetMessageClass(pool.FindMessageTypeByName(f"direct.{name}")) for name in MESSAGES}
@@ -94,10 +98,14 @@ class Client:
     def adder(self, op: str = "AddV2", device: str | None = None) -> GraphDef:
         return self.graph(op, "a b", tf.float32, device)
 
-    def start_rpc(self, address: str, method: str, request: bytes = b"", protocol: str = "grpc", step: int = 1) -> grpc.Future:
+    def start_rpc(
+        self, address: str, method: str, request: bytes = b"", protocol: str = "grpc", step: int = 1
+    ) -> grpc.Future:
         """Makes one call through a graph of its own, whose handle is left in `last_handle`."""
         graph = self.graph("Rpc", "address method request", tf.string, protocol=AttrValue(s=protocol.encode()))
         self.last_handle = self.call("RegisterGraph", graph_def=graph).graph_handle
         self.call("CleanupGraph", step_id=step)
         send = self.feeds(address=address, method=method, request=request)
-        return self.start("RunGraph", graph_handle=self.last_handle, step_id=step, send=send, recv_key=[self.key("out")])
+        return self.start(
+            "RunGraph", graph_handle=self.last_handle, step_id=step, send=send, recv_key=[self.key("out")]
+        )

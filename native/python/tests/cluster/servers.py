@@ -85,9 +85,12 @@ class Worker:
     def log(self) -> list[dict[str, object]]:
         return [json.loads(line) for line in Path(self._log.name).read_text().splitlines()]
 
-    def metric(self, name: str) -> float:
+    def metrics(self) -> str:
         with urllib.request.urlopen(f"http://{self.metrics_address}/metrics", timeout=30) as response:
-            lines = response.read().decode().splitlines()
+            return str(response.read().decode())
+
+    def metric(self, name: str) -> float:
+        lines = self.metrics().splitlines()
         samples = dict(line.rsplit(" ", 1) for line in lines if not line.startswith("#"))
         return float(samples.get(f"allcall_worker_{name}", 0))
 

@@ -39,7 +39,9 @@ def once_the_call_arrives(probe: Probe, step: Callable[[], object]) -> Future[ob
     ("code", "error"),
     [(5, tf.errors.NotFoundError), (7, tf.errors.PermissionDeniedError), (10, tf.errors.AbortedError)],
 )
-def test_a_failing_call_keeps_its_code_and_the_session(cluster: Cluster, probe: Probe, code: int, error: type[Exception]) -> None:
+def test_a_failing_call_keeps_its_code_and_the_session(
+    cluster: Cluster, probe: Probe, code: int, error: type[Exception]
+) -> None:
     method = tf1.placeholder(tf.string, [])
     reply = relayed(probe, method, failure(code, "as asked"))
     with cluster.session() as session:

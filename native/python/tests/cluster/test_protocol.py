@@ -53,13 +53,20 @@ def outcomes(worker: Client) -> dict[str, object]:
         "devices": [register(device=device) for device in ("", "/cpu:0", "/job:x/replica:0/task:0/device:CPU:0")],
         "an unknown op": register("Frobnicate"),
         "an unknown session": [register(session_handle="direct"), register(**session)],
-        "creating twice": [worker.code("CreateWorkerSession", session_handle="direct", server_def=server_def) for _ in "12"],
-        "in the session": run(12, graph_handle=worker.call("RegisterGraph", graph_def=worker.adder(), **session).graph_handle, **session),
+        "creating twice": [
+            worker.code("CreateWorkerSession", session_handle="direct", server_def=server_def) for _ in "12"
+        ],
+        "in the session": run(
+            12, graph_handle=worker.call("RegisterGraph", graph_def=worker.adder(), **session).graph_handle, **session
+        ),
         "deleting twice": [worker.code("DeleteWorkerSession", session_handle="direct") for _ in "12"],
         "in the deleted session": run(13, **session),
         "deregistering twice": [worker.code("DeregisterGraph", graph_handle=handle) for _ in "12"],
         "a deregistered handle": run(14),
-        "another package": worker.channel.unary_unary("/tensorflow.grpc.WorkerService/GetStatus").future(b"").code().name,
+        "another package": worker.channel.unary_unary("/tensorflow.grpc.WorkerService/GetStatus")
+        .future(b"")
+        .code()
+        .name,
     }
 
 

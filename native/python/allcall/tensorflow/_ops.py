@@ -9,7 +9,7 @@ import tensorflow as tf
 from tensorflow.core.framework.attr_value_pb2 import AttrValue
 from tensorflow.core.framework.graph_pb2 import GraphDef
 
-from .library import INPUTS, OUTPUTS, declare_ops
+from ._library import INPUTS, OUTPUTS, declare_ops
 
 Strings: TypeAlias = str | bytes | Sequence[str | bytes] | npt.NDArray[np.generic] | tf.Tensor
 
@@ -89,7 +89,9 @@ def _add_node(
             "fail_fast": AttrValue(b=fail_fast),
             "timeout_in_ms": AttrValue(i=timeout_in_ms),
         }
-        outputs: list[tf.Tensor] = graph.create_op(op, inputs, list(OUTPUTS[op].values()), name=scope, attrs=attrs).outputs
+        outputs: list[tf.Tensor] = graph.create_op(
+            op, inputs, list(OUTPUTS[op].values()), name=scope, attrs=attrs
+        ).outputs
     for output in outputs:
         output.set_shape(shape)
     return outputs
