@@ -3,6 +3,7 @@
 use allcall_core::{Outcome, StreamMessage};
 use std::sync::Arc;
 use std::task::Wake;
+use std::time::Duration;
 use wasm_bindgen::prelude::*;
 
 #[wasm_bindgen]
@@ -59,7 +60,7 @@ impl EventSink {
             outcome.response().map_or(&[], |response| response),
             outcome.sent,
             outcome.attempts,
-            (outcome.elapsed.as_secs_f64() * 1e6).round() / 1e3,
+            millis(outcome.elapsed),
         );
     }
 }
@@ -68,4 +69,9 @@ impl Wake for EventSink {
     fn wake(self: Arc<Self>) {
         self.resume();
     }
+}
+
+/// Milliseconds, to the microsecond.
+pub(crate) fn millis(time: Duration) -> f64 {
+    (time.as_secs_f64() * 1e6).round() / 1e3
 }

@@ -3,6 +3,7 @@ import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { after, afterEach, beforeEach, test } from "node:test";
+import { createClient } from "allcall/full";
 import { launchChromium } from "./support/browser.js";
 import { etcdDescriptorSet } from "./support/etcd.js";
 import { COMMAND, firstLine, PACKAGE, scriptedServer } from "./support/servers.js";
@@ -29,12 +30,12 @@ afterEach(async () => {
 const field = (label) => page.getByLabel(label, { exact: true });
 const button = (name) => page.getByRole("button", { name });
 const counts = () => page.locator("#counts button").allTextContents();
-const column = (number) => page.locator(`tbody td:nth-child(${number})`).allTextContents();
+const column = (number) => page.locator(`#table tbody td:nth-child(${number})`).allTextContents();
 const frame = () =>
   page.evaluate(() => new Promise((drawn) => requestAnimationFrame(() => requestAnimationFrame(drawn))));
 
 async function ended(state = /^Done/) {
-  await page.locator("#state", { hasText: state }).waitFor({ timeout: 200_000 });
+  await page.locator("#batch-state", { hasText: state }).waitFor({ timeout: 200_000 });
   await frame();
 }
 
@@ -89,7 +90,7 @@ test("it finds methods by reflection, offers a template, and gives each address 
   const light = await background();
   await picture("light");
   await page.emulateMedia({ colorScheme: "dark" });
-  await page.locator("tbody tr").nth(3).click();
+  await page.locator("#table tbody tr").nth(3).click();
   await frame();
   await picture("dark");
   assert.notEqual(await background(), light);
@@ -163,7 +164,7 @@ test("a descriptor set stands in for reflection, and a server's message cannot b
 test("what cannot be run gets a message that names the cause", async () => {
   await field("Method").selectOption("demo.Store/Get");
   await field("Request").fill('{"key":"a"}\n{"key":');
-  await run(/^Not run/);
+  await run(/^Failed/);
   assert.match(await page.getByRole("alert").textContent(), /^line 2 is not JSON/);
   await drop("other.csv", "name,age\nada,36\n");
   assert.match(await page.getByRole("alert").textContent(), /other\.csv: unknown column `name`/);
@@ -181,6 +182,40 @@ test("10,000 rows are all reachable, while the page holds only those in view", a
   await page.getByRole("grid").press("End");
   await frame();
   assert.equal((await column(1)).at(-1), "9999");
-  assert.ok((await page.locator("tbody tr").count()) < 60);
+  assert.ok((await page.locator("#table tbody tr").count()) < 60);
   assert.equal((await downloaded("Download JSONL")).split("\n").length, 10_001);
+});
+
+test("it runs the router, shards and top-ten graph over gRPC-Web, and draws it with each node's time", async () => {
+  const fleet = (await field("Addresses").inputValue()).split("\n");
+  await page.getByRole("link", { name: "Graph" }).click();
+  await field("query").fill("hedged requests");
+  await button("Run").click();
+  await page.locator("#step-state", { hasText: /^Done/ }).waitFor();
+  await picture("graph");
+
+  // The same answer, worked out here from plain calls.
+  const search = { address: fleet.slice(0, 4), method: "demo.Shard/Search", request: { query: "hedged requests" } };
+  const hits = (await (await createClient()).responses(search)).flatMap(({ titles, scores }) =>
+    titles.map((title, at) => ({ title, score: scores[at] })),
+  );
+  const best = hits.sort((a, b) => b.score - a.score).slice(0, 10);
+  const cells = await page.getByRole("table", { name: "Outputs" }).getByRole("cell").allTextContents();
+  assert.deepEqual(
+    cells,
+    best.flatMap(({ title, score }) => [title, String(score)]),
+  );
+
+  const times = await page.locator("#drawing .time").allTextContents();
+  assert.ok(times.length > 5 && times.every((time) => /^[\d.]+ m?s$/.test(time)), String(times));
+  assert.equal(await page.locator("#drawing .call").count(), 2);
+  await field("Every node").check();
+  assert.ok((await page.locator("#drawing .node").count()) > times.length);
+
+  const [saved] = await Promise.all([page.waitForEvent("download"), button("Save").click()]);
+  await page
+    .locator("#graph-file")
+    .setInputFiles({ name: "saved.pb", mimeType: "", buffer: readFileSync(await saved.path()) });
+  await page.getByText("saved.pb").waitFor();
+  assert.equal(await page.locator("#graph-inputs input").count(), 2);
 });

@@ -1,11 +1,14 @@
 import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
 import { test } from "node:test";
 import { create, fromBinary, toBinary } from "@bufbuild/protobuf";
 import { StringValueSchema } from "@bufbuild/protobuf/wkt";
 import { createClient } from "allcall/full";
 import { etcdDescriptorSet } from "./support/etcd.js";
 import { collect } from "./support/scripts.js";
-import { demoFleet } from "./support/servers.js";
+import { demoFleet, PACKAGE } from "./support/servers.js";
 
 const fleet = await demoFleet();
 const [address, , , , dead] = fleet;
@@ -116,4 +119,15 @@ test("a spreadsheet's cells are typed by the schema, and a row that does not fit
   assert.deepEqual([bad.status, bad.sent], ["INVALID_ARGUMENT", false]);
   assert.match(bad.message, /LIMIT.*many/);
   await assert.rejects(client.rowEncoder({ ...to, header: ["limt"] }), /unknown column `limt`.*limit/);
+});
+
+test("the README's programs run", () => {
+  const programs = [...readFileSync(join(PACKAGE, "README.md"), "utf8").matchAll(/```js\n(.*?)```/gs)];
+  const printed = programs.map(([, program]) => {
+    const input = program.replace(/127\.0\.0\.1:770(\d)/g, (_, member) => fleet[member - 1]);
+    return execFileSync(process.execPath, ["--input-type=module"], { input, cwd: PACKAGE, encoding: "utf8" });
+  });
+  assert.equal(printed.length, 2);
+  assert.match(printed[0], /^(\S+ \[[^\]]+\]\n){2}\S+ UNAVAILABLE\n$/);
+  assert.equal(printed[1].match(/^ {2}['"]/gm).length, 10);
 });

@@ -100,7 +100,7 @@ export class BatchForm {
   #methodPicked(): void {
     const method = this.#methods.method;
     this.#request.value = this.#drafts.get(method?.name) ?? JSON.stringify(method?.template ?? {}, null, 2);
-    showProblem("problem");
+    showProblem("batch-problem");
     if (this.#file !== undefined) void this.#describeFile(this.#file, method);
   }
 
@@ -112,14 +112,14 @@ export class BatchForm {
       const { rows } = await requestsInFile(file, await this.#methods.client, method);
       setText("rows-count", counted(rows.length, "row"));
     } catch (thrown) {
-      showProblem("problem", thrown);
+      showProblem("batch-problem", thrown);
     }
   }
 
   #load(file: File): void {
     readRowsFile(file).then(
       (rows) => this.#useFile(rows),
-      (thrown) => showProblem("problem", thrown),
+      (thrown) => showProblem("batch-problem", thrown),
     );
   }
 
@@ -131,7 +131,7 @@ export class BatchForm {
   }
 
   #acceptDrops(): void {
-    const view = element("calls", HTMLElement);
+    const view = element("calls-view", HTMLElement);
     for (const type of ["dragover", "dragleave", "drop"] as const) {
       view.addEventListener(type, (event) => {
         if (!event.dataTransfer?.types.includes("Files")) return;

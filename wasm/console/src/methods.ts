@@ -1,11 +1,11 @@
-import { createClient, type MethodInfo, type Policies } from "allcall/full";
+import { createClient, type Metadata, type MethodInfo } from "allcall/full";
 import { element, messageOf, onClick, onFilePicked } from "./dom.js";
 
 const REFLECTION_TIMEOUT_MS = 5000;
 
 export interface Fleet {
   addresses: string[];
-  metadata: Policies["metadata"];
+  metadata: Metadata;
 }
 
 /** The list of methods, from reflection or a descriptor set, and the client that knows their messages. */

@@ -60,7 +60,7 @@ function messages(text: string, place: string): object[] {
 }
 
 /** A 64-bit integer is kept as its digits, which ProtoJSON accepts and a number would round. */
-function parseJson(text: string, place: string): unknown {
+export function parseJson(text: string, place: string): unknown {
   try {
     return JSON.parse(text, (_, value: unknown, context?: { source?: string }) =>
       Number.isInteger(value) && !Number.isSafeInteger(value) ? (context?.source ?? value) : value,

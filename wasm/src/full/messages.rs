@@ -1,11 +1,11 @@
 //! Messages as JSON, by descriptor sets and reflection.
 
-use super::RowEncoder;
 use super::values::{object, promise};
+use super::{Builder, RowEncoder};
 use crate::Connections;
 use crate::error::StatusError;
 use crate::fields::Fields;
-use allcall_core::schema::{Json, MethodDescriptor, Schema, template};
+use allcall_core::schema::{Json, MethodDescriptor, Schema, ServiceDescriptor, template};
 use allcall_core::{Address, Cancel, Code, Detail, Method, Status};
 use js_sys::{Array, Promise, Uint8Array};
 use wasm_bindgen::prelude::*;
@@ -13,7 +13,7 @@ use wasm_bindgen::prelude::*;
 /// The types that a client knows. What one of its batches learns, the next need not ask for.
 #[wasm_bindgen]
 pub struct Types {
-    pub(super) schema: Schema,
+    schema: Schema,
     reflects: bool,
 }
 
@@ -87,19 +87,24 @@ impl Messages {
         promise(async move { Ok(RowEncoder::new(method.await?.input(), json, &table)?.into()) })
     }
 
-    /// Resolves to a description of every method. A service that cannot be described is left out.
+    /// Resolves to a description of every method.
     pub fn methods(&self) -> Promise {
         let schema = self.schema.clone();
         promise(async move {
-            let methods = Array::new();
-            for name in schema.services().await? {
-                match schema.service(&name).await {
-                    Ok(service) => service.methods().for_each(|method| _ = methods.push(&describe(&method))),
-                    Err(status) if status.code() == Code::InvalidArgument => {}
-                    Err(status) => return Err(status),
-                }
+            let services = services(&schema).await?;
+            let methods = services.iter().flat_map(ServiceDescriptor::methods);
+            Ok(methods.map(|method| describe(&method)).collect::<Array>().into())
+        })
+    }
+
+    /// Resolves to a graph builder that knows the client's types, and with `reflect` every service.
+    pub fn builder(&self, reflect: bool) -> Promise {
+        let schema = self.schema.clone();
+        promise(async move {
+            if reflect {
+                services(&schema).await?;
             }
-            Ok(methods.into())
+            Ok(Builder::new(&schema.descriptor_set())?.into())
         })
     }
 
@@ -122,6 +127,19 @@ impl Drop for Messages {
     fn drop(&mut self) {
         self.cancel();
     }
+}
+
+/// Every service, loaded. One that cannot be described is left out, so that it does not hide the others.
+async fn services(schema: &Schema) -> Result<Vec<ServiceDescriptor>, Status> {
+    let mut services = Vec::new();
+    for name in schema.services().await? {
+        match schema.service(&name).await {
+            Ok(service) => services.push(service),
+            Err(status) if status.code() == Code::InvalidArgument => {}
+            Err(status) => return Err(status),
+        }
+    }
+    Ok(services)
 }
 
 fn describe(method: &MethodDescriptor) -> JsValue {

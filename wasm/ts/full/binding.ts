@@ -1,5 +1,6 @@
 // What the Rust binding in ../../src/full exports. Nothing here is public.
 import type { Connections, Fields } from "../binding.js";
+import type { Graph, NodeStats } from "./graph.js";
 
 /** A client's schema. The garbage collector frees it. */
 export interface Types {
@@ -18,6 +19,7 @@ export interface Messages {
   decode(call: Lookup, reply: Uint8Array): Promise<string>;
   detail(typeUrl: string, value: Uint8Array): Promise<string>;
   rows(table: Fields): Promise<{ encode(cells: readonly string[]): Uint8Array }>;
+  builder(reflect: boolean): Promise<Builder>;
   methods(): Promise<RawMethod[]>;
   cancel(): void;
   free(): void;
@@ -41,3 +43,21 @@ export interface Task<Result> {
 
 /** A tensor's JSON, an array for a tuple, or `null` for a token. */
 export type RawLiteral = string | RawLiteral[] | null;
+
+/** A checked graph. The garbage collector frees it. */
+export interface Session {
+  outline(): Pick<Graph, "inputs" | "outputs" | "nodes">;
+  run(step: Fields): Task<{ outputs: string[]; stats: NodeStats[] }>;
+}
+
+/** A graph that is being built, whose values are numbers. The garbage collector frees it. */
+export interface Builder {
+  input(name: string, dtype: string, fallback: string | undefined): number;
+  constant(json: string, dtype: string | undefined): number;
+  call(step: Fields, addresses: number, sent: Uint32Array): Uint32Array;
+  topK(values: number, count: number): Uint32Array;
+  gather(values: number, positions: number): number;
+  op(op: string, inputs: Uint32Array, attributes: Fields[]): Uint32Array;
+  output(name: string, value: number): void;
+  save(): Uint8Array;
+}

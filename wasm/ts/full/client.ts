@@ -6,7 +6,9 @@ import type { Outcome } from "../outcome.js";
 import { onAbort } from "../signals.js";
 import { mustBe } from "../status.js";
 import type { Messages, Types } from "./binding.js";
+import { builderOf, type GraphBuilder } from "./builder.js";
 import { SchemaCodec } from "./codec.js";
+import { GRAPH_OPTIONS, type Graph, type GraphOptions, loadGraph } from "./graph.js";
 import type { Message } from "./json.js";
 import { BATCH_OPTIONS, type ClientOptions, type JsonOptions, TABLE, type Table, TEXTS } from "./options.js";
 import { type Computation, type Literal, run } from "./xla.js";
@@ -44,6 +46,21 @@ export interface Client extends BaseClient<Message, JsonOptions> {
   rowEncoder(table: Table, options?: Policies): Promise<(cells: readonly string[]) => Uint8Array>;
 
   /**
+   * Starts a graph of calls. Its methods' types come from the descriptor set, or by reflection from `address`.
+   *
+   * ```ts
+   * const graph = await client.graphBuilder(shards);
+   * const hits = graph.call({ address: shards, method, send: { query: graph.input("query", "string") }, want: ["scores"] });
+   * graph.output("best", graph.topK(hits.fields.scores, 10).values);
+   * const { outputs } = await graph.build().run({ query: "tea" });
+   * ```
+   */
+  graphBuilder(address?: Addresses, options?: Policies): Promise<GraphBuilder>;
+
+  /** Checks a binary or text `GraphDef`, and throws if it cannot run. Its `grpc` calls go over gRPC-Web. */
+  loadGraph(graph: Uint8Array | string, options?: GraphOptions): Graph;
+
+  /**
    * Runs an XLA computation on each server, and returns an outcome for each once its handles are
    * released. A whole run counts as one call. It rejects if the arguments do not fit.
    *
@@ -58,6 +75,9 @@ export function fullClientOf(connections: Connections, types: Types, defaults: C
   const open = (settings: Settings, addresses: readonly string[]) =>
     types.messages(connections, { ...settings, addresses: addresses.map(absolute) });
   const codecFor = (settings: Settings) => new SchemaCodec(settings, (addresses) => open(settings, addresses));
+
+  const load = (graph: Uint8Array | string, options: GraphOptions = {}) =>
+    loadGraph(connections, graph, settingsOf(defaults, checked(options, GRAPH_OPTIONS)));
 
   /** Runs `work` on a schema whose reflection goes to `address`, until it ends or a signal is aborted. */
   async function withMessages<Result>(
@@ -83,6 +103,13 @@ export function fullClientOf(connections: Connections, types: Types, defaults: C
 
     run: async (computation, options = {}) =>
       run(connections, computation, settingsOf(defaults, checked(options, POLICIES))),
+
+    async graphBuilder(address = [], options = {}) {
+      const builder = await withMessages(address, options, (messages) => messages.builder(address.length > 0));
+      return builderOf(builder, load);
+    },
+
+    loadGraph: load,
 
     async methods(address = [], options = {}) {
       const methods = await withMessages(address, options, (messages) => messages.methods());

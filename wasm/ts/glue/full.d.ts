@@ -9,3 +9,4 @@ export function runComputation(
   settings: Fields,
   sink: EventSink,
 ): binding.Task<binding.RawLiteral[]>;
+export const Session: new (connections: Connections, settings: Fields, source: Uint8Array) => binding.Session;

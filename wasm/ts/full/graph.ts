@@ -1,0 +1,92 @@
+import type { Connections, Settings } from "../binding.js";
+import { isRaw } from "../codec.js";
+import { Session } from "../glue/full.js";
+import { COUNT, checked, MILLISECONDS, POLICIES, type Policies, type Rules, SIGNAL } from "../options.js";
+import { mustBe } from "../status.js";
+import { TEXTS } from "./options.js";
+import { finish } from "./task.js";
+import { type DataType, type Tensor, type TensorLike, tensorFromJson, tensorToJson } from "./tensor.js";
+
+/** One node of a graph. */
+export interface GraphNode {
+  name: string;
+  op: string;
+  /** The nodes that it waits for. */
+  inputs: string[];
+}
+
+/** One run of one node. Times are from the start of the step. */
+export interface NodeStats {
+  node: string;
+  op: string;
+  device: string;
+  startMs: number;
+  elapsedMs: number;
+  /** The size of its outputs. */
+  bytes: number;
+}
+
+/** The options of a graph. Its calls keep to the policies. */
+export interface GraphOptions extends Policies {
+  /** How many CPU devices its nodes may be placed on. Defaults to 1. */
+  devices?: number | undefined;
+}
+
+export const GRAPH_OPTIONS: Rules<GraphOptions> = { ...POLICIES, devices: COUNT };
+
+/** The options of one step. */
+export interface StepOptions {
+  /** The tensors to compute, as `node` or `node:1`. Defaults to the graph's outputs, unless there are targets. */
+  fetches?: readonly string[] | undefined;
+  /** Nodes to run for their effect. */
+  targets?: readonly string[] | undefined;
+  /** The time for the whole step. Defaults to no limit. */
+  timeoutMs?: number | undefined;
+  /** Stops the step and its calls. */
+  signal?: AbortSignal | undefined;
+}
+
+/** What a step gave. */
+export interface Step {
+  /** The fetches, by the names that were asked for. */
+  outputs: Record<string, Tensor>;
+  /** The nodes that ran. */
+  stats: NodeStats[];
+}
+
+/** A checked graph of calls, in TensorFlow's `GraphDef` format. Any number of its steps may run at once. */
+export interface Graph {
+  readonly inputs: readonly { name: string; dtype: DataType }[];
+  readonly outputs: readonly string[];
+  readonly nodes: readonly GraphNode[];
+  /** Runs one step. It rejects with a `StatusError` if a node fails. */
+  run(feeds?: Readonly<Record<string, TensorLike>>, options?: StepOptions): Promise<Step>;
+  /** The `GraphDef`, which `loadGraph` and `allcall graph run` read. */
+  save(): Uint8Array;
+}
+
+const STEP_OPTIONS: Rules<StepOptions> = { fetches: TEXTS, targets: TEXTS, timeoutMs: MILLISECONDS, signal: SIGNAL };
+
+export function loadGraph(connections: Connections, graph: Uint8Array | string, settings: Settings): Graph {
+  if (!isRaw(graph)) throw mustBe("a graph", "a Uint8Array or a string", graph);
+  const source = typeof graph === "string" ? new TextEncoder().encode(graph) : new Uint8Array(graph);
+  const session = new Session(connections, settings, source);
+  const { signals } = settings;
+  const outline = session.outline();
+  return {
+    ...outline,
+
+    async run(feeds = {}, options = {}) {
+      if (typeof feeds !== "object" || feeds === null || Symbol.iterator in feeds) {
+        throw mustBe("the feeds", "an object of tensors by name", feeds);
+      }
+      const { targets, fetches = targets ? [] : outline.outputs, signal, timeoutMs } = checked(options, STEP_OPTIONS);
+      const values = Object.values(feeds).map(tensorToJson);
+      const task = session.run({ feeds: Object.keys(feeds), values, fetches, targets, timeoutMs });
+      const { outputs, stats } = await finish(task, signal ? [...signals, signal] : signals);
+      return { outputs: Object.fromEntries(outputs.map((json, at) => [fetches[at], tensorFromJson(json)])), stats };
+    },
+
+    save: () => source.slice(),
+  };
+}
