@@ -6,18 +6,19 @@ import { join } from "node:path";
 import { after, test } from "node:test";
 import { launchChromium } from "./support/browser.js";
 import {
+  answering,
   COMMAND,
   deadAddress,
   eventually,
   firstLine,
   PACKAGE,
+  pythonWith,
+  ROOT,
   staticSite,
   temporaryFolder,
 } from "./support/servers.js";
 
-const ROOT = join(PACKAGE, "..");
-const findPython = 'set -e; tools=$("$0" jax); eval "$tools"; printf %s "$JAX_PYTHON"';
-const python = execFileSync("bash", ["-c", findPython, join(ROOT, "tests/tools")], { encoding: "utf8" });
+const python = pythonWith("jax");
 process.env.PYTHONPATH = join(ROOT, "native/python");
 
 const folder = temporaryFolder();
@@ -36,8 +37,7 @@ async function proxyAsDocumented() {
     `--entryPoints.web.address=${new URL(proxy).host}`,
     `--providers.file.filename=${file}`,
   ]);
-  const check = { method: "POST", headers: { "content-type": "application/grpc-web+proto" }, body: new Uint8Array(5) };
-  await eventually(async () => (await fetch(`${proxy}/xla.XlaService/Unregister`, check).catch(() => undefined))?.ok);
+  await answering(`${proxy}/xla.XlaService/Unregister`);
   return proxy;
 }
 

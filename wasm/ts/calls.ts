@@ -1,5 +1,5 @@
 import type { Metadata } from "./metadata.js";
-import { unknownName } from "./options.js";
+import { BATCH_OPTIONS, unknownName } from "./options.js";
 import { invalid, mustBe } from "./status.js";
 
 /** One call of a list or a lazy iterable. */
@@ -57,8 +57,24 @@ export function inputOf(calls: Calls<unknown>, layout: Layout, checkRequest: (re
 
 const PARTS = ["address", "method", "request"];
 
+const PARTS_OF_A_CALL = [...PARTS, "metadata", "timeoutMs"];
+
+function misplaced(option: string): Error {
+  return invalid(`\`${option}\` is an option of the whole batch; give it in the second argument`);
+}
+
+/** A call may carry the caller's own properties, such as an id, but none that was surely meant to have an effect. */
+export function refuseMisplaced(call: object): void {
+  for (const [name, value] of Object.entries(call)) {
+    if (PARTS_OF_A_CALL.includes(name) || value === undefined) continue;
+    if (Object.hasOwn(BATCH_OPTIONS, name)) throw misplaced(name);
+    if (name === "timeout" || name === "headers") throw unknownName("part of a call", name, PARTS_OF_A_CALL);
+  }
+}
+
 function broadcast(batch: Batch<unknown>, layout: Layout, checkRequest: (request: unknown) => void): Input {
   const stray = Object.keys(batch).find((name) => !PARTS.includes(name));
+  if (stray !== undefined && Object.hasOwn(BATCH_OPTIONS, stray)) throw misplaced(stray);
   if (stray !== undefined) throw unknownName("part of a batch", stray, PARTS);
   if (layout.cross && layout.spread) throw invalid("`cross` and `spread` cannot be used together");
 

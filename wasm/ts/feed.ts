@@ -1,5 +1,5 @@
 import type { CallSource, Fields, Settings } from "./binding.js";
-import { absolute, type Call, checkText, type Input } from "./calls.js";
+import { absolute, type Call, checkText, type Input, refuseMisplaced } from "./calls.js";
 import type { Codec, Encoded, Eventually } from "./codec.js";
 import { flattenMetadata } from "./metadata.js";
 import { checked, MILLISECONDS } from "./options.js";
@@ -113,6 +113,7 @@ export class Feed implements CallSource {
       fields.address = absolute(address);
     }
     checkText("method", method);
+    refuseMisplaced(call);
     if (timeoutMs !== undefined) Object.assign(fields, checked({ timeoutMs }, { timeoutMs: MILLISECONDS }));
     if (metadata !== undefined) fields.metadata = flattenMetadata([metadata]);
   }

@@ -16,7 +16,7 @@ export interface Policies {
    * to no limit for a server stream. 0 and `Infinity` are no limit.
    */
   timeoutMs?: number | undefined;
-  /** The time for the whole batch, queueing included. Defaults to no limit. */
+  /** The time for the whole batch, queueing included. Defaults to no limit, as 0 and `Infinity` are. */
   deadlineMs?: number | undefined;
   /** The most bytes in one reply. A larger one fails its call as RESOURCE_EXHAUSTED. Defaults to 256 MiB. */
   maxReplySize?: number | undefined;
@@ -90,6 +90,10 @@ function atLeast(least: number): Rule {
   ];
 }
 
+export function oneOf(...words: string[]): Rule {
+  return [`${words.slice(0, -1).join(", ")} or ${words.at(-1)}`, (value: string) => words.includes(value)];
+}
+
 export const FLAG = ofType("boolean");
 export const COUNT = atLeast(1);
 const FUNCTION = ofType("function");
@@ -124,7 +128,7 @@ export const POLICIES: Rules<Policies> = {
 export const CLIENT_OPTIONS: Rules<ClientOptions> = {
   ...POLICIES,
   fetch: FUNCTION,
-  credentials: ["omit, same-origin or include", (value) => ["omit", "same-origin", "include"].includes(value)],
+  credentials: oneOf("omit", "same-origin", "include"),
   perOrigin: COUNT,
   wasm: ["a URL, a response, bytes or a module", (value: unknown) => ["string", "object"].includes(typeof value)],
 };
@@ -137,9 +141,14 @@ export const BATCH_OPTIONS: Rules<BatchOptions> = {
   decode: FUNCTION,
 };
 
+/** A promise, a signal, a map or an array has no properties of its own, and would pass for an empty object. */
+export function isRecord(value: unknown): value is object {
+  return Object.prototype.toString.call(value) === "[object Object]";
+}
+
 /** A copy of `options` without the unset ones. Throws for one that is unknown or breaks its rule. */
 export function checked<Options extends object>(options: Options, rules: Record<string, Rule>): Options {
-  if (typeof options !== "object" || options === null) throw mustBe("the options", "an object", options);
+  if (!isRecord(options)) throw mustBe("the options", "an object", options);
   const entries = Object.entries(options).filter(([, value]) => value !== undefined && value !== null);
   for (const [name, value] of entries) {
     const rule = Object.hasOwn(rules, name) ? rules[name] : undefined;
@@ -151,7 +160,7 @@ export function checked<Options extends object>(options: Options, rules: Record<
 
 export function unknownName(kind: string, name: string, known: readonly string[]): Error {
   const stem = name.slice(0, 4).toLowerCase();
-  const near = known.filter((other) => other.startsWith(stem));
+  const near = known.filter((other) => other.startsWith(stem === "head" ? "meta" : stem));
   const hint = near.length > 0 ? `did you mean ${near.join(" or ")}?` : `known: ${known.join(", ")}`;
   return invalid(`unknown ${kind} \`${name}\`; ${hint}`);
 }

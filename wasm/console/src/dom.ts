@@ -28,6 +28,30 @@ export function onFilePicked(buttonId: string, inputId: string, action: (file: F
   });
 }
 
+/** Takes a file that is dropped anywhere on an element, which has the class `dropping` while one is held over it. */
+export function onFileDropped(id: string, action: (file: File) => void): void {
+  const target = element(id, HTMLElement);
+  for (const type of ["dragover", "dragleave", "drop"] as const) {
+    target.addEventListener(type, (event) => {
+      if (!event.dataTransfer?.types.includes("Files")) return;
+      event.preventDefault();
+      target.classList.toggle("dropping", type === "dragover");
+      const [file] = event.dataTransfer.files;
+      if (type === "drop" && file !== undefined) action(file);
+    });
+  }
+}
+
+/** Throws for a file that is too large for a page. */
+export function checkSize(file: File): void {
+  if (file.size > 64 << 20) throw new Error(`${file.name} is over 64 MiB; use the allcall command for it`);
+}
+
+export async function bytesOf(file: File): Promise<Uint8Array> {
+  checkSize(file);
+  return new Uint8Array(await file.arrayBuffer());
+}
+
 /** Shows what was thrown in an alert, or hides the alert for nothing. */
 export function showProblem(id: string, thrown?: unknown): void {
   element(id, HTMLElement).hidden = thrown === undefined;

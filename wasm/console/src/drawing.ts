@@ -34,7 +34,7 @@ export function drawGraph(nodes: readonly GraphNode[], stats: readonly NodeStats
 
   const times = new Map<string, number>();
   for (const { node, elapsedMs } of stats) times.set(node, (times.get(node) ?? 0) + elapsedMs);
-  const longest = Math.max(...times.values(), 0.001);
+  const longest = Math.max(...nodes.map(({ name }) => times.get(name) ?? 0), 0.001);
   const { width = 0, height = 0 } = plan.graph() as { width?: number; height?: number };
   return shape(
     "svg",

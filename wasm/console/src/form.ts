@@ -1,8 +1,15 @@
-import type { Batch, BatchOptions, Client, MethodInfo } from "allcall/full";
-import { element, onClick, onFilePicked, setText, showProblem } from "./dom.js";
+import type { Batch, BatchOptions, Client, JsonOptions, MethodInfo } from "allcall/full";
+import { element, onClick, onFileDropped, onFilePicked, setText, showProblem } from "./dom.js";
 import { count, counted } from "./format.js";
 import { type Fleet, MethodPicker } from "./methods.js";
-import { type Requests, type RowsFile, readRowsFile, requestsInFile, requestsInJson } from "./requests.js";
+import {
+  type CellOptions,
+  type Requests,
+  type RowsFile,
+  readRowsFile,
+  requestsInFile,
+  requestsInJson,
+} from "./requests.js";
 import { MOST_ROWS } from "./results.js";
 
 const POLICIES = ["concurrency", "timeoutMs", "retries", "rate", "hedge", "quorum"] as const;
@@ -12,7 +19,7 @@ export interface Job {
   client: Client;
   method: MethodInfo;
   batch: Batch<object>;
-  options: BatchOptions<object, unknown>;
+  options: BatchOptions<object, unknown> & JsonOptions;
   total: number;
 }
 
@@ -44,7 +51,7 @@ export class BatchForm {
       this.#request.focus();
     });
     onFilePicked("pick-rows", "rows-file", (file) => this.#load(file));
-    this.#acceptDrops();
+    onFileDropped("calls-view", (file) => this.#load(file));
     this.#countAddresses();
     void this.#methods.refresh();
   }
@@ -68,7 +75,7 @@ export class BatchForm {
     if (method === undefined) throw new Error("pick a method first");
     const client = await this.#methods.client;
     const { rows, encode }: Requests = this.#file
-      ? await requestsInFile(this.#file, client, method)
+      ? await requestsInFile(this.#file, client, method, cellOptions())
       : { rows: requestsInJson(this.#request.value) };
     const repeat = numberIn("repeat") ?? 1;
     const spread = element("layout", HTMLSelectElement).value === "spread";
@@ -84,13 +91,13 @@ export class BatchForm {
       client,
       method,
       batch: { address: addresses, method: method.name, request },
-      options: { ...policies, metadata, encode, spread, cross: !spread },
+      options: { ...policies, metadata, encode, bytes: cellOptions().bytes, spread, cross: !spread },
       total,
     };
   }
 
   #addressList(): string[] {
-    return this.#addresses.value.split(/[\s,]+/).filter((address) => address !== "");
+    return this.#addresses.value.split(/[\s,;"']+/).filter((address) => address !== "");
   }
 
   #countAddresses(): void {
@@ -109,7 +116,7 @@ export class BatchForm {
     setText("rows-count", "");
     if (method === undefined) return;
     try {
-      const { rows } = await requestsInFile(file, await this.#methods.client, method);
+      const { rows } = await requestsInFile(file, await this.#methods.client, method, cellOptions());
       setText("rows-count", counted(rows.length, "row"));
     } catch (thrown) {
       showProblem("batch-problem", thrown);
@@ -126,22 +133,20 @@ export class BatchForm {
   #useFile(file: RowsFile | undefined): void {
     this.#file = file;
     this.#request.hidden = file !== undefined;
-    element("rows", HTMLElement).hidden = file === undefined;
+    for (const id of ["rows", "cells"]) element(id, HTMLElement).hidden = file === undefined;
     this.#methodPicked();
   }
+}
 
-  #acceptDrops(): void {
-    const view = element("calls-view", HTMLElement);
-    for (const type of ["dragover", "dragleave", "drop"] as const) {
-      view.addEventListener(type, (event) => {
-        if (!event.dataTransfer?.types.includes("Files")) return;
-        event.preventDefault();
-        view.classList.toggle("dropping", type === "dragover");
-        const [file] = event.dataTransfer.files;
-        if (type === "drop" && file !== undefined) this.#load(file);
-      });
-    }
-  }
+function cellOptions(): CellOptions {
+  const chosen = (id: string) => element(id, HTMLSelectElement).value || undefined;
+  const utcOffset = element("utcOffset", HTMLInputElement).value.trim() || undefined;
+  return {
+    bytes: chosen("bytes"),
+    decimalMark: chosen("decimalMark"),
+    dateOrder: chosen("dateOrder"),
+    utcOffset,
+  } as CellOptions;
 }
 
 function numberIn(id: string): number | undefined {

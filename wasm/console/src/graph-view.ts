@@ -1,5 +1,5 @@
 import { createClient, type Graph, type NodeStats, type Tensor, type TensorLike } from "allcall/full";
-import { download, element, onClick, onFilePicked, setText, showProblem } from "./dom.js";
+import { bytesOf, download, element, onClick, onFileDropped, onFilePicked, setText, showProblem } from "./dom.js";
 import { drawGraph } from "./drawing.js";
 import { topTenGraph } from "./example-graph.js";
 import { counted, duration } from "./format.js";
@@ -9,6 +9,9 @@ import { parseJson } from "./requests.js";
 import { RunControls } from "./run-controls.js";
 
 const MOST_OUTPUT_ROWS = 100;
+const LONGEST_OUTPUT = 300;
+/** Enough for a graph that places its nodes. Those that it does not name cost nothing. */
+const DEVICES = 16;
 
 /** Runs the example graph or one from a file, and draws it with each node's time. */
 export class GraphView {
@@ -25,11 +28,8 @@ export class GraphView {
     new RunControls("step", (running) => this.#run(running.signal));
     this.#everyNode.addEventListener("change", () => this.#draw(this.#stats));
     onClick("example-graph", () => this.#openExample());
-    onFilePicked("pick-graph", "graph-file", (file) => {
-      void this.#open(file.name, {}, async () =>
-        (await this.#client()).loadGraph(new Uint8Array(await file.arrayBuffer())),
-      );
-    });
+    onFilePicked("pick-graph", "graph-file", (file) => this.#openFile(file));
+    onFileDropped("graph-view", (file) => this.#openFile(file));
     onClick("save-graph", () => this.#graph && download("graph.pb", new Blob([this.#graph.save() as BlobPart])));
   }
 
@@ -45,6 +45,12 @@ export class GraphView {
       values.router = addresses[0] ?? "";
       return topTenGraph(await this.#client(), addresses, { timeoutMs: 5000 });
     });
+  }
+
+  #openFile(file: File): void {
+    void this.#open(file.name, {}, async () =>
+      (await this.#client()).loadGraph(await bytesOf(file), { devices: DEVICES }),
+    );
   }
 
   async #open(title: string, values: Record<string, string>, load: () => Promise<Graph>): Promise<void> {
@@ -101,9 +107,10 @@ function feedOf({ name, value, placeholder: dtype }: HTMLInputElement): TensorLi
 function showOutputs(outputs: Record<string, Tensor>): void {
   const table = element("graph-outputs", HTMLTableElement);
   const columns = Object.values(outputs).map(({ dtype, values, base64 }) => {
-    const shown = (base64 ?? values).slice(0, MOST_OUTPUT_ROWS);
+    const isBinary = values.some((value) => /[^\P{Cc}\t\r\n]|\uFFFD/u.test(String(value)));
+    const shown = ((isBinary && base64) || values).slice(0, MOST_OUTPUT_ROWS);
     const cells = shown.map((value) => String(dtype === "float32" ? Number(Number(value).toPrecision(7)) : value));
-    const more = (base64 ?? values).length - shown.length;
+    const more = values.length - shown.length;
     return more > 0 ? [...cells, `and ${more} more`] : cells;
   });
   table.replaceChildren();
@@ -113,6 +120,6 @@ function showOutputs(outputs: Record<string, Tensor>): void {
   const body = table.createTBody();
   for (let at = 0; columns.some((column) => at < column.length); at++) {
     const row = body.insertRow();
-    for (const column of columns) row.insertCell().textContent = column[at] ?? "";
+    for (const column of columns) row.insertCell().textContent = column[at]?.slice(0, LONGEST_OUTPUT) ?? "";
   }
 }

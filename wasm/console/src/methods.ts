@@ -1,5 +1,5 @@
 import { createClient, type Metadata, type MethodInfo } from "allcall/full";
-import { element, messageOf, onClick, onFilePicked } from "./dom.js";
+import { bytesOf, element, messageOf, onClick, onFilePicked } from "./dom.js";
 
 const REFLECTION_TIMEOUT_MS = 5000;
 
@@ -37,7 +37,7 @@ export class MethodPicker {
     const lookup = ++this.#lookups;
     this.#tell("Looking for methods…");
     try {
-      const descriptorSet = descriptorFile ? new Uint8Array(await descriptorFile.arrayBuffer()) : this.#descriptorSet;
+      const descriptorSet = descriptorFile ? await bytesOf(descriptorFile) : this.#descriptorSet;
       const { addresses, metadata } = this.#fleet();
       if (addresses.length === 0 && descriptorSet === undefined)
         return this.#tell("Enter an address to list its methods.");

@@ -1,7 +1,7 @@
 // Requests from typed text and from files.
-import type { Client, Message, MethodInfo } from "allcall/full";
-import Papa from "papaparse";
-import { messageOf } from "./dom.js";
+import type { Client, JsonOptions, MethodInfo, Table } from "allcall/full";
+import { checkSize, messageOf } from "./dom.js";
+import { sheetIn } from "./spreadsheet.js";
 
 /** Messages, or the cells of a table's rows with their encoder. */
 export interface Requests {
@@ -15,10 +15,11 @@ export interface RowsFile {
   text: string;
 }
 
-const LARGEST_FILE = 64 << 20;
+/** What a file cannot say about its own cells. */
+export type CellOptions = Pick<Table, "decimalMark" | "dateOrder" | "utcOffset"> & Pick<JsonOptions, "bytes">;
 
 export async function readRowsFile(file: File): Promise<RowsFile> {
-  if (file.size > LARGEST_FILE) throw new Error(`${file.name} is over 64 MiB; use the allcall command for it`);
+  checkSize(file);
   // Unlike `File.text`, a reader obeys a UTF-16 byte-order mark.
   const reader = new FileReader();
   await new Promise((resolve, reject) => {
@@ -31,12 +32,23 @@ export async function readRowsFile(file: File): Promise<RowsFile> {
   return { name: file.name, text };
 }
 
-export async function requestsInFile({ name, text }: RowsFile, client: Client, method: MethodInfo): Promise<Requests> {
+export async function requestsInFile(
+  { name, text }: RowsFile,
+  client: Client,
+  method: MethodInfo,
+  { bytes, ...cellOptions }: CellOptions,
+): Promise<Requests> {
   try {
-    if (/^\s*[[{]/.test(text)) return { rows: requestsInJson(text) };
-    const { rows, ...head } = tableIn(text, method.template);
-    if (rows.length === 0) throw new Error("it has no rows");
-    const encodeCells = await client.rowEncoder({ ...head, method: method.name });
+    if (text.trim() === "") throw new Error("it is empty");
+    const isJson = /\.(jsonl?|ndjson)$/i.test(name) || (!/\.[ct]sv$/i.test(name) && /^\s*[[{]/.test(text));
+    if (isJson) return { rows: requestsInJson(text) };
+    const { separator, header, rows } = sheetIn(text, method.template);
+    // Semicolons are how spreadsheets save where the comma marks a fraction.
+    const decimalMark = cellOptions.decimalMark ?? (separator === ";" ? "either" : undefined);
+    const encodeCells = await client.rowEncoder(
+      { ...cellOptions, decimalMark, header, method: method.name },
+      { bytes },
+    );
     return { rows, encode: (cells) => encodeCells(cells as string[]) };
   } catch (thrown) {
     throw new Error(`${name}: ${messageOf(thrown)}`);
@@ -72,22 +84,4 @@ export function parseJson(text: string, place: string): unknown {
 
 function isMessage(value: unknown): value is object {
   return typeof value === "object" && value !== null && !Array.isArray(value);
-}
-
-/** The rows under the header, which is the early row that names the most fields. A title may stand above it. */
-function tableIn(text: string, template: Message) {
-  const plain = (name: string) => name.replace(/\..*|[_\s]/g, "").toLowerCase();
-  const fields = Object.keys(template).map(plain);
-  const score = (row: string[]) => row.filter((name) => fields.includes(plain(name))).length;
-  // A title would mislead a guess at the delimiter, so the header is looked for under each.
-  const readings = [",", ";", "\t"].map((delimiter) => {
-    const scores = Papa.parse<string[]>(text, { delimiter, preview: 20 }).data.map(score);
-    const most = Math.max(...scores);
-    return { delimiter, most, headerAt: scores.indexOf(most) };
-  });
-  const { delimiter, headerAt } = readings.reduce((best, next) => (next.most > best.most ? next : best));
-  const { data, errors } = Papa.parse<string[]>(text, { delimiter });
-  if (errors[0] !== undefined) throw new Error(`row ${(errors[0].row ?? 0) + 1}: ${errors[0].message}`);
-  const [header = [], ...rows] = data.slice(headerAt).filter((cells) => cells.some((cell) => cell.trim() !== ""));
-  return { header, rows, decimalMark: delimiter === "," ? undefined : ("either" as const) };
 }

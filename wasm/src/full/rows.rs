@@ -3,7 +3,7 @@
 use crate::error::StatusError;
 use crate::fields::Fields;
 use allcall_core::Status;
-use allcall_core::schema::{CellOptions, Columns, DecimalMark, Json, MessageDescriptor};
+use allcall_core::schema::{CellOptions, Columns, DateOrder, DecimalMark, Json, MessageDescriptor};
 use futures_util::FutureExt;
 use wasm_bindgen::prelude::*;
 
@@ -23,7 +23,11 @@ impl RowEncoder {
             Some(_) => DecimalMark::Unknown,
             None => DecimalMark::ProbablyPoint,
         };
-        let columns = Columns::new(&message, &table.list("header"), &CellOptions::new().decimal_mark(mark))?;
+        let order =
+            table.text("dateOrder").map(|order| if order == "dmy" { DateOrder::DayFirst } else { DateOrder::MonthFirst });
+        let offset = table.number("utcMinutes").map(|minutes| minutes as i32);
+        let options = CellOptions::new().decimal_mark(mark).date_order(order).utc_offset(offset);
+        let columns = Columns::new(&message, &table.list("header"), &options)?;
         Ok(Self { columns, message, json })
     }
 }

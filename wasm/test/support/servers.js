@@ -10,7 +10,8 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 
 export const PACKAGE = fileURLToPath(new URL("../..", import.meta.url));
-const TARGET = process.env.CARGO_TARGET_DIR ?? join(PACKAGE, "../target");
+export const ROOT = join(PACKAGE, "..");
+const TARGET = process.env.CARGO_TARGET_DIR ?? join(ROOT, "target");
 export const COMMAND = join(TARGET, "debug/allcall");
 
 const cleanups = [];
@@ -80,31 +81,58 @@ export async function demoFleet() {
   return (await firstLine(COMMAND, ["demo", "--serve", "--port", "0"])).split(",");
 }
 
-/** A real etcd behind traefik's gRPC-Web middleware. */
+/**
+ * Real traefik with its gRPC-Web middleware, in front of gRPC servers. Resolves to an address for
+ * each, once they all answer through it.
+ */
+export async function behindTraefik(...servers) {
+  const proxies = await Promise.all(servers.map(deadAddress));
+  const each = (entry) => Object.fromEntries(servers.map((server, at) => [`s${at}`, entry(`s${at}`, server)]));
+  const http = {
+    routers: each((name) => ({
+      entryPoints: [name],
+      rule: "PathPrefix(`/`)",
+      middlewares: ["web", "te"],
+      service: name,
+    })),
+    services: each((_, server) => ({ loadBalancer: { servers: [{ url: server.replace("http", "h2c") }] } })),
+    // grpcio refuses a request without `te`.
+    middlewares: {
+      web: { grpcWeb: { allowOrigins: ["*"] } },
+      te: { headers: { customRequestHeaders: { te: "trailers" } } },
+    },
+  };
+  const routes = join(temporaryFolder(), "routes.yml");
+  writeFileSync(routes, JSON.stringify({ http }));
+  start("traefik", [
+    ...["--global.checkNewVersion=false", "--global.sendAnonymousUsage=false", `--providers.file.filename=${routes}`],
+    ...proxies.map((proxy, at) => `--entryPoints.s${at}.address=${new URL(proxy).host}`),
+  ]);
+  for (const proxy of proxies) await answering(`${proxy}/grpc.health.v1.Health/Check`);
+  return proxies;
+}
+
+/** Resolves once a gRPC-Web call to this URL gets through, whatever its status. */
+export async function answering(url) {
+  const call = { method: "POST", headers: { "content-type": "application/grpc-web+proto" }, body: new Uint8Array(5) };
+  await eventually(async () => (await fetch(url, call).catch(() => undefined))?.ok);
+}
+
+/** A real etcd behind traefik. */
 export async function etcdBehindTraefik() {
-  const folder = temporaryFolder();
-  const [etcd, peer, proxy] = await Promise.all([deadAddress(), deadAddress(), deadAddress()]);
+  const [etcd, peer] = await Promise.all([deadAddress(), deadAddress()]);
   start("etcd", [
-    ...["--data-dir", join(folder, "data"), "--listen-client-urls", etcd, "--advertise-client-urls", etcd],
+    ...["--data-dir", temporaryFolder(), "--listen-client-urls", etcd, "--advertise-client-urls", etcd],
     ...["--listen-peer-urls", peer, "--initial-advertise-peer-urls", peer, "--initial-cluster", `default=${peer}`],
   ]);
-  const http = {
-    routers: { etcd: { rule: "PathPrefix(`/`)", middlewares: ["web"], service: "etcd" } },
-    middlewares: { web: { grpcWeb: { allowOrigins: ["*"] } } },
-    services: { etcd: { loadBalancer: { servers: [{ url: etcd.replace("http", "h2c") }] } } },
-  };
-  writeFileSync(join(folder, "routes.yml"), JSON.stringify({ http }));
-  start("traefik", [
-    ...["--global.checkNewVersion=false", "--global.sendAnonymousUsage=false"],
-    `--entryPoints.web.address=${new URL(proxy).host}`,
-    `--providers.file.filename=${join(folder, "routes.yml")}`,
-  ]);
-  const answer = (url, init) => fetch(url, init).catch(() => undefined);
-  const headers = { "content-type": "application/grpc-web+proto" };
-  const check = { method: "POST", headers, body: new Uint8Array(5) };
-  await eventually(async () => (await answer(`${etcd}/health`))?.ok);
-  await eventually(async () => (await answer(`${proxy}/grpc.health.v1.Health/Check`, check))?.ok);
-  return proxy;
+  await eventually(async () => (await fetch(`${etcd}/health`).catch(() => undefined))?.ok);
+  return (await behindTraefik(etcd))[0];
+}
+
+/** The Python of one of the groups of tests/tools. */
+export function pythonWith(group) {
+  const script = `set -e; tools=$("$0" ${group}); eval "$tools"; printf %s "$${group.toUpperCase()}_PYTHON"`;
+  return execFileSync("bash", ["-c", script, join(ROOT, "tests/tools")], { encoding: "utf8" });
 }
 
 const TYPES = { ".html": "text/html", ".js": "text/javascript", ".wasm": "application/wasm" };

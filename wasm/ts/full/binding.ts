@@ -18,11 +18,16 @@ export interface Messages {
   encode(call: Lookup, request: string): Promise<Uint8Array>;
   decode(call: Lookup, reply: Uint8Array): Promise<string>;
   detail(typeUrl: string, value: Uint8Array): Promise<string>;
-  rows(table: Fields): Promise<{ encode(cells: readonly string[]): Uint8Array }>;
+  rows(table: Fields): Promise<RowEncoder>;
   builder(reflect: boolean): Promise<Builder>;
   methods(): Promise<RawMethod[]>;
   cancel(): void;
   free(): void;
+}
+
+/** The garbage collector frees it. */
+export interface RowEncoder {
+  encode(cells: readonly string[]): Uint8Array;
 }
 
 export interface RawMethod {

@@ -1,5 +1,5 @@
 import { absolute, checkText } from "../calls.js";
-import { checked, FLAG, MILLISECONDS, type Rules } from "../options.js";
+import { checked, FLAG, isRecord, MILLISECONDS, type Rules } from "../options.js";
 import { invalid, mustBe } from "../status.js";
 import type { Builder } from "./binding.js";
 import type { Graph, GraphOptions } from "./graph.js";
@@ -64,7 +64,7 @@ export interface GraphBuilder {
 const ASK: Rules<Ask<string>> = {
   address: ["a value", () => true],
   method: TEXT,
-  send: ["an object of fields", (value: unknown) => typeof value === "object" && !Array.isArray(value)],
+  send: ["an object of fields", isRecord],
   want: TEXTS,
   skipFailures: FLAG,
   timeoutMs: MILLISECONDS,
@@ -102,7 +102,7 @@ export function builderOf(builder: Builder, load: (graph: Uint8Array, options?: 
     call<Field extends string>(ask: Ask<Field>) {
       const { address, send = {}, want = [], ...rest } = checked(ask, ASK);
       if (address === undefined) throw mustBe("`address`", "a value or a string", address);
-      const target = idOf(typeof address === "string" ? absolute(address) : address);
+      const target = idOf(located(address));
       const values = Uint32Array.from(Object.values(send), idOf);
       const [addresses, codes, messages, ...wanted] = builder.call(
         { ...rest, send: Object.keys(send), want },
@@ -135,6 +135,11 @@ export function builderOf(builder: Builder, load: (graph: Uint8Array, options?: 
 
     build: (options) => load(builder.save(), options),
   };
+}
+
+function located(address: Operand): Operand {
+  if (Array.isArray(address)) return address.map(located) as Operand;
+  return typeof address === "string" ? absolute(address) : address;
 }
 
 /** The attribute as the binding reads it: its value under the name of its kind. */

@@ -4,13 +4,13 @@ import { type Client as BaseClient, clientOf, settingsOf } from "../client.js";
 import { checked, POLICIES, type Policies } from "../options.js";
 import type { Outcome } from "../outcome.js";
 import { onAbort } from "../signals.js";
-import { mustBe } from "../status.js";
 import type { Messages, Types } from "./binding.js";
 import { builderOf, type GraphBuilder } from "./builder.js";
 import { SchemaCodec } from "./codec.js";
 import { GRAPH_OPTIONS, type Graph, type GraphOptions, loadGraph } from "./graph.js";
 import type { Message } from "./json.js";
-import { BATCH_OPTIONS, type ClientOptions, type JsonOptions, TABLE, type Table, TEXTS } from "./options.js";
+import { BATCH_OPTIONS, type ClientOptions, JSON_OPTIONS, type JsonOptions } from "./options.js";
+import { encodeUnder, TABLE, type Table, tableFields } from "./rows.js";
 import { type Computation, type Literal, run } from "./xla.js";
 
 type Addresses = string | readonly string[];
@@ -43,7 +43,7 @@ export interface Client extends BaseClient<Message, JsonOptions> {
    * await client.gather({ address, method, request: [["007", "Bond"]] }, { encode });
    * ```
    */
-  rowEncoder(table: Table, options?: Policies): Promise<(cells: readonly string[]) => Uint8Array>;
+  rowEncoder(table: Table, options?: Policies & JsonOptions): Promise<(cells: readonly string[]) => Uint8Array>;
 
   /**
    * Starts a graph of calls. Its methods' types come from the descriptor set, or by reflection from `address`.
@@ -87,7 +87,7 @@ export function fullClientOf(connections: Connections, types: Types, defaults: C
   ) {
     const addresses = [address].flat();
     for (const one of addresses) checkText("address", one);
-    const settings = settingsOf(defaults, checked(options, POLICIES));
+    const settings = settingsOf(defaults, checked(options, { ...POLICIES, ...JSON_OPTIONS }));
     const messages = open(settings, addresses);
     const stopListening = onAbort(settings.signals, () => messages.cancel());
     try {
@@ -117,12 +117,9 @@ export function fullClientOf(connections: Connections, types: Types, defaults: C
     },
 
     async rowEncoder(table, options = {}) {
-      const checkedTable = checked(table, TABLE);
-      const encoder = await withMessages(table.address ?? [], options, (messages) => messages.rows(checkedTable));
-      return (cells) => {
-        if (!TEXTS[1](cells as never)) throw mustBe("a row", TEXTS[0], cells);
-        return encoder.encode(cells);
-      };
+      const fields = tableFields(checked(table, TABLE));
+      const encoder = await withMessages(table.address ?? [], options, (messages) => messages.rows(fields));
+      return encodeUnder(table.header, encoder);
     },
   };
 }

@@ -1,10 +1,12 @@
 import type { Settings } from "../binding.js";
 import { absolute, type Call } from "../calls.js";
 import { bytesCodec, type Codec, type Encoded, type Eventually, isRaw } from "../codec.js";
+import { isRecord } from "../options.js";
 import type { Detail } from "../outcome.js";
 import { mustBe } from "../status.js";
 import type { Messages } from "./binding.js";
 import { type Message, toJson } from "./json.js";
+import { rethrowRespelled } from "./options.js";
 
 /** Plain objects by the schema. Bytes, and the caller's own `encode` and `decode`, need none. */
 export class SchemaCodec implements Codec {
@@ -23,8 +25,7 @@ export class SchemaCodec implements Codec {
 
   readonly check = (request: unknown): void => {
     if (this.#settings.encode !== undefined || isRaw(request)) return;
-    // As JSON, a promise, an ArrayBuffer or a generator would pass for the empty message.
-    if (Object.prototype.toString.call(request) === "[object Object]") return;
+    if (isRecord(request)) return;
     throw mustBe("`request`", "a plain object, a Uint8Array or a string", request);
   };
 
@@ -39,7 +40,7 @@ export class SchemaCodec implements Codec {
     const lookup = { method: call.method, addresses: addresses.length > 0 ? [] : [call.address].flat().map(absolute) };
     const encoded = encode
       ? Promise.resolve(this.#bytes.encode(call, addresses)).then(({ request }) => request)
-      : messages.encode(lookup, toJson(call.request));
+      : messages.encode(lookup, toJson(call.request)).catch(rethrowRespelled);
     return encoded.then((request) => ({
       request,
       decode: decode ?? (async (reply) => JSON.parse(await messages.decode(lookup, reply))),

@@ -1,11 +1,11 @@
 import type { Connections, Settings } from "../binding.js";
 import { isRaw } from "../codec.js";
 import { Session } from "../glue/full.js";
-import { COUNT, checked, MILLISECONDS, POLICIES, type Policies, type Rules, SIGNAL } from "../options.js";
+import { COUNT, checked, isRecord, MILLISECONDS, POLICIES, type Policies, type Rules, SIGNAL } from "../options.js";
 import { mustBe } from "../status.js";
 import { TEXTS } from "./options.js";
 import { finish } from "./task.js";
-import { type DataType, type Tensor, type TensorLike, tensorFromJson, tensorToJson } from "./tensor.js";
+import { asStrings, type DataType, type Tensor, type TensorLike, tensorFromJson, tensorToJson } from "./tensor.js";
 
 /** One node of a graph. */
 export interface GraphNode {
@@ -73,15 +73,18 @@ export function loadGraph(connections: Connections, graph: Uint8Array | string, 
   const session = new Session(connections, settings, source);
   const { signals } = settings;
   const outline = session.outline();
+  const stringInputs = new Set(
+    outline.inputs.flatMap(({ name, dtype }) => (dtype === "string" ? [name, `${name}:0`] : [])),
+  );
   return {
     ...outline,
 
     async run(feeds = {}, options = {}) {
-      if (typeof feeds !== "object" || feeds === null || Symbol.iterator in feeds) {
-        throw mustBe("the feeds", "an object of tensors by name", feeds);
-      }
+      if (!isRecord(feeds)) throw mustBe("the feeds", "an object of tensors by name", feeds);
       const { targets, fetches = targets ? [] : outline.outputs, signal, timeoutMs } = checked(options, STEP_OPTIONS);
-      const values = Object.values(feeds).map(tensorToJson);
+      const values = Object.entries(feeds).map(([name, value]) =>
+        tensorToJson(stringInputs.has(name) ? asStrings(value) : value),
+      );
       const task = session.run({ feeds: Object.keys(feeds), values, fetches, targets, timeoutMs });
       const { outputs, stats } = await finish(task, signal ? [...signals, signal] : signals);
       return { outputs: Object.fromEntries(outputs.map((json, at) => [fetches[at], tensorFromJson(json)])), stats };

@@ -1,5 +1,6 @@
 import { isBytes } from "../codec.js";
 import * as base from "../options.js";
+import { StatusError } from "../status.js";
 
 /** How messages look as plain objects. */
 export interface JsonOptions {
@@ -21,11 +22,11 @@ export interface ClientOptions extends base.ClientOptions, JsonOptions {
   reflection?: boolean | undefined;
 }
 
-const JSON_OPTIONS: base.Rules<JsonOptions> = {
+export const JSON_OPTIONS: base.Rules<JsonOptions> = {
   protoNames: base.FLAG,
   defaultValues: base.FLAG,
   lenient: base.FLAG,
-  bytes: ["base64, text or hex", (value) => ["base64", "text", "hex"].includes(value)],
+  bytes: base.oneOf("base64", "text", "hex"),
 };
 
 export const CLIENT_OPTIONS: base.Rules<ClientOptions> = {
@@ -36,16 +37,6 @@ export const CLIENT_OPTIONS: base.Rules<ClientOptions> = {
 };
 
 export const BATCH_OPTIONS = { ...base.BATCH_OPTIONS, ...JSON_OPTIONS };
-
-/** The head of a spreadsheet whose rows are requests. */
-export interface Table {
-  /** Where to ask for the schema, if it is not known yet. */
-  address?: string | readonly string[] | undefined;
-  method: string;
-  header: readonly string[];
-  /** The mark before a fraction. By default `1.5` is read and `1,5` refused; `either` only refuses the likes of `1,234`. */
-  decimalMark?: "point" | "comma" | "either" | undefined;
-}
 
 export const TEXT: base.Rule = ["a string", (value: unknown) => typeof value === "string"];
 export const TEXTS: base.Rule = [
@@ -58,9 +49,14 @@ export const ADDRESSES: base.Rule = [
   (value: unknown) => TEXTS[1]([value].flat() as never),
 ];
 
-export const TABLE: base.Rules<Table> = {
-  address: ADDRESSES,
-  method: TEXT,
-  header: TEXTS,
-  decimalMark: ["point, comma or either", (value) => ["point", "comma", "either"].includes(value)],
-};
+const FLAG_ADVICE = /--(bytes|decimal-mark|date-order|utc-offset)(?: (text|point|comma|dmy|mdy|\+00:00))?/g;
+
+/** The core's advice names the command's flags, which are options here. */
+export function rethrowRespelled(thrown: unknown): never {
+  if (!(thrown instanceof StatusError)) throw thrown;
+  const message = thrown.message.replace(FLAG_ADVICE, (_, flag: string, value?: string) => {
+    const option = flag.replace(/-./, (joint) => joint.slice(1).toUpperCase());
+    return value === undefined ? option : `${option}: "${value}"`;
+  });
+  throw new StatusError(thrown.code, message);
+}

@@ -1,3 +1,6 @@
+import { base64 } from "../base64.js";
+import { isBytes } from "../codec.js";
+import { isRecord } from "../options.js";
 import { mustBe } from "../status.js";
 
 /** The type of a tensor's elements. */
@@ -22,8 +25,9 @@ export type Scalar = number | bigint | string | boolean;
 export interface Tensor {
   dtype: DataType;
   shape: number[];
-  /** If any string is not printable text, all of them are in `base64`, and this is empty. */
+  /** Strings are read as UTF-8. */
   values: Scalar[];
+  /** The exact bytes of all the strings, if any of them is not printable text. */
   base64?: string[];
 }
 
@@ -40,12 +44,19 @@ export function tensorToJson(value: unknown): string {
     return Object.is(value, -0) ? "-0.0" : Number.isFinite(value) ? `${value}` : `"${value}"`;
   if (typeof value === "string" || typeof value === "boolean" || value === null) return JSON.stringify(value);
   if (Array.isArray(value) || ArrayBuffer.isView(value)) return `[${Array.from(value as unknown[], tensorToJson)}]`;
-  if (typeof value !== "object") throw mustBe("a tensor", "a number, string, boolean or array", value);
+  if (!isRecord(value)) throw mustBe("a tensor", "a number, string, boolean or array", value);
   const isBinary = "base64" in value && value.base64 !== undefined;
   const members = Object.entries(value).filter(
     ([name, member]) => member !== undefined && !(isBinary && name === "values"),
   );
   return `{${members.map(([name, member]) => `${JSON.stringify(name)}:${tensorToJson(member)}`)}}`;
+}
+
+/** A value for a tensor of strings, in which a `Uint8Array`, such as an encoded request, is one string. */
+export function asStrings(value: TensorLike): TensorLike {
+  if (isBytes(value)) return { dtype: "string", shape: [], base64: [base64(value)] };
+  if (!Array.isArray(value) || value.length === 0 || !value.every(isBytes)) return value;
+  return { dtype: "string", base64: value.map(base64) };
 }
 
 /** The type that a plain value states by itself, where its JSON would not. */
@@ -66,5 +77,12 @@ export function tensorFromJson(json: string): Tensor {
   if (integers !== undefined) tensor.values = integers.split(",").map(BigInt);
   if (tensor.dtype.startsWith("float"))
     tensor.values = tensor.values.map((value) => NOT_FINITE[value as string] ?? value);
+  if (tensor.base64 !== undefined) tensor.values = tensor.base64.map(textOf);
   return tensor;
+}
+
+const UTF8 = new TextDecoder("utf-8", { ignoreBOM: true });
+
+function textOf(encoded: string): string {
+  return UTF8.decode(Uint8Array.from(atob(encoded), (byte) => byte.charCodeAt(0)));
 }
