@@ -62,6 +62,9 @@ test("a bad batch or option throws an error that names the cause, and nothing is
     [good, { signal: new AbortController() }, /`signal` must be an AbortSignal, not an AbortController/],
     [good, { metadata: { "grpc-timeout": "1S" } }, /header `grpc-timeout` is set by the protocol/],
     [good, { metadata: { token: "secret\n!" } }, /^(?!.*secret).*header `token` must be printable/],
+    [good, AbortSignal.abort(), /the options must be an object, not an AbortSignal/],
+    [good, { headers: {} }, /unknown option `headers`; did you mean metadata\?/],
+    [{ ...good, timeoutMs: 5 }, {}, /`timeoutMs` is an option of the whole batch; give it in the second argument/],
     [[good], { cross: true }, /`cross` needs a batch/],
   ]) {
     await assert.rejects(client.gather(batch, options), { name: "StatusError", status: "INVALID_ARGUMENT", message });
@@ -78,6 +81,32 @@ test("a malformed call among others fails alone, unsent", async () => {
   const outcomes = await client.gather([good, ...bad, { ...good, metadata: { te: "x" } }, good]);
   assert.deepEqual(statuses(outcomes), ["OK", ...Array(5).fill("INVALID_ARGUMENT"), "OK"]);
   assert.ok(outcomes.every(({ ok, sent }) => ok || sent === false));
+});
+
+test("a call may carry the caller's own properties, but not an option that would have no effect there", async () => {
+  const good = { address, method, request: reply("x") };
+  const extras = [{ id: 7 }, { signal: AbortSignal.abort() }, { timeout: 5 }];
+  const [tagged, signalled, misspelt] = await client.gather(extras.map((extra) => ({ ...good, ...extra })));
+  assert.ok(tagged.ok);
+  assert.match(signalled.message, /`signal` is an option of the whole batch/);
+  assert.match(misspelt.message, /did you mean timeoutMs/);
+});
+
+test("huge numbers as options mean no limit", async () => {
+  const counts = ["concurrency", "perAddress", "window", "bufferSize", "maxReplySize", "retries", "rate"];
+  const batch = { address, method, request: [reply("a", 5), reply("b")] };
+  for (const huge of [2 ** 31, 2 ** 32, Number.MAX_SAFE_INTEGER, Number.MAX_VALUE, Infinity]) {
+    const all = Object.fromEntries([...counts, "timeoutMs", "deadlineMs", "hedge"].map((name) => [name, huge]));
+    const unlimited = await createClient({ perOrigin: huge });
+    for (const options of [all, { concurrency: huge }]) {
+      const outcomes = await unlimited.gather(batch, options);
+      assert.deepEqual(
+        outcomes.map(({ status, attempts }) => `${status} ${attempts}`),
+        ["OK 1", "OK 1"],
+        String(huge),
+      );
+    }
+  }
 });
 
 test("an encoder or decoder that throws fails its call alone", async () => {

@@ -147,6 +147,34 @@ test("a spreadsheet's file becomes requests, and the server's text stays text in
   );
 });
 
+test("a table gives the same requests however it was saved or typed, or a message that names the cause", async () => {
+  await keepAddresses(1);
+  await field("Method").selectOption("demo.Model/Classify");
+  const idsIn = async (name, content) => {
+    await drop(name, content);
+    await run();
+    return (await column(5)).map((cell) => (cell.startsWith("{") ? JSON.parse(cell).id : cell));
+  };
+  for (const [name, content] of Object.entries({
+    "padded.csv": 'text, id\ngood, 007\nbad, "a, b"\n',
+    "mixed.csv": 'text,id\r\ngood,007\nbad,"a, b"\r\n',
+    "hinted.csv": "sep=|\rText|ID||\rgood|007||\rbad|a, b||\r",
+    "titled.tsv": "[Draft] texts, by id\n\ntext\tid\ngood\t007\nbad\ta, b",
+  }))
+    assert.deepEqual(await idsIn(name, content), ["007", "a, b"], name);
+  assert.match((await idsIn("wide.csv", "text,id\nbad,a, b\n"))[0], /cell 3 has no column/);
+
+  for (const [name, content, cause] of [
+    ["summed.csv", "text,id\na,1\nb,2\nTotal,3\n", /only totals the rows above/],
+    ["ansi.csv", Buffer.from("text\ncafé\n", "latin1"), /save it as CSV UTF-8/],
+    ["unclosed.csv", 'text\n"a\nb\n', /row 2: Quoted field unterminated/],
+    ["empty.jsonl", "\n", /it is empty/],
+  ]) {
+    await drop(name, content);
+    assert.match(await page.getByRole("alert").filter({ hasText: name }).textContent(), cause);
+  }
+});
+
 test("a descriptor set stands in for reflection, and a server's message cannot become a formula", async () => {
   await field("Addresses").fill(await scriptedServer());
   await page

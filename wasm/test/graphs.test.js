@@ -50,6 +50,17 @@ test("64-bit integers and floats that JSON lacks come through unchanged", async 
   assert.deepEqual(outputs.c.values, floats);
 });
 
+test("strings come back as text, with their exact bytes where they are not printable", async () => {
+  const builder = await client.graphBuilder();
+  builder.output("same", builder.input("text", "string"));
+  const graph = builder.build();
+  const echo = async (text) => (await graph.run({ text })).outputs.same;
+  assert.deepEqual((await echo(["two\nlines", "é"])).values, ["two\nlines", "é"]);
+  const binary = await echo(Uint8Array.of(255, 0));
+  assert.deepEqual([binary.shape, binary.base64], [[], ["/wA="]]);
+  assert.deepEqual(await echo(binary), binary);
+});
+
 test("a failed call fails its step, unless failures are skipped", async () => {
   const feeds = { query: "tea", shards: [fleet[0], fleet[4]] };
   await assert.rejects((await search()).run(feeds), { name: "StatusError", status: "UNAVAILABLE" });

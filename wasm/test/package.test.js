@@ -48,6 +48,15 @@ test("it has its licence and README, the workspace's version, and no dependencie
   assert.ok(readFileSync(join(PACKAGE, "../Cargo.toml"), "utf8").includes(`\nversion = "${version}"`));
 });
 
+test("it holds only the built package, and each entry exports only what is documented", async () => {
+  assert.deepEqual(readdirSync(join(folder, "node_modules/allcall")), ["LICENSE", "README.md", "dist", "package.json"]);
+  const script = `for (const entry of ["allcall", "allcall/full"]) console.log(...Object.keys(await import(entry)))`;
+  assert.equal(
+    await run(process.execPath, "--input-type=module", "--eval", script),
+    "StatusError createClient\n".repeat(2),
+  );
+});
+
 for (const [file, budget] of Object.entries(BUDGETS)) {
   test(`${file} is within its budget`, (context) => {
     const size = gzipSync(installed(`dist/${file}`), { level: 9 }).length;

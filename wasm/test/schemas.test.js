@@ -4,7 +4,12 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { create, fromBinary, toBinary } from "@bufbuild/protobuf";
-import { StringValueSchema } from "@bufbuild/protobuf/wkt";
+import {
+  FileDescriptorSetSchema,
+  file_google_protobuf_timestamp,
+  StringValueSchema,
+  FieldDescriptorProto_Type as Type,
+} from "@bufbuild/protobuf/wkt";
 import { createClient } from "allcall/full";
 import { etcdDescriptorSet } from "./support/etcd.js";
 import { collect } from "./support/scripts.js";
@@ -119,6 +124,35 @@ test("a spreadsheet's cells are typed by the schema, and a row that does not fit
   assert.deepEqual([bad.status, bad.sent], ["INVALID_ARGUMENT", false]);
   assert.match(bad.message, /LIMIT.*many/);
   await assert.rejects(client.rowEncoder({ ...to, header: ["limt"] }), /unknown column `limt`.*limit/);
+});
+
+test("a row whose cells do not line up with the header is refused, rather than cut", async () => {
+  const encode = await client.rowEncoder({ address, method: "demo.Store/Put", header: ["key", "value", ""] });
+  assert.deepEqual(encode(["a", "b", "", " "]), encode(["a", "b"]));
+  assert.throws(() => encode(["a", "Bond", " James"]), /cell 3 has no column/);
+  assert.throws(() => encode(["a"]), /the header has 2 cells, but the row has 1/);
+});
+
+test("a cell that could be read two ways names the option that settles it", async () => {
+  const table = { method: "Log/Add", header: ["count", "time"] };
+  const field = [
+    { name: "count", number: 1, type: Type.INT32 },
+    { name: "time", number: 2, type: Type.MESSAGE, typeName: ".google.protobuf.Timestamp" },
+  ];
+  const log = {
+    name: "log.proto",
+    syntax: "proto3",
+    dependency: ["google/protobuf/timestamp.proto"],
+    messageType: [{ name: "Line", field }],
+    service: [{ name: "Log", method: [{ name: "Add", inputType: ".Line", outputType: ".Line" }] }],
+  };
+  const set = create(FileDescriptorSetSchema, { file: [file_google_protobuf_timestamp.proto, log] });
+  const local = await createClient({ descriptorSet: toBinary(FileDescriptorSetSchema, set) });
+  const unsettled = await local.rowEncoder(table);
+  assert.throws(() => unsettled(["1,234", ""]), /decimalMark: "point" or decimalMark: "comma"/);
+  assert.throws(() => unsettled(["", "01/02/2030 00:00Z"]), /dateOrder: "dmy"/);
+  const settled = await local.rowEncoder({ ...table, decimalMark: "point", dateOrder: "dmy", utcOffset: "-01:30" });
+  assert.deepEqual(settled(["1,234", "01/02/2030"]), unsettled(["1234", "2030-02-01T01:30:00Z"]));
 });
 
 test("the README's programs run", () => {
