@@ -25,7 +25,7 @@ await page.evaluate(async () => {
   globalThis.client = await (await import("/wasm/dist/full.js")).createClient();
 });
 
-/** Integers stay as their digits, which a number could round. So does a negative zero. */
+/** Long integers stay as their digits, which a number could round. */
 function readCase(name) {
   const text = readFileSync(join(ROOT, FIXTURES, "graphs", name, "case.json"), "utf8");
   const exact = text.replace(/"(?:[^"\\]|\\.)*"|-?[\d.eE+-]+/g, (token) =>
@@ -57,7 +57,8 @@ function comparable({ dtype, shape, values, base64 }, digits) {
   );
   const round =
     dtype === "float32" ? Math.fround : (value) => (digits && value ? Number(value.toPrecision(digits)) : value);
-  return { dtype, shape, values: numbers.map(round) };
+  // Adding 0 makes the two zeros one, as they are under `==`.
+  return { dtype, shape, values: numbers.map((value) => round(value) + 0) };
 }
 
 const names = readdirSync(join(ROOT, FIXTURES, "graphs"));
