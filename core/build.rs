@@ -8,7 +8,10 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         use protox::prost::Message;
 
         let mut files = protox::compile(["graph.proto", "distributed.proto"], ["proto"])?;
-        Config::new().bytes(["."]).btree_map(["."]).compile_fds(files.clone())?;
+        let mut config = Config::new();
+        // A map reserves eleven values at a time, so a large value would cost every node 4 KiB.
+        config.boxed(".tensorflow.AttrValue.value.tensor").boxed(".tensorflow.AttrValue.value.list");
+        config.bytes(["."]).btree_map(["."]).compile_fds(files.clone())?;
         // The text format is read through the descriptors, which need no comments.
         files.file.iter_mut().for_each(|file| file.source_code_info = None);
         let folder = std::path::PathBuf::from(std::env::var("OUT_DIR")?);

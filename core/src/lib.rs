@@ -18,6 +18,8 @@ mod dispatcher;
 pub mod graph;
 mod metadata;
 mod method;
+#[cfg(any(feature = "graph", feature = "xla"))]
+mod nested;
 mod options;
 mod outcome;
 mod platform;

@@ -3,6 +3,7 @@
 //! A [`GraphManager`] checks graphs and runs their steps. Most programs ask it for a [`Session`],
 //! and feed and fetch tensors by name. A worker uses handles and step ids: see [`GraphManager::register`].
 
+mod binary;
 mod budget;
 mod builder;
 mod compile;

@@ -2,6 +2,7 @@
 
 use super::{
     Signature,
+    compile::at_node,
     proto::{
         NameAttrList, NodeDef,
         attr_value::{ListValue, Value},
@@ -33,9 +34,7 @@ impl Signature {
     /// Checks a node's attributes and its number of data inputs, and works out its types.
     pub(crate) fn bind<'a>(&'a self, def: &'a NodeDef) -> Result<Node<'a>, Status> {
         let mut node = Node { def, signature: self, inputs: Vec::new(), outputs: Vec::new() };
-        let in_node = |status: Status| {
-            Status::new(status.code(), format!("node `{}` ({}): {}", def.name, def.op, status.message()))
-        };
+        let in_node = |status: Status| at_node(def, &status);
         node.check_attrs().map_err(in_node)?;
         node.inputs = node.types(&self.def().input_arg).map_err(in_node)?;
         node.outputs = node.types(&self.def().output_arg).map_err(in_node)?;
@@ -109,9 +108,7 @@ impl<'a> Node<'a> {
 
     /// A `shape` attribute: `None` for an unknown rank, and -1 for an unknown size.
     pub fn shape(&self, name: &str) -> Result<Option<Vec<i64>>, Status> {
-        getter!(self, name, "a shape", Value::Shape(shape) => {
-            (!shape.unknown_rank).then(|| shape.dim.iter().map(|dim| dim.size).collect())
-        })
+        getter!(self, name, "a shape", Value::Shape(shape) => shape.sizes())
     }
 
     /// A `list(int)` attribute.

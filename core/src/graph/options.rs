@@ -6,6 +6,10 @@ use super::{Ops, Peers};
 use crate::{Dispatcher, Registry, tensor::Limit};
 use std::{fmt, sync::Arc, time::Duration};
 
+/// The defaults that also bound a graph which is read without a manager.
+pub(super) const MAX_NODES: usize = 400_000;
+pub(super) const MAX_HELD_BYTES: u64 = 2 << 30;
+
 /// The devices, ops and limits of a [`GraphManager`](super::GraphManager).
 ///
 /// Passing a limit is a RESOURCE_EXHAUSTED error that states the limit.
@@ -40,10 +44,10 @@ impl GraphOptions {
             ops: Ops::standard(),
             protocols: None,
             peers: None,
-            max_nodes: 400_000,
+            max_nodes: MAX_NODES,
             max_tensor_bytes: Limit::default(),
             max_step_bytes: 2 << 30,
-            max_held_bytes: 2 << 30,
+            max_held_bytes: MAX_HELD_BYTES,
             max_call_depth: 1000,
             max_iterations: 2_000_000,
             max_graphs: 10_000,

@@ -2,7 +2,7 @@
 
 use super::{
     Ops,
-    compile::is_builtin,
+    compile::builtin_signature,
     proto::{GraphDef, NodeDef, attr_value::Value},
 };
 use crate::tensor::DataType;
@@ -15,7 +15,7 @@ pub struct Outline<'a> {
     ops: &'a Ops,
 }
 
-/// A placeholder of a graph.
+/// An input of a graph.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Input<'a> {
@@ -35,20 +35,16 @@ impl<'a> Outline<'a> {
         Self { graph, ops }
     }
 
-    /// The placeholders.
+    /// The placeholders and, in a graph that is already partitioned, the nodes that a client feeds.
     pub fn inputs(&self) -> Vec<Input<'a>> {
-        let attr = |node: &'a NodeDef, name: &str| node.attr.get(name)?.value.as_ref();
-        let placeholders = self.graph.node.iter().filter(|node| node.op.starts_with("Placeholder"));
-        let inputs = placeholders.map(|node| Input {
+        let inputs = self.graph.node.iter().filter(|node| is_input(node)).map(|node| Input {
             name: &node.name,
-            dtype: match attr(node, "dtype") {
+            dtype: match ["dtype", "T", "tensor_type"].iter().find_map(|name| attr(node, name)) {
                 Some(Value::Type(number)) => DataType::from_proto(*number).ok(),
                 _ => None,
             },
             shape: match attr(node, "shape") {
-                Some(Value::Shape(shape)) if !shape.unknown_rank => {
-                    Some(shape.dim.iter().map(|dim| dim.size).collect())
-                }
+                Some(Value::Shape(shape)) => shape.sizes(),
                 _ => None,
             },
             optional: node.op == "PlaceholderWithDefault",
@@ -56,14 +52,12 @@ impl<'a> Outline<'a> {
         inputs.collect()
     }
 
-    /// The name and op of each node that no other reads, apart from placeholders and constants.
+    /// The name and op of each node that no other reads, apart from inputs and constants.
     pub fn outputs(&self) -> Vec<(&'a str, &'a str)> {
         let read: BTreeSet<usize> = self.edges().map(|(from, ..)| from).collect();
         let unread = self.graph.node.iter().enumerate().filter(|(index, _)| !read.contains(index));
-        unread
-            .map(|(_, node)| name_and_op(node))
-            .filter(|(_, op)| !op.starts_with("Placeholder") && *op != "Const")
-            .collect()
+        let outputs = unread.filter(|(_, node)| !is_input(node) && node.op != "Const");
+        outputs.map(|(_, node)| (&*node.name, &*node.op)).collect()
     }
 
     /// The name and op of each node whose op is unknown. In a function, the name is `FUNCTION/NODE`.
@@ -72,12 +66,12 @@ impl<'a> Outline<'a> {
         let bodies: BTreeMap<&str, &[NodeDef]> =
             functions.filter_map(|function| Some((&*function.signature.as_ref()?.name, &*function.node_def))).collect();
         let unknown = |node: &&NodeDef| {
-            !is_builtin(&node.op) && self.ops.get(&node.op).is_none() && !bodies.contains_key(&*node.op)
+            builtin_signature(&node.op).is_none() && self.ops.get(&node.op).is_none() && !bodies.contains_key(&*node.op)
         };
         let mut found: Vec<_> =
             self.graph.node.iter().filter(unknown).map(|node| (node.name.clone(), &*node.op)).collect();
         // A function with the name of a built-in op only stands in for it, and never runs.
-        for (function, body) in bodies.iter().filter(|(function, _)| !is_builtin(function)) {
+        for (function, body) in bodies.iter().filter(|(function, _)| builtin_signature(function).is_none()) {
             found.extend(body.iter().filter(unknown).map(|node| (format!("{function}/{}", node.name), &*node.op)));
         }
         found
@@ -127,6 +121,14 @@ impl<'a> Outline<'a> {
     }
 }
 
-fn name_and_op(node: &NodeDef) -> (&str, &str) {
-    (&node.name, &node.op)
+fn attr<'a>(node: &'a NodeDef, name: &str) -> Option<&'a Value> {
+    node.attr.get(name)?.value.as_ref()
+}
+
+fn is_input(node: &NodeDef) -> bool {
+    match &*node.op {
+        "Placeholder" | "PlaceholderV2" | "PlaceholderWithDefault" | "_Arg" => true,
+        "_Recv" | "_HostRecv" => attr(node, "client_terminated") == Some(&Value::B(true)),
+        _ => false,
+    }
 }

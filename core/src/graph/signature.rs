@@ -120,7 +120,7 @@ fn parse_choice(choice: &str) -> Result<AttrValue, Status> {
             return Err(invalid!("`{word}` is neither a kind of attribute nor a dtype"));
         }
     }
-    Ok(Value::List(allowed).into())
+    Ok(Value::List(allowed.into()).into())
 }
 
 fn parse_default(kind: &str, text: &str) -> Option<AttrValue> {
@@ -131,7 +131,7 @@ fn parse_default(kind: &str, text: &str) -> Option<AttrValue> {
         ("type", _) => Value::Type(text.parse::<DataType>().ok()? as i32),
         ("string", _) => Value::S(text.strip_prefix('\'')?.strip_suffix('\'')?.to_owned().into()),
         ("shape", "?") => Value::Shape(TensorShapeProto { dim: Vec::new(), unknown_rank: true }),
-        (_, "[]") if kind.starts_with("list(") => Value::List(ListValue::default()),
+        (_, "[]") if kind.starts_with("list(") => Value::List(Box::default()),
         _ => return None,
     };
     Some(value.into())

@@ -26,6 +26,11 @@ impl TensorShapeProto {
         let dim = shape.iter().map(|&size| Dim { size: size as i64, name: String::new() }).collect();
         Self { dim, unknown_rank: false }
     }
+
+    /// The sizes if the rank is known, with -1 for an unknown one.
+    pub(crate) fn sizes(&self) -> Option<Vec<i64>> {
+        (!self.unknown_rank).then(|| self.dim.iter().map(|dim| dim.size).collect())
+    }
 }
 
 impl Tensor {

@@ -22,6 +22,7 @@ mod dtype;
 mod json;
 mod limit;
 mod scalar;
+mod walk;
 
 pub(crate) use dtype::with_type;
 pub use dtype::{DataType, Element};
@@ -31,6 +32,7 @@ pub use ndarray;
 pub(crate) use {
     json::integer,
     scalar::{Scalar, Widen},
+    walk::{Step, Walk, row_steps},
 };
 
 use crate::Status;
@@ -197,6 +199,11 @@ impl Tensor {
     fn array<T: Element>(&self) -> Result<&ArcArray<T, IxDyn>, Status> {
         T::array(&self.0).ok_or_else(|| wrong_type(T::DTYPE, self.dtype()))
     }
+}
+
+/// The same fault, saying where it lies.
+pub(crate) fn within(place: impl fmt::Display, fault: &Status) -> Status {
+    Status::new(fault.code(), format!("{place}: {}", fault.message())).with_details(fault.details().to_vec())
 }
 
 fn wrong_type(expected: DataType, found: DataType) -> Status {

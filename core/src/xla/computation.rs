@@ -1,9 +1,9 @@
 //! Compiled programs, which stay the bytes that they came as.
 
-use super::messages::{self, ModuleSignature, Nesting, within};
+use super::messages::{self, ModuleSignature, Nesting};
 use super::{Literal, Shape};
 use crate::Status;
-use crate::tensor::invalid;
+use crate::tensor::{invalid, within};
 use bytes::Bytes;
 use std::{fmt, sync::Arc};
 

@@ -1,7 +1,7 @@
 //! Moves elements between row order, which tensors use, and any dense layout.
 
 use crate::Status;
-use crate::tensor::invalid;
+use crate::tensor::{Walk, invalid};
 
 /// The order in which an array's dimensions vary in memory, from fastest to slowest.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -45,34 +45,12 @@ impl Layout {
     }
 
     /// Where each element is stored, in row order.
-    fn offsets(&self, dimensions: &[usize]) -> impl Iterator<Item = usize> + use<> {
-        let mut axes: Vec<Axis> = dimensions.iter().map(|&size| Axis { size, stride: 0, at: 0 }).collect();
-        let mut count = 1;
+    fn offsets(&self, dimensions: &[usize]) -> Walk {
+        let (mut steps, mut stride) = (vec![(0, 0); dimensions.len()], 1);
         for &axis in &self.0 {
-            axes[axis].stride = count;
-            count *= dimensions[axis];
+            steps[axis] = (dimensions[axis], stride);
+            stride *= dimensions[axis] as isize;
         }
-        // Without these, a step costs a constant time on average, whatever the rank.
-        axes.retain(|axis| axis.size != 1);
-        let mut next = 0;
-        (0..count).map(move |_| {
-            let offset = next;
-            for axis in axes.iter_mut().rev() {
-                axis.at += 1;
-                next += axis.stride;
-                if axis.at < axis.size {
-                    break;
-                }
-                axis.at = 0;
-                next -= axis.size * axis.stride;
-            }
-            offset
-        })
+        Walk::new(0, &steps)
     }
-}
-
-struct Axis {
-    size: usize,
-    stride: usize,
-    at: usize,
 }

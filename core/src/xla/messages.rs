@@ -1,10 +1,8 @@
 //! XLA's messages, and the bounds that hold before one is decoded.
 
-use crate::tensor::invalid;
-use crate::{Code, Status};
+use crate::{Code, Status, nested};
 use bytes::Bytes;
 use prost::Message;
-use prost::encoding::{DecodeContext, WireType, decode_key, decode_varint, skip_field};
 
 pub(super) use generated::*;
 
@@ -50,44 +48,21 @@ impl Nesting {
 
 /// Decodes a message in memory that follows its size.
 pub(super) fn decode<M: Message + Default>(bytes: Bytes, nesting: Nesting) -> Result<M, Status> {
-    count_parts(&bytes, nesting, 0, &mut 0)?;
-    M::decode(bytes).map_err(malformed)
-}
-
-fn count_parts(mut bytes: &[u8], nesting: Nesting, depth: usize, parts: &mut usize) -> Result<(), Status> {
-    if depth > MAX_DEPTH + WRAPPERS {
-        return Err(too_deep());
-    }
-    while !bytes.is_empty() {
-        let (number, wire_type) = decode_key(&mut bytes).map_err(malformed)?;
-        let Some(inner) = nesting.of_field(number).filter(|_| wire_type == WireType::LengthDelimited) else {
-            skip_field(wire_type, number, &mut bytes, DecodeContext::default()).map_err(malformed)?;
-            continue;
-        };
-        let length = usize::try_from(decode_varint(&mut bytes).map_err(malformed)?).unwrap_or(usize::MAX);
-        let (part, rest) = bytes.split_at_checked(length).ok_or_else(|| invalid!("the message is cut short"))?;
-        *parts += 1;
-        if *parts > MAX_PARTS {
+    let mut parts = 0;
+    nested::walk(&bytes, nesting, 0, &mut |outer, number, depth| {
+        let Some(inner) = outer.of_field(number) else { return Ok(None) };
+        parts += 1;
+        if parts > MAX_PARTS {
             let message = format!("the message holds more than {MAX_PARTS} shapes and literals");
             return Err(Status::new(Code::ResourceExhausted, message));
         }
-        count_parts(part, inner, depth + 1, parts)?;
-        bytes = rest;
-    }
-    Ok(())
-}
-
-fn malformed(error: prost::DecodeError) -> Status {
-    Status::invalid_argument(error.to_string())
+        if depth < MAX_DEPTH + WRAPPERS { Ok(Some(inner)) } else { Err(too_deep()) }
+    })?;
+    M::decode(bytes).map_err(nested::malformed)
 }
 
 pub(super) fn too_deep() -> Status {
     Status::new(Code::ResourceExhausted, format!("tuples are nested more than {MAX_DEPTH} deep"))
-}
-
-/// Says where a fault lies, and keeps its code.
-pub(super) fn within(place: impl std::fmt::Display, fault: &Status) -> Status {
-    Status::new(fault.code(), format!("{place}: {}", fault.message()))
 }
 
 /// A fault in a reply is the server's, not the caller's.

@@ -43,7 +43,7 @@ fn node(line: &str) -> NodeDef {
         } else if node.op == "Const" && !word.starts_with('^') {
             let tensor = Tensor::from_json(word, None, Limit::default()).unwrap();
             node.attr.insert("dtype".to_owned(), Value::Type(tensor.dtype() as i32).into());
-            node.attr.insert("value".to_owned(), Value::Tensor(tensor.to_proto()).into());
+            node.attr.insert("value".to_owned(), Value::Tensor(tensor.to_proto().into()).into());
         } else {
             node.input.push(word.to_owned());
         }
@@ -63,7 +63,7 @@ fn value(text: &str) -> Value {
         let (types, functions): (Vec<_>, Vec<_>) = items.partition(|item| dtype(item).is_some());
         let (r#type, func) =
             (types.into_iter().filter_map(dtype).collect(), functions.into_iter().map(function).collect());
-        return Value::List(ListValue { r#type, func, ..ListValue::default() });
+        return Value::List(ListValue { r#type, func, ..ListValue::default() }.into());
     }
     (text.parse().ok().map(Value::I))
         .or_else(|| text.parse().ok().map(Value::B))

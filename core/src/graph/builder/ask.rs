@@ -45,7 +45,7 @@ impl Ask {
         Self { skip_failures, ..self }
     }
 
-    /// The time for each call. By default the client's.
+    /// The time for each call. By default it is the timeout that the client was given, or else no limit.
     pub fn timeout(self, timeout: impl Into<Option<Duration>>) -> Self {
         Self { timeout: timeout.into(), ..self }
     }

@@ -74,13 +74,13 @@ impl Attr {
             Attr::String(text) => S(text.into()),
             Attr::Bytes(bytes) => S(bytes),
             Attr::Type(dtype) => Type(dtype as i32),
-            Attr::Tensor(tensor) => Tensor(tensor.to_proto()),
+            Attr::Tensor(tensor) => Tensor(tensor.to_proto().into()),
             Attr::Shape(Some(shape)) => Shape(TensorShapeProto::of(&shape)),
             Attr::Shape(None) => Shape(TensorShapeProto { dim: Vec::new(), unknown_rank: true }),
-            Attr::Ints(i) => List(ListValue { i, ..empty }),
-            Attr::Strings(texts) => List(ListValue { s: texts.into_iter().map(Bytes::from).collect(), ..empty }),
+            Attr::Ints(i) => List(ListValue { i, ..empty }.into()),
+            Attr::Strings(texts) => List(ListValue { s: texts.into_iter().map(Bytes::from).collect(), ..empty }.into()),
             Attr::Types(dtypes) => {
-                List(ListValue { r#type: dtypes.iter().map(|&dtype| dtype as i32).collect(), ..empty })
+                List(ListValue { r#type: dtypes.iter().map(|&dtype| dtype as i32).collect(), ..empty }.into())
             }
         }
     }

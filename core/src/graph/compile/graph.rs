@@ -11,7 +11,7 @@ use crate::graph::options::Host;
 use crate::graph::proto::GraphDef;
 use crate::graph::rendezvous::SlotKey;
 use crate::tensor::{DataType, invalid};
-use crate::{Bytes, Code, Status};
+use crate::{Code, Status};
 use prost::Message;
 use std::{collections::HashMap, sync::Arc};
 
@@ -33,21 +33,7 @@ pub(in crate::graph) struct Library {
     _lease: Lease,
 }
 
-/// A `GraphDef` of which only the number of nodes is kept.
-#[derive(Message)]
-struct Census {
-    #[prost(message, repeated, tag = "1")]
-    node: Vec<()>,
-}
-
 impl Graph {
-    pub(in crate::graph) fn decode(bytes: Bytes, host: &Host) -> Result<GraphDef, Status> {
-        let unreadable = |error| invalid!("the graph is not a GraphDef: {error}");
-        let nodes = Census::decode(bytes.clone()).map_err(unreadable)?.node.len();
-        Linker::new(host, &Catalog::new(&host.options.ops, &[])?)?.count(nodes, 0)?;
-        GraphDef::decode(bytes).map_err(unreadable)
-    }
-
     pub(in crate::graph) fn new(mut def: GraphDef, host: &Host) -> Result<Self, Status> {
         let defs = std::mem::take(&mut def.node);
         let catalog = Catalog::new(&host.options.ops, def.library.as_ref().map_or(&[], |library| &library.function))?;

@@ -16,7 +16,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 /// What a node costs in memory, apart from its encoded size. Most of it is the map of its attributes.
-const NODE_BYTES: usize = 4096;
+const NODE_BYTES: usize = 2048;
 /// How many inputs and outputs a graph may have for each node that it may have.
 const PORTS_PER_NODE: usize = 4;
 /// Most bytes in the attributes of one use of a function. A function that passes itself ever longer ones stops here.
@@ -64,11 +64,6 @@ impl<'a> Catalog<'a> {
         let missing = || Status::new(Code::NotFound, format!("the graph's library has no function `{name}`"));
         self.functions.get(name).ok_or_else(missing)
     }
-}
-
-/// Whether `op` is one that needs no kernel: an edge, control flow, a call or a variable.
-pub(in crate::graph) fn is_builtin(op: &str) -> bool {
-    builtins::get(op).is_some()
 }
 
 /// Links one graph and its functions, within one set of limits.

@@ -19,7 +19,7 @@ mod prune;
 pub(super) use action::{Action, Crossing, FunctionId, Source};
 pub(super) use builtins::builtin_signature;
 pub(super) use graph::Graph;
-pub(super) use link::{is_builtin, split_port};
+pub(super) use link::split_port;
 pub(super) use node::{at_node, in_function};
 pub(super) use plan::Plan;
 pub(super) use program::{Countdown, Edge, Instruction, Program};

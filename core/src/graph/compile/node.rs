@@ -5,8 +5,8 @@ use crate::Status;
 use crate::graph::RendezvousKey;
 use crate::graph::executor::Held;
 use crate::graph::proto::{NodeDef, attr_value::Value};
-use crate::tensor::{DataType, Tensor};
-use std::{fmt::Display, sync::Arc};
+use crate::tensor::{DataType, Tensor, within};
+use std::sync::Arc;
 
 /// One output of one node.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -47,7 +47,7 @@ impl Node {
     /// A constant that waits for `after`, and is dead if that is.
     pub(super) fn token(name: String, after: usize) -> Self {
         let value = Tensor::scalar(true);
-        let attrs = [("dtype", Value::Type(DataType::Bool as i32)), ("value", Value::Tensor(value.to_proto()))];
+        let attrs = [("dtype", Value::Type(DataType::Bool as i32)), ("value", Value::Tensor(value.to_proto().into()))];
         let action = Action::Const(Arc::new(Held::borrowed(value)));
         Self { controls: vec![after], ..Self::new(def(name, "Const", attrs), action, Vec::new(), vec![DataType::Bool]) }
     }
@@ -98,10 +98,6 @@ fn edge_attrs(key: &RendezvousKey, type_attr: &'static str, dtype: DataType) -> 
         ("recv_device", text(&key.receiver)),
         ("client_terminated", Value::B(key.sender == key.receiver)),
     ]
-}
-
-fn within(place: impl Display, status: &Status) -> Status {
-    Status::new(status.code(), format!("{place}: {}", status.message())).with_details(status.details().to_vec())
 }
 
 pub(in crate::graph) fn at_node(def: &NodeDef, status: &Status) -> Status {

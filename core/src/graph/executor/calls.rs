@@ -34,10 +34,13 @@ impl RpcOp {
         if !registry.names().any(|known| known == protocol) {
             return Err(invalid!("The protocol {protocol} was not recognized."));
         }
+        let timeout = u64::try_from(node.int("timeout_in_ms")?).ok().filter(|&ms| ms > 0).map(Duration::from_millis);
+        let client = &host.dispatcher.options;
         Ok(Self {
             transport: registry.get(protocol)?,
-            timeout: u64::try_from(node.int("timeout_in_ms")?).ok().filter(|&ms| ms > 0).map(Duration::from_millis),
-            wait_for_ready: !node.bool("fail_fast")?,
+            // Only a timeout that the client was given: with its default, TensorFlow's graphs would run differently.
+            timeout: timeout.or(client.timeout.flatten()),
+            wait_for_ready: !node.bool("fail_fast")? || client.wait_for_ready,
             reports_status: node.output_types().len() > 1,
         })
     }

@@ -70,7 +70,7 @@ pub(super) async fn prepare(
 fn stand_in(op: &str) -> FunctionDef {
     let signature = OpDef { is_stateful: true, ..builtin_signature(op).expect("the op is built in").def().clone() };
     let types = |args: &[ArgDef]| {
-        Value::List(ListValue { r#type: args.iter().map(|arg| arg.r#type).collect(), ..ListValue::default() })
+        Value::List(ListValue { r#type: args.iter().map(|arg| arg.r#type).collect(), ..ListValue::default() }.into())
     };
     // On a TensorFlow worker, `PyFunc` fails with its token. Nothing can be inferred or folded through it.
     let token = Value::S(format!("{op} must be placed on an allcall worker").into());

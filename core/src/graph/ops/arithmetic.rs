@@ -1,14 +1,14 @@
 //! Arithmetic on two tensors, element by element.
 
 use super::{
-    broadcast::{Walk, joint_shape, zip},
+    broadcast::{joint_shape, zip},
     number::Number,
     unsupported,
 };
 use crate::{
     Status,
     graph::{Kernel, Ops},
-    tensor::{DataType, Limit, Tensor, invalid, with_type},
+    tensor::{DataType, Limit, Tensor, Walk, invalid, with_type},
 };
 use bytes::Bytes;
 

@@ -1,9 +1,8 @@
 //! Building a tensor from pieces of others: the one loop behind every op that only moves elements.
 
-use super::broadcast::{Step, Walk, row_steps};
 use crate::{
     Status,
-    tensor::{Element, Limit, Tensor, invalid, with_type},
+    tensor::{Element, Limit, Step, Tensor, Walk, invalid, row_steps, with_type},
 };
 use std::ops::Range;
 

@@ -2,7 +2,7 @@
 
 use super::{
     arguments::{self, per_axis},
-    broadcast::{Step, joint_shape, row_steps},
+    broadcast::joint_shape,
     copy::{broadcast_to, strided},
     number::Number,
     unsupported,
@@ -10,7 +10,7 @@ use super::{
 use crate::{
     Status,
     graph::Ops,
-    tensor::{Limit, Scalar, Tensor, Widen, dimension, invalid, with_type},
+    tensor::{Limit, Scalar, Step, Tensor, Widen, dimension, invalid, row_steps, with_type},
 };
 use std::iter;
 

@@ -2,13 +2,12 @@
 
 use super::{
     arguments::{axis, integers, position, single},
-    broadcast::row_steps,
     copy::{assemble, blocks},
 };
 use crate::{
     Status,
     graph::{Kernel, Ops},
-    tensor::{DataType, Limit, Scalar, Tensor, dimension, invalid},
+    tensor::{DataType, Limit, Scalar, Tensor, dimension, invalid, row_steps},
 };
 
 pub(super) fn register(ops: &mut Ops) {

@@ -1,13 +1,13 @@
 //! Comparisons, boolean operators, and choosing between two tensors.
 
 use super::{
-    broadcast::{Walk, joint_shape, map, zip},
+    broadcast::{joint_shape, map, zip},
     copy::assemble,
 };
 use crate::{
     Status,
     graph::{Kernel, Node, Ops},
-    tensor::{Limit, Tensor, invalid, with_type},
+    tensor::{Limit, Tensor, Walk, invalid, with_type},
 };
 
 macro_rules! compare {

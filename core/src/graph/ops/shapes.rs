@@ -2,13 +2,13 @@
 
 use super::{
     arguments::{self, axis, counts, per_axis, single},
-    broadcast::{joint_shape, row_steps},
+    broadcast::joint_shape,
     copy::{permuted, strided},
 };
 use crate::{
     Status,
     graph::{Kernel, Node, Ops},
-    tensor::{DataType, Limit, Tensor, dimension, element_count, invalid},
+    tensor::{DataType, Limit, Tensor, dimension, element_count, invalid, row_steps},
 };
 
 pub(super) fn register(ops: &mut Ops) {

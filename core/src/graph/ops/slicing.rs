@@ -2,13 +2,12 @@
 
 use super::{
     arguments::{per_axis, position},
-    broadcast::row_steps,
     copy::strided,
 };
 use crate::{
     Status,
     graph::{Kernel, Ops},
-    tensor::{Limit, Tensor, invalid},
+    tensor::{Limit, Tensor, invalid, row_steps},
 };
 
 pub(super) fn register(ops: &mut Ops) {

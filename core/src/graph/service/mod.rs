@@ -12,7 +12,7 @@ use super::options::Host;
 use super::proto::GraphDef;
 use super::rendezvous::{Origin, Rendezvous, SlotKey};
 use super::session::dead;
-use super::{Device, GraphOptions, Ran, Session, Watched};
+use super::{Device, GraphOptions, Ran, Session, Watched, binary};
 use crate::platform::lock;
 use crate::tensor::Tensor;
 use crate::{Bytes, Code, Dispatcher, Status};
@@ -77,9 +77,10 @@ impl GraphManager {
         &self.0.host.devices.all
     }
 
-    /// Decodes a binary graph. One with too many nodes is refused first, as a node takes far more memory than bytes.
+    /// Decodes a binary graph. One that is too large is refused first, as a node takes far more memory than bytes.
     pub fn decode(&self, bytes: Bytes) -> Result<GraphDef, Status> {
-        Graph::decode(bytes, &self.0.host)
+        let GraphOptions { max_nodes, max_held_bytes, .. } = self.0.host.options;
+        binary::decode(bytes, max_nodes, max_held_bytes)
     }
 
     /// Checks a graph and returns the simple way to run it, which needs no handles or step ids.
