@@ -85,7 +85,8 @@ impl Op {
 
     /// The kernel for a node that was bound to this op's signature.
     pub(crate) fn kernel(&self, node: &Node<'_>, limit: Limit) -> Result<Kernel, Status> {
-        (self.build)(node, limit)
+        let kernel = (self.build)(node, limit)?;
+        Ok(if node.is_legacy { ops::legacy::with_rank_checks(self.signature.name(), node, kernel) } else { kernel })
     }
 }
 

@@ -28,12 +28,14 @@ pub struct Node<'a> {
     signature: &'a Signature,
     inputs: Vec<DataType>,
     outputs: Vec<DataType>,
+    /// Whether TensorFlow 1 wrote its graph. Some ops changed their edge cases in version 2.
+    pub(crate) is_legacy: bool,
 }
 
 impl Signature {
     /// Checks a node's attributes and its number of data inputs, and works out its types.
     pub(crate) fn bind<'a>(&'a self, def: &'a NodeDef) -> Result<Node<'a>, Status> {
-        let mut node = Node { def, signature: self, inputs: Vec::new(), outputs: Vec::new() };
+        let mut node = Node { def, signature: self, inputs: Vec::new(), outputs: Vec::new(), is_legacy: false };
         let in_node = |status: Status| at_node(def, &status);
         node.check_attrs().map_err(in_node)?;
         node.inputs = node.types(&self.def().input_arg).map_err(in_node)?;

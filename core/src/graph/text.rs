@@ -112,5 +112,6 @@ fn split(text: &str, ignored: &[&str], parse: &mut dyn FnMut(&str) -> Result<(),
             piece.push(letter);
         }
     }
-    if depth > 0 { Err(invalid!("the text ends inside the block")) } else { parse(&piece) }.map_err(|fault| at(start, fault))
+    if depth > 0 { Err(invalid!("the text ends inside the block")) } else { parse(&piece) }
+        .map_err(|fault| at(start, fault))
 }

@@ -34,6 +34,18 @@ fn each_node_has_its_own_timeout_and_try_rpc_reports_failures_as_data() {
 }
 
 #[test]
+fn a_node_without_a_timeout_has_only_one_that_the_client_was_given() {
+    let sim = Sim::new();
+    let patient = sim.dispatcher(|_| Script::reply("").after(3_600_000));
+    let ask = |dispatcher| {
+        let session = GraphManager::new(dispatcher, GraphOptions::new()).session(graph(CALL)).unwrap();
+        sim.run(session.run(Run::new().feed("to", "a").fetch("reply"))).map(|ran| ran.outputs)
+    };
+    assert_eq!(ask(&patient), Ok(vec!["".into()]));
+    assert_fails(ask(&patient.with(|options| options.timeout(ms(50)))), Code::DeadlineExceeded, "");
+}
+
+#[test]
 fn a_failing_node_stops_the_calls_of_another_device() {
     let (sim, graphs) = world(GraphOptions::new().devices(2));
     let status = sim.run(graphs.session(graph(TWO_NODES)).unwrap().run(both(&["down"], &["slow"]))).unwrap_err();

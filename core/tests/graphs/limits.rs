@@ -74,6 +74,27 @@ fn graphs_tensors_and_steps_are_bounded() {
 }
 
 #[test]
+fn a_few_bytes_that_stand_for_much_memory_are_refused_before_decoding() {
+    let nest = |fields: &[u32], body: Vec<u8>| {
+        fields.iter().rev().fold(body, |inner, &field| {
+            let mut outer = Vec::new();
+            prost::encoding::bytes::encode(field, &inner, &mut outer);
+            outer
+        })
+    };
+    let (_, graphs) = world(GraphOptions::new().max_nodes(1000).max_held_bytes(2_000_000));
+    let decode = |path, item, count| graphs.decode(nest(path, nest(&[item], Vec::new()).repeat(count)).into());
+    assert_eq!(decode(&[], 1, 1000).unwrap().node.len(), 1000);
+    assert_fails(decode(&[], 1, 1001), FULL, "limit of 1000 nodes");
+    // A function's nodes, a node's inputs, and an attribute's tensors.
+    for (path, item) in [(&[2, 1][..], 3), (&[1], 3), (&[1, 5, 2, 1], 8)] {
+        assert!(decode(path, item, 100).is_ok());
+        assert_fails(decode(path, item, 50_000), FULL, "2000000 bytes in memory");
+    }
+    assert_fails(allcall_core::graph::read(&[10, 0].repeat(400_001)), FULL, "limit of 400000 nodes");
+}
+
+#[test]
 fn what_is_held_between_steps_is_bounded() {
     let (sim, graphs) = world(GraphOptions::new().max_graphs(1).max_steps(2).max_held_bytes(50_000));
     let register = || graphs.register("s", graph(ADD), Registration::new().fetch("c"));

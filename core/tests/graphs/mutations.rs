@@ -85,6 +85,26 @@ fn mutated_graphs_never_panic_hang_or_leak() {
 }
 
 #[test]
+fn mutated_descriptors_never_panic() {
+    let (sim, graphs) = world(GraphOptions::new());
+    let (case, sound) = CASES.iter().find(|(case, _)| case.windows(9).any(|name| name == b"proto_map")).unwrap();
+    let run = request(&list(&serde_json::from_slice::<serde_json::Value>(case).unwrap()["steps"])[0]);
+    let (mut random, mut ran) = (Rng::with_seed(3), 0);
+    for _ in 0..300 {
+        let mut graph = GraphDef::decode(*sound).unwrap();
+        for node in graph.node.iter_mut().filter(|node| node.op == "DecodeProtoV2") {
+            let Some(Value::S(source)) = &node.attr["descriptor_source"].value else { panic!("no descriptors") };
+            let mut source = source.to_vec();
+            *random.choice(source.iter_mut()).unwrap() ^= 1 << random.u8(..3);
+            node.attr.insert("descriptor_source".into(), Value::S(source.into()).into());
+            node.attr.insert("sanitize".into(), Value::B(true).into());
+        }
+        ran += usize::from(sim.run(graphs.session(graph).unwrap().run(run.clone())).is_ok());
+    }
+    assert!((10..290).contains(&ran), "{ran}");
+}
+
+#[test]
 fn a_mutated_key_is_refused_or_keeps_its_meaning() {
     let sound =
         "/job:a/replica:0/task:1/device:CPU:0;00000000000000ff;/job:b/replica:0/task:0/device:CPU:1;edge_1_x;18:2";

@@ -48,6 +48,13 @@ fn every_step_gives_what_tensorflow_gave() {
     assert_eq!((CASES.len(), CASES.iter().map(replayed).sum::<usize>()), (50, 133));
 }
 
+#[test]
+fn a_graph_from_tensorflow_1_keeps_the_edge_cases_of_its_ops() {
+    let (sim, case) = (Sim::new(), serde_json::from_slice(fixture!("../edges/case.json")).unwrap());
+    let dispatcher = sim.dispatcher(|_| Script::hang());
+    assert_eq!(sim.run(replay(&dispatcher, &case, fixture!("../edges/graph.pb"), async |_| ())), 47);
+}
+
 /// Protobuf messages that are laid end to end decode as one.
 fn joined(partitions: &[&[u8]]) -> GraphDef {
     GraphDef::decode(partitions.concat().as_slice()).unwrap()

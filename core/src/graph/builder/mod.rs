@@ -7,7 +7,7 @@ pub use ask::{Answer, Ask};
 use super::{
     Ops, Signature,
     compile::builtin_signature,
-    ops::Messages,
+    ops::{Messages, legacy},
     proto::{
         GraphDef, NodeDef, TensorShapeProto, VersionDef,
         attr_value::{self, ListValue},
@@ -20,9 +20,6 @@ use crate::{
 };
 use prost::Message;
 use std::collections::BTreeSet;
-
-/// The graph version of TensorFlow 1.15, the last with the `Rpc` ops.
-const PRODUCER: i32 = 134;
 
 /// A tensor in a graph that is being built. It means something only to the builder that gave it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -197,7 +194,7 @@ impl Builder {
             }
         }
         node.reverse();
-        let versions = Some(VersionDef { producer: PRODUCER, ..VersionDef::default() });
+        let versions = Some(VersionDef { producer: legacy::PRODUCER, ..VersionDef::default() });
         GraphDef { node, versions, ..GraphDef::default() }
     }
 

@@ -7,6 +7,7 @@ use super::loops::{Loops, ROOT};
 use super::node::{Node, Port};
 use super::program::Program;
 use crate::graph::budget::Lease;
+use crate::graph::ops::legacy;
 use crate::graph::options::Host;
 use crate::graph::proto::GraphDef;
 use crate::graph::rendezvous::SlotKey;
@@ -37,7 +38,7 @@ impl Graph {
     pub(in crate::graph) fn new(mut def: GraphDef, host: &Host) -> Result<Self, Status> {
         let defs = std::mem::take(&mut def.node);
         let catalog = Catalog::new(&host.options.ops, def.library.as_ref().map_or(&[], |library| &library.function))?;
-        let mut linker = Linker::new(host, &catalog)?;
+        let mut linker = Linker::new(host, &catalog, legacy::wrote(&def))?;
         linker.lease.grow(def.encoded_len())?;
         let mut nodes = Vec::new();
         let positions = linker.link(defs, &mut nodes)?;

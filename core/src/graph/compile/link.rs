@@ -76,12 +76,22 @@ pub(super) struct Linker<'a> {
     nodes: usize,
     ports: usize,
     pub(super) lease: Lease,
+    is_legacy: bool,
 }
 
 impl<'a> Linker<'a> {
-    pub(super) fn new(host: &'a Host, catalog: &'a Catalog<'a>) -> Result<Self, Status> {
+    pub(super) fn new(host: &'a Host, catalog: &'a Catalog<'a>, is_legacy: bool) -> Result<Self, Status> {
         let lease = host.budget.lease(0)?;
-        Ok(Self { host, catalog, instances: Vec::new(), by_attrs: HashMap::new(), nodes: 0, ports: 0, lease })
+        Ok(Self {
+            host,
+            catalog,
+            instances: Vec::new(),
+            by_attrs: HashMap::new(),
+            nodes: 0,
+            ports: 0,
+            lease,
+            is_legacy,
+        })
     }
 
     /// Adds to the graph's size.
@@ -103,7 +113,8 @@ impl<'a> Linker<'a> {
         self.count(defs.len(), 0)?;
         let mut expected = vec![Vec::new(); nodes.len()];
         for def in defs {
-            let bound = self.catalog.signature(&def)?.bind(&def)?;
+            let mut bound = self.catalog.signature(&def)?.bind(&def)?;
+            bound.is_legacy = self.is_legacy;
             self.count(0, def.input.len() + bound.output_types().len())?;
             self.lease.grow(def.encoded_len())?;
             let action = self.action(&def, &bound).map_err(|status| at_node(&def, &status))?;

@@ -13,14 +13,18 @@ use crate::{
 use bytes::Bytes;
 
 /// Builds the kernel for the node's numeric type, from a function of two elements and a check of the second input.
+///
+/// After `legacy` comes the function for the graphs of TensorFlow 1, if that is another.
 macro_rules! binary {
-    ($combine:expr) => {
-        binary!($combine, None)
+    ($combine:expr $(, legacy $old:expr)?) => {
+        binary!($combine $(, legacy $old)?; None)
     };
-    ($combine:expr, $check:expr) => {
+    ($combine:expr $(, legacy $old:expr)?; $check:expr) => {
         |node, _| {
             let dtype = node.dtype("T")?;
-            with_type!(dtype, numbers T => Ok(kernel::<T>($combine, $check)), else Err(unsupported(dtype)))
+            with_type!(dtype, numbers T => {
+                Ok(kernel::<T>($(if node.is_legacy { $old } else)? { $combine }, $check))
+            }, else Err(unsupported(dtype)))
         }
     };
 }
@@ -33,15 +37,15 @@ pub(super) fn register(ops: &mut Ops) {
     });
     ops.define(&numeric("Sub"), binary!(Number::minus));
     ops.define(&numeric("Mul"), binary!(Number::times));
-    ops.define(&numeric("Div|RealDiv"), binary!(Number::over, Some(divisors)));
-    ops.define(&numeric("FloorDiv"), binary!(Number::floor_over, Some(divisors)));
-    ops.define(&numeric("TruncateDiv"), binary!(Number::truncated_over, Some(divisors)));
-    ops.define(&numeric("FloorMod"), binary!(Number::modulo, Some(divisors)));
-    ops.define(&numeric("Mod|TruncateMod"), binary!(Number::remainder, Some(divisors)));
+    ops.define(&numeric("Div|RealDiv"), binary!(Number::over; Some(divisors)));
+    ops.define(&numeric("FloorDiv"), binary!(Number::floor_over; Some(divisors)));
+    ops.define(&numeric("TruncateDiv"), binary!(Number::truncated_over, legacy Number::over; Some(divisors)));
+    ops.define(&numeric("FloorMod"), binary!(Number::modulo; Some(divisors)));
+    ops.define(&numeric("Mod|TruncateMod"), binary!(Number::remainder; Some(divisors)));
     ops.define(&numeric("DivNoNan"), binary!(divide_or_zero));
-    ops.define(&numeric("Pow"), binary!(Number::power, Some(exponents)));
-    ops.define(&numeric("Maximum"), binary!(Number::larger));
-    ops.define(&numeric("Minimum"), binary!(Number::smaller));
+    ops.define(&numeric("Pow"), binary!(Number::power; Some(exponents)));
+    ops.define(&numeric("Maximum"), binary!(Number::larger, legacy Number::at_least));
+    ops.define(&numeric("Minimum"), binary!(Number::smaller, legacy Number::at_most));
     ops.define(&numeric("SquaredDifference"), binary!(squared_difference));
     ops.plain("AddN(inputs: N*T) -> (sum: T); N: int, T: number", add_n);
     ops.define("BiasAdd(value: T, bias: T) -> (output: T); T: number, data_format: string = 'NHWC'", |node, _| {

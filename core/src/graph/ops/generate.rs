@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     Status,
-    graph::Ops,
+    graph::{Kernel, Ops},
     tensor::{Limit, Scalar, Step, Tensor, Widen, dimension, invalid, row_steps, with_type},
 };
 use std::iter;
@@ -18,7 +18,10 @@ pub(super) fn register(ops: &mut Ops) {
     ops.plain("Fill(dims: index_type, value: T) -> (output: T); T: type, index_type: index = int32", fill);
     ops.plain("ZerosLike(x: T) -> (y: T); T: type", |inputs, _| like(&inputs[0], 0));
     ops.plain("OnesLike(x: T) -> (y: T); T: number|bool", |inputs, _| like(&inputs[0], 1));
-    ops.plain("Range(start: Tidx, limit: Tidx, delta: Tidx) -> (output: Tidx); Tidx: number = int32", range);
+    ops.define("Range(start: Tidx, limit: Tidx, delta: Tidx) -> (output: Tidx); Tidx: number = int32", |node, _| {
+        let accumulates = node.is_legacy;
+        Ok(Kernel::new(move |inputs, limit| range(inputs, accumulates, limit)))
+    });
     ops.plain("Tile(input: T, multiples: Tmultiples) -> (output: T); T: type, Tmultiples: index = int32", tile);
     ops.plain("BroadcastTo(input: T, shape: Tidx) -> (output: T); T: type, Tidx: index = int32", |inputs, limit| {
         let (from, to) = (inputs[0].shape(), arguments::shape(&inputs[1])?);
@@ -39,14 +42,14 @@ fn like(input: &Tensor, value: i128) -> Result<Tensor, Status> {
     Tensor::from_scalars(input.dtype(), input.shape(), &mut iter::repeat_n(Scalar::Int(value), input.len()))
 }
 
-fn range(inputs: &[Tensor], limit: Limit) -> Result<Tensor, Status> {
+fn range(inputs: &[Tensor], accumulates: bool, limit: Limit) -> Result<Tensor, Status> {
     with_type!(inputs[0].dtype(), numbers T => {
         let [start, end, delta] = [0, 1, 2].map(|index| inputs[index].reshape(&[])?.item::<T>());
-        typed_range(start?, end?, delta?, limit)
+        typed_range(start?, end?, delta?, accumulates, limit)
     }, else Err(unsupported(inputs[0].dtype())))
 }
 
-fn typed_range<T: Number>(start: T, end: T, delta: T, limit: Limit) -> Result<Tensor, Status> {
+fn typed_range<T: Number>(start: T, end: T, delta: T, accumulates: bool, limit: Limit) -> Result<Tensor, Status> {
     if !((delta > T::ZERO && start <= end) || (delta < T::ZERO && start >= end)) {
         return Err(invalid!("steps of {delta:?} do not lead from {start:?} to {end:?}"));
     }
@@ -58,7 +61,15 @@ fn typed_range<T: Number>(start: T, end: T, delta: T, limit: Limit) -> Result<Te
         _ => f64::narrow(end.minus(start).over(delta).widen()).ceil() as usize,
     };
     limit.elements(T::DTYPE, &[count])?;
-    Ok(Tensor::vector((0..count).map(|index| start.plus(T::narrow(index.into()).times(delta))).collect()))
+    let mut sum = start;
+    let value = |index: usize| match accumulates {
+        true => {
+            let next = sum.plus(delta);
+            std::mem::replace(&mut sum, next)
+        }
+        false => start.plus(T::narrow(index.into()).times(delta)),
+    };
+    Ok(Tensor::vector((0..count).map(value).collect()))
 }
 
 fn tile(inputs: &[Tensor], limit: Limit) -> Result<Tensor, Status> {

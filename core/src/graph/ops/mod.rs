@@ -9,6 +9,7 @@ mod copy;
 mod generate;
 mod indexing;
 mod joining;
+pub(super) mod legacy;
 mod logic;
 mod matmul;
 mod messages;

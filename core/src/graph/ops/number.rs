@@ -33,6 +33,16 @@ pub(super) trait Number: Widen + Copy {
         if rest != Self::ZERO && (rest < Self::ZERO) != (other < Self::ZERO) { rest.plus(other) } else { rest }
     }
 
+    /// As C++'s `std::max`, which overlooks a NaN in `other`.
+    fn at_least(self, other: Self) -> Self {
+        if self < other { other } else { self }
+    }
+
+    /// As C++'s `std::min`.
+    fn at_most(self, other: Self) -> Self {
+        if other < self { other } else { self }
+    }
+
     /// NaN if either is.
     fn larger(self, other: Self) -> Self {
         if self < other || other.is_nan() { other } else { self }

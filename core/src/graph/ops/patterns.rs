@@ -41,35 +41,81 @@ pub(super) fn register(ops: &mut Ops) {
     );
 }
 
-/// Respells what RE2 reads differently: its `\d`, `\s`, `\w` and `\b` are ASCII, and it has `\Q...\E`.
+/// Respells what RE2 reads differently. Its `\d`, `\s`, `\w` and `\b` are ASCII, it has `\Q...\E` and octal
+/// escapes, its classes have no operators, and a `{` that starts no count is itself.
 fn translate(pattern: &[u8]) -> Result<String, Status> {
     if pattern.len() > MAX_PATTERN {
         return Err(invalid!("a pattern has at most {MAX_PATTERN} bytes, not {}", pattern.len()));
     }
     let mut rest = str::from_utf8(pattern).map_err(|_| invalid!("the pattern is not UTF-8"))?;
-    let mut translated = String::new();
-    while let Some((before, escaped)) = rest.split_once('\\') {
-        let (letter, after) = escaped.split_at(escaped.chars().next().map_or(0, char::len_utf8));
-        translated += before;
-        rest = after;
-        match letter {
-            "d" => translated += "[0-9]",
-            "D" => translated += "[^0-9]",
-            "s" => translated += r"[\t\n\f\r ]",
-            "S" => translated += r"[^\t\n\f\r ]",
-            "w" => translated += "[0-9A-Za-z_]",
-            "W" => translated += "[^0-9A-Za-z_]",
-            "b" | "B" => translated.extend([r"(?-u:\", letter, ")"]),
-            "<" | ">" => translated += letter,
-            "Q" => {
-                let (literal, after) = rest.split_once(r"\E").unwrap_or((rest, ""));
-                translated += &regex::escape(literal);
-                rest = after;
+    // Where the members of the open class begin in `translated`.
+    let (mut translated, mut class) = (String::new(), None);
+    while let Some(letter) = rest.chars().next() {
+        rest = &rest[letter.len_utf8()..];
+        match (letter, class) {
+            ('\\', _) => translated += &translate_escape(&mut rest),
+            ('{', None) if !starts_count(rest) => translated += r"\{",
+            ('[', None) => {
+                let negation = usize::from(rest.starts_with('^'));
+                translated.extend(["[", take(&mut rest, negation)]);
+                class = Some(translated.len());
             }
-            _ => translated.extend(["\\", letter]),
+            ('[', Some(_)) if rest.starts_with(':') && rest.contains(":]") => {
+                let length = rest.find(":]").map_or(0, |end| end + 2);
+                translated.extend(["[", take(&mut rest, length)]);
+            }
+            (']', Some(start)) if translated.len() > start => {
+                translated.push(letter);
+                class = None;
+            }
+            ('[' | ']' | '&' | '~', Some(_)) => translated.extend(['\\', letter]),
+            ('-', Some(_)) if translated.ends_with('-') => translated += r"\-",
+            _ => translated.push(letter),
         }
     }
-    Ok(translated + rest)
+    Ok(translated)
+}
+
+fn take<'a>(rest: &mut &'a str, length: usize) -> &'a str {
+    let taken;
+    (taken, *rest) = rest.split_at(length);
+    taken
+}
+
+/// Whether the text after a `{` is `2}`, `2,}` or `2,3}`.
+fn starts_count(rest: &str) -> bool {
+    let is_digit = |letter: char| letter.is_ascii_digit();
+    let after = rest.trim_start_matches(is_digit);
+    after.len() < rest.len() && after.strip_prefix(',').unwrap_or(after).trim_start_matches(is_digit).starts_with('}')
+}
+
+/// Takes what follows a backslash.
+fn translate_escape(rest: &mut &str) -> String {
+    let octal = rest.bytes().take(3).take_while(|digit| (b'0'..=b'7').contains(digit)).count();
+    if octal > 1 || rest.starts_with('0') {
+        return format!(r"\x{{{:x}}}", u32::from_str_radix(take(rest, octal), 8).unwrap_or_default());
+    }
+    match take(rest, rest.chars().next().map_or(0, char::len_utf8)) {
+        "d" => "[0-9]".into(),
+        "D" => "[^0-9]".into(),
+        "s" => r"[\t\n\f\r ]".into(),
+        "S" => r"[^\t\n\f\r ]".into(),
+        "w" => "[0-9A-Za-z_]".into(),
+        "W" => "[^0-9A-Za-z_]".into(),
+        "C" => "(?s-u:.)".into(),
+        letter @ ("b" | "B") => format!(r"(?-u:\{letter})"),
+        letter @ ("<" | ">") => letter.into(),
+        "Q" => {
+            let literal;
+            (literal, *rest) = rest.split_once(r"\E").unwrap_or((rest, ""));
+            regex::escape(literal)
+        }
+        letter @ ("p" | "P" | "x") if rest.starts_with('{') => {
+            let name = take(rest, rest.find('}').map_or(0, |end| end + 1));
+            name.strip_prefix("{^").map_or_else(|| format!(r"\{letter}{name}"), |name| format!(r"[^\{letter}{{{name}]"))
+        }
+        letter => format!(r"\{letter}"),
+    }
 }
 
 fn compile(pattern: &str) -> Result<Regex, Status> {
@@ -77,7 +123,8 @@ fn compile(pattern: &str) -> Result<Regex, Status> {
         .size_limit(MAX_COMPILED)
         .nest_limit(64)
         .build()
-        .map_err(|error| invalid!("bad pattern: {error}"))
+        // The lines before the last draw the pattern, which is not the one that was given.
+        .map_err(|error| invalid!("bad pattern: {}", error.to_string().rsplit("\nerror: ").next().unwrap_or_default()))
 }
 
 fn compile_whole(pattern: &[u8]) -> Result<Regex, Status> {

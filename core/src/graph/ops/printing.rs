@@ -112,14 +112,19 @@ fn to_number(node: &Node<'_>, _: Limit) -> Result<Kernel, Status> {
     let dtype = node.dtype("out_type")?;
     let parse: fn(&str) -> Option<Scalar> =
         with_type!(dtype, numbers T => |text| Some(text.parse::<T>().ok()?.widen()), else |_| None);
+    let takes_plus = dtype.is_float() || !node.is_legacy;
     Ok(Kernel::new(move |inputs, _| {
         let numbers = inputs[0].as_slice::<Bytes>()?.iter().map(|text| {
-            str::from_utf8(trim(text)).ok().and_then(parse).ok_or_else(|| {
-                invalid!(
-                    "{:?} is not a number of the dtype {dtype}",
-                    String::from_utf8_lossy(&text[..text.len().min(64)])
-                )
-            })
+            str::from_utf8(trim(text))
+                .ok()
+                .filter(|text| takes_plus || !text.starts_with('+'))
+                .and_then(parse)
+                .ok_or_else(|| {
+                    invalid!(
+                        "{:?} is not a number of the dtype {dtype}",
+                        String::from_utf8_lossy(&text[..text.len().min(64)])
+                    )
+                })
         });
         Tensor::from_scalars(dtype, inputs[0].shape(), &mut numbers.collect::<Result<Vec<_>, _>>()?.into_iter())
     }))

@@ -11,15 +11,17 @@ use super::{
 use crate::{
     Status,
     graph::{Kernel, Node, Ops},
-    tensor::{Element, Limit, Scalar, Tensor, Widen, dimension, invalid, with_type},
+    tensor::{Element, Limit, Scalar, Tensor, dimension, invalid, with_type},
 };
 
-/// Calls a generic kernel builder with the node's numeric type as `T`.
+/// Calls a generic kernel builder with the node's numeric type as `T`. After `legacy` comes its argument for TensorFlow 1.
 macro_rules! numeric {
-    ($build:ident($($argument:expr),*)) => {
+    ($build:ident($($argument:expr),*) $(, legacy $old:expr)?) => {
         |node, _| {
             let dtype = node.dtype("T")?;
-            with_type!(dtype, numbers T => $build::<T>(node, $($argument),*), else Err(unsupported(dtype)))
+            with_type!(dtype, numbers T => {
+                $(if node.is_legacy { $build::<T>(node, $old) } else)? { $build::<T>(node, $($argument),*) }
+            }, else Err(unsupported(dtype)))
         }
     };
 }
@@ -29,10 +31,22 @@ pub(super) fn register(ops: &mut Ops) {
     let over_axes =
         |name: &str| format!("{name}(input: T, reduction_indices: Tidx) -> (output: T); T: number, {OPTIONS}");
     ops.define(&over_axes("Sum"), numeric!(reduce(sum)));
-    ops.define(&over_axes("Mean"), numeric!(reduce(mean)));
+    ops.define(&over_axes("Mean"), numeric!(reduce(mean), legacy wrapping_mean));
     ops.define(&over_axes("Prod"), numeric!(reduce(|group| fold(group, T::ONE, T::times))));
-    ops.define(&over_axes("Max"), numeric!(reduce(|group| fold(group, T::LOWEST, T::larger))));
-    ops.define(&over_axes("Min"), numeric!(reduce(|group| fold(group, T::HIGHEST, T::smaller))));
+    ops.define(
+        &over_axes("Max"),
+        numeric!(
+            reduce(|group| fold(group, T::LOWEST, T::larger)),
+            legacy | group | fold(group, T::LOWEST, T::at_least)
+        ),
+    );
+    ops.define(
+        &over_axes("Min"),
+        numeric!(
+            reduce(|group| fold(group, T::HIGHEST, T::smaller)),
+            legacy | group | fold(group, T::HIGHEST, T::at_most)
+        ),
+    );
     let logical = |name: &str| format!("{name}(input: bool, reduction_indices: Tidx) -> (output: bool); {OPTIONS}");
     ops.define(&logical("All"), |node, _| reduce(node, |group| !group.contains(&false)));
     ops.define(&logical("Any"), |node, _| reduce(node, |group| group.contains(&true)));
@@ -91,9 +105,11 @@ impl Groups {
 }
 
 fn reduce<T: Element>(node: &Node<'_>, combine: fn(&[T]) -> T) -> Result<Kernel, Status> {
-    let keep_dims = node.bool("keep_dims")?;
+    let (keep_dims, may_repeat) = (node.bool("keep_dims")?, node.is_legacy);
     Ok(Kernel::new(move |inputs, limit| {
-        let groups = Groups::new(&inputs[0], &distinct_axes(&inputs[1], inputs[0].rank())?, keep_dims, limit)?;
+        let mut axes = distinct_axes(&inputs[1], inputs[0].rank(), may_repeat)?;
+        axes.sort_unstable();
+        let groups = Groups::new(&inputs[0], &axes, keep_dims, limit)?;
         let values = groups.values.as_slice::<T>()?;
         Tensor::new(&groups.shape, groups.ranges().map(|range| combine(&values[range])).collect())
     }))
@@ -112,12 +128,16 @@ fn sum<T: Number>(group: &[T]) -> T {
     sum(front).plus(sum(back))
 }
 
+fn wrapping_mean<T: Number>(group: &[T]) -> T {
+    sum(group).over(T::narrow(group.len().into()))
+}
+
 fn mean<T: Number>(group: &[T]) -> T {
     if T::DTYPE.is_float() {
-        return sum(group).over(T::narrow(group.len().into()));
+        return wrapping_mean(group);
     }
     // The sum of narrow integers need not fit their type.
-    let total = group.iter().fold(0, |total, value| total + i128::from(i64::narrow(value.widen())));
+    let total: i128 = group.iter().map(|value| if let Scalar::Int(value) = value.widen() { value } else { 0 }).sum();
     T::narrow(Scalar::Int(total / group.len().max(1) as i128))
 }
 

@@ -77,15 +77,16 @@ fn squeeze(input: &Tensor, axes: &[i64]) -> Result<Tensor, Status> {
     input.reshape(&kept.map(|(&size, _)| size).collect::<Vec<_>>())
 }
 
-/// The axes that a vector names, none of them twice.
-pub(super) fn distinct_axes(axes: &Tensor, rank: usize) -> Result<Vec<usize>, Status> {
+/// The axes that a vector names, each once.
+pub(super) fn distinct_axes(axes: &Tensor, rank: usize, may_repeat: bool) -> Result<Vec<usize>, Status> {
     let mut seen = Vec::new();
     for given in arguments::integers(axes) {
         let axis = axis(given, rank)?;
-        if seen.contains(&axis) {
+        if !seen.contains(&axis) {
+            seen.push(axis);
+        } else if !may_repeat {
             return Err(invalid!("the axis {axis} is given twice"));
         }
-        seen.push(axis);
     }
     Ok(seen)
 }
@@ -100,7 +101,7 @@ fn transpose(inputs: &[Tensor], limit: Limit) -> Result<Tensor, Status> {
             order.shape()
         ));
     }
-    permuted(input, &distinct_axes(order, input.rank())?, limit)
+    permuted(input, &distinct_axes(order, input.rank(), false)?, limit)
 }
 
 fn reverse(inputs: &[Tensor], limit: Limit) -> Result<Tensor, Status> {
@@ -109,7 +110,7 @@ fn reverse(inputs: &[Tensor], limit: Limit) -> Result<Tensor, Status> {
         return Ok(input.clone());
     }
     let (mut start, mut steps) = (0, row_steps(input.shape()));
-    for axis in distinct_axes(&inputs[1], input.rank())? {
+    for axis in distinct_axes(&inputs[1], input.rank(), false)? {
         let (size, stride) = &mut steps[axis];
         start += (*size - 1) * stride.unsigned_abs();
         *stride = -*stride;

@@ -1,14 +1,14 @@
 //! Ops on strings, which are bytes unless an attribute says otherwise.
 
 use super::{
-    arguments::integers,
+    arguments::{axis, integers},
     broadcast::{joint_shape, map},
     copy::broadcast_to,
     reductions::Groups,
     shapes::distinct_axes,
 };
 use crate::{
-    Status,
+    Code, Status,
     graph::{Kernel, Node, Ops},
     tensor::{DataType, Limit, Tensor, invalid},
 };
@@ -48,8 +48,9 @@ pub(super) fn register(ops: &mut Ops) {
     ops.define(
         "StringSplitV2(input: string, sep: string) -> (indices: int64, values: string, shape: int64); maxsplit: int = -1",
         |node, _| {
-            let cuts = usize::try_from(node.int("maxsplit")?).ok().filter(|&cuts| cuts > 0).unwrap_or(usize::MAX);
-            Ok(Kernel::many(move |inputs, limit| split(&inputs[0], &inputs[1].item()?, cuts, limit)))
+            let (most, is_legacy) = (usize::try_from(node.int("maxsplit")?).ok(), node.is_legacy);
+            let cuts = most.filter(|&most| most > 0 || is_legacy).unwrap_or(usize::MAX);
+            Ok(Kernel::many(move |inputs, limit| split(&inputs[0], &inputs[1].item()?, cuts, is_legacy, limit)))
         },
     );
     ops.define("StringToHashBucketFast(input: string) -> (output: int64); num_buckets: int", |node, _| {
@@ -128,8 +129,11 @@ fn string_join(inputs: &[Tensor], separator: &[u8], limit: Limit) -> Result<Tens
 fn reduce_join(node: &Node<'_>, _: Limit) -> Result<Kernel, Status> {
     let (keep_dims, separator) = (node.bool("keep_dims")?, node.bytes("separator")?.clone());
     Ok(Kernel::new(move |inputs, limit| {
+        if let Some(fault) = integers(&inputs[1]).find_map(|given| axis(given, inputs[0].rank()).err()) {
+            return Err(Status::new(Code::OutOfRange, fault.message()));
+        }
         // The axis that is listed first is joined first.
-        let mut axes = distinct_axes(&inputs[1], inputs[0].rank())?;
+        let mut axes = distinct_axes(&inputs[1], inputs[0].rank(), false)?;
         axes.reverse();
         let groups = Groups::new(&inputs[0], &axes, keep_dims, limit)?;
         let texts = groups.values.as_slice::<Bytes>()?;
@@ -206,16 +210,19 @@ pub(super) fn trim(text: &[u8]) -> &[u8] {
 }
 
 /// The parts of a string as Python's `split` gives them. An empty separator means runs of spaces.
-fn parts<'a>(text: &'a [u8], separator: &'a [u8], mut cuts: usize) -> impl Iterator<Item = &'a [u8]> {
-    let mut rest = Some(text);
+///
+/// In TensorFlow 1, what follows the last cut is a part even if it is empty.
+fn parts<'a>(text: &'a [u8], separator: &'a [u8], mut cuts: usize, is_legacy: bool) -> impl Iterator<Item = &'a [u8]> {
+    let (mut rest, by_spaces) = (Some(text), separator.is_empty() && cuts > 0);
     std::iter::from_fn(move || {
-        let text = if separator.is_empty() { trim_start(rest.take()?) } else { rest.take()? };
+        let text = if by_spaces { trim_start(rest.take()?) } else { rest.take()? };
         let end = match separator {
+            _ if by_spaces && text.is_empty() => return (is_legacy && cuts == 0).then_some(text),
             _ if cuts == 0 => None,
-            [] => text.iter().position(is_space),
+            [] => text.iter().position(is_space).or(Some(text.len())),
             _ => memchr::memmem::find(text, separator),
         };
-        let Some(end) = end else { return (!separator.is_empty() || !text.is_empty()).then_some(text) };
+        let Some(end) = end else { return Some(text) };
         cuts -= 1;
         rest = Some(&text[end + separator.len()..]);
         Some(&text[..end])
@@ -223,13 +230,13 @@ fn parts<'a>(text: &'a [u8], separator: &'a [u8], mut cuts: usize) -> impl Itera
 }
 
 /// The parts of each string, as the indices, values and shape of a sparse matrix.
-fn split(input: &Tensor, separator: &Bytes, cuts: usize, limit: Limit) -> Result<Vec<Tensor>, Status> {
+fn split(input: &Tensor, separator: &Bytes, cuts: usize, is_legacy: bool, limit: Limit) -> Result<Vec<Tensor>, Status> {
     if input.rank() != 1 {
         return Err(invalid!("the input must be a vector, but has the shape {:?}", input.shape()));
     }
     let (mut indices, mut values, mut columns) = (Vec::new(), Vec::new(), 0);
     for (row, text) in (0_i64..).zip(input.as_slice::<Bytes>()?) {
-        for (column, part) in (0_i64..).zip(parts(text, separator, cuts)) {
+        for (column, part) in (0_i64..).zip(parts(text, separator, cuts, is_legacy)) {
             limit.check((values.len() + 1) * size_of::<Bytes>())?;
             indices.extend([row, column]);
             values.push(text.slice_ref(part));

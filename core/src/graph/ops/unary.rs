@@ -4,7 +4,7 @@ use super::{broadcast::map, number::Number, unsupported};
 use crate::{
     Code, Status,
     graph::{Kernel, Node, Ops},
-    tensor::{DataType, Limit, Tensor, with_type},
+    tensor::{DataType, Limit, Scalar, Tensor, with_type},
 };
 
 /// The kernel that applies an expression to each element, for a family of types.
@@ -22,7 +22,12 @@ pub(super) fn register(ops: &mut Ops) {
     ops.plain(&numeric("Neg"), each!(numbers, x => x.negated()));
     ops.plain(&numeric("Abs"), each!(numbers, x => x.magnitude()));
     ops.plain(&numeric("Square"), each!(numbers, x => x.times(x)));
-    ops.plain(&numeric("Sign"), each!(numbers, x => sign(x)));
+    ops.define(&numeric("Sign"), |node, _| {
+        Ok(match node.is_legacy {
+            true => Kernel::new(each!(numbers, x => sign(x, T::ZERO))),
+            false => Kernel::new(each!(numbers, x => sign(x, x))),
+        })
+    });
     ops.plain("Relu(features: T) -> (activations: T); T: number", each!(numbers, x => x.larger(T::ZERO)));
     ops.plain(&numeric("Round"), |inputs, _| {
         with_type!(inputs[0].dtype(), floats T => map(&inputs[0], T::round_ties_even), else Ok(inputs[0].clone()))
@@ -51,13 +56,14 @@ pub(super) fn register(ops: &mut Ops) {
     ops.define("Cast(x: SrcT) -> (y: DstT); SrcT: type, DstT: type, Truncate: bool = false", cast);
 }
 
-fn sign<T: Number>(x: T) -> T {
+/// `otherwise` is the answer for zero and NaN.
+fn sign<T: Number>(x: T, otherwise: T) -> T {
     if x > T::ZERO {
         T::ONE
     } else if x < T::ZERO {
         T::ONE.negated()
     } else {
-        x
+        otherwise
     }
 }
 
@@ -66,8 +72,27 @@ fn cast(node: &Node<'_>, _: Limit) -> Result<Kernel, Status> {
     if from != to && [from.stored(), to.stored()].contains(&DataType::String) {
         return Err(Status::new(Code::Unimplemented, format!("{from} cannot be cast to {to}")));
     }
+    let cuts_digits = node.bool("Truncate")? && to == DataType::Float32;
     Ok(Kernel::new(move |inputs, limit| {
         limit.elements(to, inputs[0].shape())?;
-        Tensor::from_scalars(to, inputs[0].shape(), &mut inputs[0].scalars())
+        let mut values = inputs[0].scalars().map(|value| match value {
+            Scalar::Float(value) if to.is_integer() => Scalar::Int(whole_part(value, to)),
+            Scalar::Float(value) if cuts_digits && !value.is_nan() => Scalar::Float(f64::from_bits(
+                value.to_bits() & u64::MAX << (f64::MANTISSA_DIGITS - f32::MANTISSA_DIGITS),
+            )),
+            other => other,
+        });
+        Tensor::from_scalars(to, inputs[0].shape(), &mut values)
     }))
+}
+
+/// As on x86-64, where a value that does not fit the register becomes its lowest number, and narrower types wrap.
+fn whole_part(value: f64, to: DataType) -> i128 {
+    let lowest = if to.size() < 4 || to == DataType::Int32 { i32::MIN.into() } else { i128::from(i64::MIN) };
+    let end = if to == DataType::Uint64 { 1 << 64 } else { -lowest };
+    match value as i128 {
+        whole if (lowest..end).contains(&whole) && !value.is_nan() => whole,
+        whole if whole > 0 && to == DataType::Uint64 => 0,
+        _ => lowest,
+    }
 }

@@ -7,6 +7,7 @@ use allcall::Status;
 use allcall::tensor::{DataType, Limit, Tensor};
 use clap::Args;
 use std::collections::BTreeMap;
+use std::net::SocketAddr;
 use std::path::PathBuf;
 
 #[derive(Args)]
@@ -45,8 +46,15 @@ impl FeedArgs {
         for feed in &self.feed {
             let (name, text) =
                 feed.split_once('=').ok_or_else(|| cannot(format_args!("feed `{feed}`"), "expected NAME=JSON"))?;
-            let is_bare = dtype_of(name) == Some(DataType::String) && !text.trim_start().starts_with(['"', '[', '{']);
-            feeds.insert(key(name), (name.to_owned(), if is_bare { text.into() } else { parse(name, text)? }));
+            let (name, is_json) = (name.trim(), serde_json::from_str::<serde::de::IgnoredAny>(text).is_ok());
+            let tensor = match (dtype_of(name), text.trim_start().starts_with(['"', '[', '{'])) {
+                (Some(DataType::String), false) => text.into(),
+                (Some(DataType::String), true) if text.parse::<SocketAddr>().is_ok() => text.into(),
+                // A word such as `nan` is in quotes in JSON.
+                (_, false) if !is_json => parse(name, &json::quoted(text.trim()))?,
+                _ => parse(name, text)?,
+            };
+            feeds.insert(key(name), (name.to_owned(), tensor));
         }
         Ok(feeds.into_values().collect())
     }

@@ -2,7 +2,8 @@
 
 use allcall::graph::NodeStats;
 use serde_json::json;
-use std::collections::BTreeMap;
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BinaryHeap};
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::time::Duration;
@@ -13,22 +14,26 @@ pub(super) fn write(file: File, nodes: &[NodeStats]) -> io::Result<()> {
     let micros = |time: Duration| time.as_secs_f64() * 1e6;
     let mut nodes: Vec<&NodeStats> = nodes.iter().collect();
     nodes.sort_by_key(|node| node.start);
-    let (mut events, mut devices) = (Vec::new(), BTreeMap::<&str, (usize, Vec<Duration>)>::new());
+    let mut devices = BTreeMap::<&str, (usize, BinaryHeap<Reverse<(Duration, usize)>>)>::new();
+    let mut file = BufWriter::new(file);
+    write!(file, r#"{{"traceEvents":["#)?;
     for node in nodes {
         let next = devices.len() + 1;
-        let (pid, lane_ends) = devices.entry(&node.device).or_insert_with(|| {
-            events.push(json!({"ph": "M", "name": "process_name", "pid": next, "args": {"name": node.device}}));
-            (next, Vec::new())
-        });
-        let lane = lane_ends.iter().position(|&end| end <= node.start).unwrap_or(lane_ends.len());
-        lane_ends.resize(lane_ends.len().max(lane + 1), Duration::ZERO);
-        lane_ends[lane] = node.start + node.elapsed;
-        events.push(json!({
-            "ph": "X", "name": node.node, "cat": node.op, "pid": pid, "tid": lane + 1,
+        let (pid, lanes) = devices.entry(&node.device).or_insert((next, BinaryHeap::new()));
+        let separator = if *pid == 1 && lanes.is_empty() { "" } else { "," };
+        write!(file, "{separator}")?;
+        if lanes.is_empty() {
+            write!(file, "{},", json!({"ph": "M", "name": "process_name", "pid": pid, "args": {"name": node.device}}))?;
+        }
+        let is_free = lanes.peek().is_some_and(|&Reverse((end, _))| end <= node.start);
+        let lane = is_free.then(|| lanes.pop()).flatten().map_or(lanes.len() + 1, |Reverse((_, lane))| lane);
+        lanes.push(Reverse((node.start + node.elapsed, lane)));
+        let event = json!({
+            "ph": "X", "name": node.node, "cat": node.op, "pid": pid, "tid": lane,
             "ts": micros(node.start), "dur": micros(node.elapsed), "args": {"op": node.op, "bytes": node.bytes},
-        }));
+        });
+        write!(file, "{event}")?;
     }
-    let mut file = BufWriter::new(file);
-    serde_json::to_writer(&mut file, &json!({"traceEvents": events}))?;
+    writeln!(file, "]}}")?;
     file.flush()
 }

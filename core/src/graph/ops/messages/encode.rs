@@ -38,9 +38,19 @@ pub(super) fn encode(
             if size > *width {
                 return Err(invalid!("message {row} is to have {size} of `{}`, but there are {width}", field.name));
             }
+            let packs = field.packed && !matches!(field.wire_type(), WireType::LengthDelimited | WireType::StartGroup);
+            let mut run = Vec::new();
             for at in row * width..row * width + size {
-                write(field, read(at), &mut message);
-                limit.check(message.len())?;
+                if packs {
+                    write(field, read(at), &mut run);
+                } else {
+                    encode_key(field.number, field.wire_type(), &mut message);
+                    write(field, read(at), &mut message);
+                }
+                limit.check(message.len() + run.len())?;
+            }
+            if !run.is_empty() {
+                prost::encoding::bytes::encode(field.number, &run, &mut message);
             }
         }
         Ok(message.into())
@@ -48,9 +58,8 @@ pub(super) fn encode(
     collect(batch, limit, &mut messages)
 }
 
-/// Like TensorFlow, this writes default values too and never packs. Every parser accepts both.
+/// Writes what follows a key. Like TensorFlow, this writes default values too.
 fn write(field: &Field, value: Scalar, message: &mut Vec<u8>) {
-    encode_key(field.number, field.wire_type(), message);
     match (field.wire_type(), value) {
         (WireType::StartGroup, Scalar::Text(group)) => {
             message.extend_from_slice(&group);

@@ -24,6 +24,8 @@ pub(crate) struct Field {
     /// The full name of the field's message type, if it has one.
     pub(crate) message: Option<String>,
     pub(super) number: u32,
+    /// Whether it says `[packed = true]`. TensorFlow overlooks that this is proto3's default.
+    pub(super) packed: bool,
     pub(super) default: Scalar,
     kind: Type,
 }
@@ -78,6 +80,7 @@ impl Messages {
             repeated: proto.label() == Label::Repeated,
             message: (kind == Type::Message).then(|| type_name.into()),
             number: number.ok_or_else(|| invalid!("the field `{name}` cannot have the number {}", proto.number()))?,
+            packed: proto.options.as_ref().is_some_and(|options| options.packed()),
             default,
             kind,
         })

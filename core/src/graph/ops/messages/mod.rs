@@ -3,11 +3,12 @@
 mod decode;
 mod encode;
 mod field;
+mod rewrite;
 
 pub(crate) use field::{Field, Messages};
 
 use crate::{
-    Code, Status,
+    Status,
     graph::{Kernel, Node, Ops},
     tensor::{DataType, invalid},
 };
@@ -29,22 +30,26 @@ pub(super) fn register(ops: &mut Ops) {
              message_format: string = 'binary', sanitize: bool = false"
         ),
         |node, _| {
-            if node.string("message_format")? != "binary" {
-                return Err(Status::new(Code::Unimplemented, "the only supported message_format is `binary`"));
-            }
+            let rewriter = rewrite::Rewriter::of(node)?;
             let decoder = decode::Decoder::new(fields(node, &node.output_types()[1..])?);
-            Ok(Kernel::many(move |inputs, limit| decoder.decode(&inputs[0], limit)))
+            Ok(Kernel::many(move |inputs, limit| match &rewriter {
+                Some(rewriter) => decoder.decode(&rewriter.to_binary(&inputs[0], limit)?, limit),
+                None => decoder.decode(&inputs[0], limit),
+            }))
         },
     );
 }
 
+fn descriptors<'a>(node: &Node<'a>) -> Result<&'a [u8], Status> {
+    // TensorFlow also takes a path here. A graph may come from anyone, so it never names a file.
+    node.bytes("descriptor_source")?.strip_prefix(b"bytes://").ok_or_else(|| {
+        invalid!("descriptor_source must be `bytes://` followed by a FileDescriptorSet; files are never read")
+    })
+}
+
 /// The fields that a node names, each with the dtype of its tensor.
 fn fields(node: &Node<'_>, dtypes: &[DataType]) -> Result<Vec<(Field, DataType)>, Status> {
-    // TensorFlow also takes a path here. A graph may come from anyone, so it never names a file.
-    let descriptors = node.bytes("descriptor_source")?.strip_prefix(b"bytes://").ok_or_else(|| {
-        invalid!("descriptor_source must be `bytes://` followed by a FileDescriptorSet; files are never read")
-    })?;
-    let (messages, message) = (Messages::decode(descriptors)?, node.string("message_type")?);
+    let (messages, message) = (Messages::decode(descriptors(node)?)?, node.string("message_type")?);
     let names = node.strings("field_names")?;
     if names.len() != dtypes.len() {
         return Err(invalid!("there are {} field names but {} types", names.len(), dtypes.len()));
