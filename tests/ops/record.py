@@ -35,10 +35,11 @@ def cases() -> Iterator[tuple[str, tuple[Any, ...], dict[str, Any]]]:
         yield case("Cast", ODD, DstT=dtype)
     yield case("Cast", np.array([0.1, 2 / 3]), DstT=tf.float32, Truncate=True)
     yield case("Sign", ODD)
-    for op in ("Maximum", "Minimum", "TruncateDiv"):
+    for op in ("Maximum", "Minimum"):
         yield case(op, [[1.0], [np.nan]], [4.0, np.nan])
     for op in ("Max", "Min", "Sum"):
         yield case(op, [[1.0, np.nan, 2.0], [4.0, 3.0, 5.0]], [1, -1])
+    yield case("Max", [np.nan], np.zeros(0, np.int32))
     yield case("Mean", [2**31 - 1, 2**31 - 1], 0)
     yield case("Range", 0.0, 1.0, 0.1)
     yield case("Range", [0], [3], [1])

@@ -117,7 +117,20 @@ impl Ops {
         all
     }
 
-    /// Adds an op, or replaces the one of the same name. See [`Signature`] for the notation.
+    /// Adds an op, or replaces the one of the same name.
+    ///
+    /// The signature is written `Name(inputs) -> (outputs); attributes`:
+    ///
+    /// ```text
+    /// Split(axis: int32, value: T) -> (output: count*T); count: int, T: number|string = float32
+    /// ```
+    ///
+    /// - An **input or output** has a dtype, or the name of an attribute that gives one dtype or a list
+    ///   of them. `N*` before it means as many tensors as the attribute `N` says.
+    /// - An **attribute** is an `int`, `float`, `bool`, `string`, `shape`, `tensor`, `func` or `type`, or
+    ///   a list such as `list(int)`. In place of `type`, dtypes joined by `|` limit the choice, as do
+    ///   `number`, `integer`, `real` (the floats) and `index` (`int32|int64`).
+    /// - A **default** follows `=`. A string has single quotes, a list can only be `[]`, and a shape `?`.
     ///
     /// `build` reads a node's attributes and makes its kernel. It runs when a step first needs the
     /// node, and its error is that step's.

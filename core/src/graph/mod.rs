@@ -34,11 +34,14 @@ pub use master::MasterSession;
 pub use node::Node;
 pub use options::GraphOptions;
 pub use outline::{Input, Outline};
+#[doc(inline)]
+pub use proto::GraphDef;
 pub use rendezvous::{Peers, RendezvousKey};
 pub use service::{GraphManager, RegisteredGraph, Registration, Step, Usage};
 pub use session::{Ran, Run, Session};
-pub use signature::Signature;
 pub use stats::{NodeCost, NodeStats, RunStatistics, StepStats};
 pub use text::read;
 pub use variables::Variables;
 pub use watch::{Watch, Watched};
+
+use signature::Signature;

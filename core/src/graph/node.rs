@@ -18,7 +18,7 @@ use bytes::Bytes;
 /// The most inputs, and the most outputs, of one node. A few bytes of a graph can ask for any number.
 const MAX_ARITY: usize = 1 << 16;
 
-/// A node that fits its op's [`Signature`]. A kernel is built from it.
+/// A node that fits its op's signature. A kernel is built from it.
 ///
 /// Each getter gives the node's own value or else the signature's default, and fails with
 /// `INVALID_ARGUMENT` if the signature has no attribute of that name and kind.

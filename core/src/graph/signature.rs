@@ -11,28 +11,12 @@ use crate::{
 };
 
 /// The inputs, outputs and attributes of an op or a function.
-///
-/// It is written `Name(inputs) -> (outputs); attributes`:
-///
-/// ```text
-/// Split(axis: int32, value: T) -> (output: count*T); count: int, T: number|string = float32
-/// ```
-///
-/// - An **input or output** has a dtype, or the name of an attribute that gives one dtype or a list
-///   of them. `N*` before it means as many tensors as the attribute `N` says.
-/// - An **attribute** is an `int`, `float`, `bool`, `string`, `shape`, `tensor`, `func` or `type`, or
-///   a list such as `list(int)`. In place of `type`, dtypes joined by `|` limit the choice, as do
-///   `number`, `integer`, `real` (the floats) and `index` (`int32|int64`).
-/// - A **default** follows `=`. A string has single quotes, a list can only be `[]`, and a shape `?`.
 #[derive(Clone, Debug)]
-pub struct Signature(OpDef);
+pub(crate) struct Signature(OpDef);
 
 impl Signature {
-    /// Reads the notation above.
-    ///
-    /// # Errors
-    /// If the text does not follow it, or an input or output names an attribute that is not declared.
-    pub fn parse(text: &str) -> Result<Signature, Status> {
+    /// Reads the notation that [`Ops::register`](super::Ops::register) describes.
+    pub(crate) fn parse(text: &str) -> Result<Signature, Status> {
         let malformed = || invalid!("`{text}` is not of the form `Name(x: T) -> (y: T); T: type`");
         let (head, attrs) = text.split_once(';').unwrap_or((text, ""));
         let (call, outputs) = head.split_once("->").ok_or_else(malformed)?;
@@ -52,7 +36,7 @@ impl Signature {
     }
 
     /// The name of the op.
-    pub fn name(&self) -> &str {
+    pub(crate) fn name(&self) -> &str {
         &self.0.name
     }
 

@@ -33,6 +33,13 @@ impl TensorShapeProto {
     }
 }
 
+impl TensorProto {
+    pub(super) fn shape(&self) -> Result<Vec<usize>, Status> {
+        let sizes = self.tensor_shape.as_ref().map_or(Some(Vec::new()), TensorShapeProto::sizes);
+        sizes.ok_or_else(|| invalid!("a tensor's rank cannot be unknown"))?.into_iter().map(dimension).collect()
+    }
+}
+
 impl Tensor {
     /// The tensor that a message holds.
     ///
@@ -41,11 +48,7 @@ impl Tensor {
     #[doc(hidden)]
     pub fn from_proto(proto: &TensorProto, limit: Limit) -> Result<Tensor, Status> {
         let dtype = DataType::from_proto(proto.dtype)?;
-        let shape = match &proto.tensor_shape {
-            Some(shape) if shape.unknown_rank => return Err(invalid!("a tensor's rank cannot be unknown")),
-            Some(shape) => shape.dim.iter().map(|dim| dimension(dim.size)).collect::<Result<_, _>>()?,
-            None => Vec::new(),
-        };
+        let shape = proto.shape()?;
         let count = limit.elements(dtype, &shape)?;
         let tensor = match count > 0 && !proto.tensor_content.is_empty() {
             true => from_content(dtype, &shape, count, proto.tensor_content.clone()),

@@ -3,7 +3,7 @@
 use crate::control_flow::{RECURSION, ZERO_AND_N, counting_loop};
 use crate::*;
 use allcall_core::Cancel;
-use allcall_core::graph::{Registration, Step};
+use allcall_core::graph::{Registration, Step, proto::attr_value::Value};
 use futures_util::future::join;
 #[cfg(target_arch = "wasm32")]
 use wasm_bindgen_test::wasm_bindgen_test as test;
@@ -92,6 +92,18 @@ fn a_few_bytes_that_stand_for_much_memory_are_refused_before_decoding() {
         assert_fails(decode(path, item, 50_000), FULL, "2000000 bytes in memory");
     }
     assert_fails(allcall_core::graph::read(&[10, 0].repeat(400_001)), FULL, "limit of 400000 nodes");
+}
+
+#[test]
+fn constants_are_counted_before_any_is_made() {
+    let mut constants = graph(&(0..9).map(|n| format!("c{n} Const [1]\n")).collect::<String>());
+    for attr in constants.node.iter_mut().flat_map(|node| node.attr.values_mut()) {
+        if let Some(Value::Tensor(tensor)) = &mut attr.value {
+            tensor.tensor_content.clear();
+            tensor.tensor_shape.as_mut().unwrap().dim[0].size = 1000;
+        }
+    }
+    assert_fails(world(GraphOptions::new().max_held_bytes(30_000)).1.session(constants), FULL, "36000 more");
 }
 
 #[test]

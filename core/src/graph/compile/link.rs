@@ -9,7 +9,7 @@ use crate::graph::kernel::Op;
 use crate::graph::options::Host;
 use crate::graph::proto::{AttrValue, FunctionDef, NodeDef, attr_value::Value};
 use crate::graph::{Kernel, Node as Bound, Ops, Signature};
-use crate::tensor::{DataType, invalid};
+use crate::tensor::{DataType, Limit, invalid};
 use crate::{Code, Status};
 use prost::Message;
 use std::collections::{BTreeMap, HashMap};
@@ -111,6 +111,9 @@ impl<'a> Linker<'a> {
     /// Appends `defs`, whose inputs are `node`, `node:1` or `^node`, to `nodes`, and gives every node's position.
     pub(super) fn link(&mut self, defs: Vec<NodeDef>, nodes: &mut Vec<Node>) -> Result<HashMap<String, usize>, Status> {
         self.count(defs.len(), 0)?;
+        // A few bytes can stand for a large constant, so all are counted before any is made.
+        let limit = self.host.options.max_tensor_bytes;
+        self.lease.grow(defs.iter().filter_map(|def| constant_size(def, limit)).fold(0, usize::saturating_add))?;
         let mut expected = vec![Vec::new(); nodes.len()];
         for def in defs {
             let mut bound = self.catalog.signature(&def)?.bind(&def)?;
@@ -150,11 +153,10 @@ impl<'a> Linker<'a> {
         };
         Ok(match (def.op.as_str(), node.input_types(), node.output_types()) {
             ("Identity" | "IdentityN", inputs, outputs) if inputs == outputs => Action::Pass,
-            // A few bytes of a graph can stand for a large constant, so it counts at its full size.
             ("Const", [], [_]) => {
                 let mut value = Vec::new();
                 kernel.run(&mut value, limit)?;
-                self.lease.grow(value[0].byte_size())?;
+                self.lease.grow(value[0].byte_size().saturating_sub(constant_size(def, limit).unwrap_or(0)))?;
                 Action::Const(Arc::new(Held::borrowed(value.remove(0))))
             }
             _ => Action::Kernel(kernel),
@@ -200,6 +202,13 @@ impl<'a> Linker<'a> {
         let op = self.catalog.ops.get(op).ok_or_else(|| invalid!("it needs the op {op}"))?;
         op.kernel(&op.signature().bind(&def)?, self.host.options.max_tensor_bytes)
     }
+}
+
+/// What a `Const` node's value will take, apart from any text.
+fn constant_size(def: &NodeDef, limit: Limit) -> Option<usize> {
+    let ("Const", Value::Tensor(tensor)) = (&*def.op, def.attr.get("value")?.value.as_ref()?) else { return None };
+    let dtype = DataType::from_proto(tensor.dtype).ok()?;
+    Some(limit.elements(dtype, &tensor.shape().ok()?).ok()? * dtype.size())
 }
 
 /// Splits `node:1` into its parts. A bare name means output 0.

@@ -102,7 +102,6 @@ fn translate_escape(rest: &mut &str) -> String {
         "S" => r"[^\t\n\f\r ]".into(),
         "w" => "[0-9A-Za-z_]".into(),
         "W" => "[^0-9A-Za-z_]".into(),
-        "C" => "(?s-u:.)".into(),
         letter @ ("b" | "B") => format!(r"(?-u:\{letter})"),
         letter @ ("<" | ">") => letter.into(),
         "Q" => {

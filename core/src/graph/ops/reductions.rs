@@ -108,6 +108,9 @@ fn reduce<T: Element>(node: &Node<'_>, combine: fn(&[T]) -> T) -> Result<Kernel,
     let (keep_dims, may_repeat) = (node.bool("keep_dims")?, node.is_legacy);
     Ok(Kernel::new(move |inputs, limit| {
         let mut axes = distinct_axes(&inputs[1], inputs[0].rank(), may_repeat)?;
+        if axes.is_empty() {
+            return Ok(inputs[0].clone());
+        }
         axes.sort_unstable();
         let groups = Groups::new(&inputs[0], &axes, keep_dims, limit)?;
         let values = groups.values.as_slice::<T>()?;
