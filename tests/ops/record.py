@@ -57,7 +57,9 @@ def cases() -> Iterator[tuple[str, tuple[Any, ...], dict[str, Any]]]:
     schema = {"message_type": "t.M", "descriptor_source": b"bytes://" + descriptors}
     rows = [[1, -2, 300], [4, 5, 6]]
     yield case("EncodeProto", [[3, 2], [0, 1]], (rows, rows), field_names=["packed", "plain"], **schema)
-    schema.update(field_names=["inner", "count", "text", "flag"], output_types=[tf.string, tf.int32, tf.string, tf.bool])
+    schema.update(
+        field_names=["inner", "count", "text", "flag"], output_types=[tf.string, tf.int32, tf.string, tf.bool]
+    )
     for message in (b"\x20\x00", b"\x1a\x02\x20\x01\x1a\x02\x30\x01", b"\x2a\x01a\x30\x01", b"\x2a\x01\xff"):
         yield case("DecodeProtoV2", [message], sanitize=True, **schema)
     for message in (b"", b"count: 3 inner { packed: [1, 2] } text: 'a # }'", b"other: 1"):

@@ -38,8 +38,9 @@ impl Lease {
         let (Budget { limit, used }, bytes) = (&*self.budget, bytes as u64);
         let after = |used: u64| (used - self.bytes).checked_add(bytes).filter(|total| total <= limit);
         used.fetch_update(Ordering::Relaxed, Ordering::Relaxed, after).map_err(|used| {
+            let more = bytes.saturating_sub(self.bytes);
             let message = format!(
-                "graphs, variables and unreceived tensors hold {used} bytes; {bytes} more would pass the limit of {limit}"
+                "graphs, variables and unreceived tensors hold {used} bytes; {more} more would pass the limit of {limit}"
             );
             Status::new(Code::ResourceExhausted, message)
         })?;
