@@ -55,7 +55,11 @@ impl Dispatcher {
 
     /// Makes every call and returns its outcome, in input order. This is TensorFlow's `TryRpc`.
     pub async fn gather(&self, calls: impl IntoIterator<Item = Call>) -> Vec<Outcome> {
-        let mut outcomes = self.in_order_of_ending(calls).await;
+        let (mut ending, capacity) = self.in_order_of_ending(calls);
+        let mut outcomes = Vec::with_capacity(capacity);
+        while let Some(outcome) = ending.next().await {
+            outcomes.push(outcome);
+        }
         // The indices are a permutation of the positions, so each swap puts one outcome in place.
         for position in 0..outcomes.len() {
             while outcomes[position].index as usize != position {
@@ -71,12 +75,17 @@ impl Dispatcher {
     ///
     /// The other calls still finish, unless [`Options::stop_on_error`] is set.
     pub async fn responses(&self, calls: impl IntoIterator<Item = Call>) -> Result<Vec<Bytes>, Status> {
-        let outcomes = self.in_order_of_ending(calls).await;
-        let mut responses = vec![Bytes::new(); outcomes.len()];
-        for outcome in outcomes {
-            responses[outcome.index as usize] = outcome.result?;
+        let (mut outcomes, capacity) = self.in_order_of_ending(calls);
+        let (mut responses, mut failure) = (Vec::with_capacity(capacity), None);
+        while let Some(outcome) = outcomes.next().await {
+            let index = outcome.index as usize;
+            responses.resize(responses.len().max(index + 1), Bytes::new());
+            match outcome.result {
+                Ok(response) => responses[index] = response,
+                Err(status) => failure = failure.or(Some(status)),
+            }
         }
-        Ok(responses)
+        failure.map_or(Ok(responses), Err)
     }
 
     /// Yields each call's outcome, in input order unless [`Options::unordered`] is set.
@@ -104,15 +113,15 @@ impl Dispatcher {
         Events::new(self, calls, Mode::Streams)
     }
 
-    async fn in_order_of_ending(&self, calls: impl IntoIterator<Item = Call>) -> Vec<Outcome> {
+    /// The outcomes, and how many to make room for.
+    fn in_order_of_ending<I: IntoIterator<Item = Call>>(
+        &self,
+        calls: I,
+    ) -> (Outcomes<stream::Iter<I::IntoIter>>, usize) {
         let calls = calls.into_iter();
         // An endless input, to be ended by a deadline or a quorum, claims a huge length.
-        let mut ended = Vec::with_capacity(calls.size_hint().0.min(1 << 20));
-        let mut outcomes = Outcomes::new(Events::new(self, stream::iter(calls), Mode::Gather));
-        while let Some(outcome) = outcomes.next().await {
-            ended.push(outcome);
-        }
-        ended
+        let capacity = calls.size_hint().0.min(1 << 20);
+        (Outcomes::new(Events::new(self, stream::iter(calls), Mode::Gather)), capacity)
     }
 }
 

@@ -106,7 +106,9 @@ impl Options {
 
     /// The budget, in bytes, for requests held and again for replies not yet consumed. Defaults to 64 MiB.
     ///
-    /// Running calls count at the size of recent replies. One call always goes through, however large.
+    /// A call starts only if a reply of the size of recent ones would fit. Over the native `grpc` protocol, a large
+    /// reply that comes unexpectedly waits at its server until there is room, for at most half of its call's remaining
+    /// time or a minute. One call always goes through, however large.
     pub fn buffer_size(self, bytes: usize) -> Self {
         Self { buffer_size: bytes.max(1), ..self }
     }

@@ -79,6 +79,9 @@ impl Driver {
             self.container.stop(Stop::Cancelled, now);
         }
         self.container.advance(now);
+        while let Some(flight) = self.container.next_let_in(now) {
+            self.poll_flight(flight, now);
+        }
         self.launch(now);
         self.send_mail();
     }
@@ -97,7 +100,7 @@ impl Driver {
     }
 
     fn poll_flight(&mut self, flight: usize, now: Time) {
-        if !self.flights.is_running(flight) {
+        if !self.flights.is_running(flight) || !self.container.may_poll(flight, now) {
             return;
         }
         for _ in 0..MESSAGES_IN_A_TURN {
@@ -145,7 +148,7 @@ impl Driver {
         hand_over(&mut container.events, &mut mail.events);
         mail.freed_request_bytes += std::mem::take(&mut container.freed_request_bytes);
         mail.stopped = container.stopped();
-        mail.needs_room = !self.held_back.is_empty() || (container.has_fresh_calls() && container.is_over_budget());
+        mail.needs_room = !self.held_back.is_empty() || container.needs_room();
         self.is_done = mail.stopped.is_some() || (mail.input_ended && mail.calls.is_empty() && container.is_idle());
 
         let wants_calls = !mail.input_ended && (mail.events.len() >= GATHER_CHUNK || !container.has_fresh_calls());

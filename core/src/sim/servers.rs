@@ -16,6 +16,7 @@ pub struct Script {
     queued: u64,
     connecting: u64,
     delay: u64,
+    arriving: Option<u64>,
     messages: Vec<Bytes>,
     /// `None` never ends.
     end: Option<Result<Bytes, Failure>>,
@@ -45,7 +46,7 @@ impl Script {
 
     /// Never ends.
     pub fn hang() -> Self {
-        Self { queued: 0, connecting: 0, delay: 0, messages: Vec::new(), end: None }
+        Self { queued: 0, connecting: 0, delay: 0, arriving: None, messages: Vec::new(), end: None }
     }
 
     /// Waits this long before each message, and before the end.
@@ -61,6 +62,11 @@ impl Script {
     /// Takes this long to connect.
     pub fn connecting(self, connecting: u64) -> Self {
         Self { connecting, ..self }
+    }
+
+    /// Announces its reply, which then takes this long to arrive.
+    pub fn arriving(self, arriving: u64) -> Self {
+        Self { arriving: Some(arriving), ..self }
     }
 
     /// As a server stream, sends these before its end.
@@ -89,6 +95,8 @@ pub struct Record {
     pub attempt: Attempt,
     /// When it started.
     pub started: Duration,
+    /// When the reply that it announced was let in.
+    pub let_in: Option<Duration>,
     /// Whether a server ran it.
     pub ran: bool,
     /// Whether it was dropped before its end.
@@ -125,6 +133,7 @@ impl Entry {
         records.push(Record {
             attempt: attempt.clone(),
             started,
+            let_in: None,
             ran: false,
             aborted: true,
             is_over: false,
@@ -142,6 +151,12 @@ impl Entry {
     async fn end(self, host: &Host, script: Script) -> Result<Bytes, Failure> {
         let Some(end) = script.end else { return std::future::pending().await };
         host.sleep(script.delay).await;
+        if let (Ok(reply), Some(arriving)) = (&end, script.arriving) {
+            self.edit(|record| record.attempt.announce(reply.len()));
+            host.yield_now().await;
+            self.edit(|record| record.let_in = Some(host.now()));
+            host.sleep(arriving).await;
+        }
         self.edit(|record| record.aborted = false);
         end
     }

@@ -3,7 +3,7 @@
 use crate::{Address, Call, Metadata, Method, Options};
 use bytes::Bytes;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU8, Ordering};
+use std::sync::atomic::{AtomicU8, AtomicUsize, Ordering};
 use std::time::Duration;
 
 /// One try at a call.
@@ -63,6 +63,14 @@ impl Attempt {
         self.stage.set(stage);
     }
 
+    /// Tells the core the size of a unary reply that has begun to arrive, so that it can wait for room in the
+    /// batch's [budget](Options::buffer_size).
+    ///
+    /// The attempt's future should then wake itself and return `Pending`. It is next polled when it may read on.
+    pub fn announce(&self, reply_size: usize) {
+        self.stage.announced.store(reply_size, Ordering::Release);
+    }
+
     /// The stage that was last reported.
     pub fn stage(&self) -> Stage {
         self.stage.get()
@@ -82,16 +90,23 @@ pub enum Stage {
     Queued,
 }
 
-/// A [`Stage`] that outlives the attempt's future.
+/// What an attempt has reported. It outlives the attempt's future.
 #[derive(Debug, Default)]
-pub(crate) struct StageCell(AtomicU8);
+pub(crate) struct StageCell {
+    stage: AtomicU8,
+    announced: AtomicUsize,
+}
 
 impl StageCell {
     pub(crate) fn set(&self, stage: Stage) {
-        self.0.store(stage as u8, Ordering::Release);
+        self.stage.store(stage as u8, Ordering::Release);
     }
 
     pub(crate) fn get(&self) -> Stage {
-        [Stage::Sent, Stage::Connecting, Stage::Queued][usize::from(self.0.load(Ordering::Acquire))]
+        [Stage::Sent, Stage::Connecting, Stage::Queued][usize::from(self.stage.load(Ordering::Acquire))]
+    }
+
+    pub(crate) fn announced(&self) -> Option<usize> {
+        Some(self.announced.load(Ordering::Acquire)).filter(|&size| size > 0)
     }
 }

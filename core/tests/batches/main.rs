@@ -1,5 +1,6 @@
 //! Batches under the simulated clock, natively and in a browser.
 
+mod budget;
 mod limits;
 mod names;
 mod properties;

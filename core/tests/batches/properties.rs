@@ -125,7 +125,8 @@ fn script(attempt: &Attempt, random: &mut Rng) -> Script {
         }
     };
     let mut delay = |one_in| if random.u8(..one_in) == 0 { random.u64(..100) } else { 0 };
-    script.after(delay(2)).queued(delay(8)).connecting(delay(8))
+    let script = script.after(delay(2)).queued(delay(8)).connecting(delay(8));
+    if random.bool() { script.arriving(random.u64(..20)) } else { script }
 }
 
 /// Runs the scenario, and checks what can be checked as events come.

@@ -1,5 +1,8 @@
 """The parts of the benchmark. Each prints a table, and its docstring is the table's caption."""
 
+import os
+import platform
+import re
 import subprocess
 import time
 from collections.abc import Callable, Mapping
@@ -9,7 +12,7 @@ from pathlib import Path
 
 from . import clients
 from .clients import FOLDER, METHOD, Client, Load
-from .processes import BENCHMARK, COMMAND, Run, Server, Words, medians, run, serving, with_open_files
+from .processes import BENCHMARK, COMMAND, ROOT, Run, Server, Words, medians, run, serving, with_open_files
 from .report import at_least, at_most, chart, figure, table
 
 SMALL = Load("100,000 × 32 B", 100_000, 32)
@@ -30,6 +33,30 @@ class Settings:
 
     def costs(self, load: Load, rivals: Mapping[str, Client]) -> dict[str, float]:
         return {name: figures[0] for name, figures in self.compare(load, rivals).items()}
+
+
+def machine(_: Settings) -> None:
+    """The machine, and the versions that were measured."""
+
+    def first(pattern: str, text: str) -> str:
+        return found[1] if (found := re.search(pattern, text)) else "unknown"
+
+    def version(*words: str) -> str:
+        said = subprocess.run(words, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, check=True).stdout
+        return first(r"(\d+\.\d+\.\d+)", said)
+
+    locked = (ROOT / "Cargo.lock").read_text()
+    versions = {
+        "rustc": version("rustc", "--version"),
+        **{name: first(f'name = "{name}"\nversion = "(.*)"', locked) for name in ("h2", "tokio", "tonic")},
+        "h2load": version("h2load", "--version"),
+        "grpcurl": version("grpcurl", "-version"),
+        "grpcio": version(os.environ["GRPCIO_PYTHON"], "-c", "import grpc; print(grpc.__version__)"),
+        "grpc-js": version("node", "-p", "require('@grpc/grpc-js/package.json').version"),
+    }
+    processor = first(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    hardware = f"{os.cpu_count()} cores of {processor}, Linux {platform.release().split('-')[0]}"
+    table(["Hardware", "Software"], [[hardware, ", ".join(map(" ".join, versions.items()))]])
 
 
 def library(settings: Settings) -> None:
@@ -100,11 +127,19 @@ def memory(_: Settings) -> None:
         rows.append([name, short, at_most(long, 40), at_most(long / short, 1.25)])
     table(["The command", "100,000 rows", "A million rows", "Ratio"], rows)
 
-    loads = [
-        Load(f"{calls:,} replies of {mib} MiB", calls, 32, reply_size=mib << 20) for calls, mib in [(2000, 1), (400, 8)]
-    ]
-    peaks: list[list[str | float]] = [[load.name, load.measure(clients.library)[2]] for load in loads]
-    table(["The library, with its budget of 64 MiB", "Peak"], peaks)
+
+def budget(_: Settings) -> None:
+    """The library's peak memory, in MB. The goal is 64 MiB of replies, 64 MiB of HTTP/2 windows and 25% over."""
+    large = Load("", 400, 32, reply_size=8 << 20)
+    cases = {
+        "2,000 of 1 MiB": (Load("", 2000, 32, reply_size=1 << 20), []),
+        "400 of 8 MiB": (large, []),
+        "The same, from 200 addresses": (replace(large, ports=200), []),
+        "The same, in order, behind a first call that takes 3 s": (large, ["--first-takes-ms=3000"]),
+        "The same, while the consumer pauses for 3 s": (large, ["--pause-ms=3000"]),
+    }
+    peaks = {name: load.measure(clients.rust("library", *flags))[2] for name, (load, flags) in cases.items()}
+    table(["Replies", "Peak"], [[name, at_most(peak, 168)] for name, peak in peaks.items()])
 
 
 def addresses(settings: Settings) -> None:
@@ -188,5 +223,5 @@ def soak(_: Settings) -> None:
 
 PARTS: dict[str, Callable[[Settings], None]] = {
     part.__name__: part
-    for part in (library, command, startup, memory, addresses, stragglers, tls, link, hedging, soak, peers)
+    for part in (machine, library, command, startup, peers, tls, link, memory, budget, addresses, stragglers, hedging, soak)
 }

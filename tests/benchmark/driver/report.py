@@ -23,6 +23,12 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str | float]]) -> None:
     print(flush=True)
 
 
+def replace_section(page: str, name: str, section: str) -> str:
+    """The page with `section` between the comments `<!-- NAME -->` and `<!-- end -->`."""
+    start = page.index(mark := f"<!-- {name} -->\n") + len(mark)
+    return page[:start] + section + page[page.index("<!-- end -->", start) :]
+
+
 def chart(title: str, panels: Mapping[str, Mapping[str, float]], ours: str) -> str:
     """An SVG with a panel of bars for each load, two panels to a row, each on its own scale."""
     panel_width, label_width, longest_bar, pitch = 380, 80, 240, 22

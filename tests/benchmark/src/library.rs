@@ -1,11 +1,11 @@
 //! The load, through `allcall::Client` with its default limits and timeouts.
 
 use crate::load::Load;
-use allcall::{Address, Call, Client, Method, Outcome};
-use allcall_tests::echo::METHOD;
+use allcall::{Address, Bytes, Call, Client, Method, Outcome, encode};
+use allcall_tests::echo::{METHOD, Order};
 use futures_util::StreamExt;
 use serde_json::{Value, json};
-use std::{path::PathBuf, time::Duration};
+use std::{iter, path::PathBuf, time::Duration};
 
 #[derive(clap::Args)]
 pub(crate) struct Settings {
@@ -21,6 +21,12 @@ pub(crate) struct Settings {
     spread: bool,
     #[arg(long)]
     hedge_ms: Option<u64>,
+    /// Have the server take this long over the first call.
+    #[arg(long, default_value_t = 0)]
+    first_takes_ms: u32,
+    /// Stop reading outcomes for this long, after the first.
+    #[arg(long, default_value_t = 0)]
+    pause_ms: u64,
 }
 
 pub(crate) async fn run(load: Load, settings: Settings) -> Value {
@@ -35,7 +41,11 @@ pub(crate) async fn run(load: Load, settings: Settings) -> Value {
         addresses = vec![Address::spread(addresses)];
     }
     let (method, request, size) = (Method::from(METHOD), load.request(), load.reply_size());
-    let calls = addresses.iter().cycle().take(load.calls).map(|address| Call::new(address, &method, request.clone()));
+    // Joining two encoded messages merges them.
+    let first = Bytes::from([request.clone(), encode(&Order::slow(0, settings.first_takes_ms))].concat());
+    let requests = iter::once(first).chain(iter::repeat(request));
+    let calls = addresses.iter().cycle().zip(requests).take(load.calls);
+    let calls = calls.map(|(address, request)| Call::new(address, &method, request));
     let is_right = |outcome: &Outcome| outcome.response().is_some_and(|reply| reply.len() == size);
 
     if settings.spread {
@@ -53,6 +63,13 @@ pub(crate) async fn run(load: Load, settings: Settings) -> Value {
         let replies = client.responses(calls).await.expect("every call succeeds");
         json!({ "ok": replies.iter().filter(|reply| reply.len() == size).count() })
     } else {
-        json!({ "ok": client.scatter(calls).fold(0, async |ok, outcome| ok + usize::from(is_right(&outcome))).await })
+        let (mut outcomes, mut ok) = (client.scatter(calls), 0);
+        while let Some(outcome) = outcomes.next().await {
+            ok += usize::from(is_right(&outcome));
+            if outcome.index == 0 && settings.pause_ms > 0 {
+                tokio::time::sleep(Duration::from_millis(settings.pause_ms)).await;
+            }
+        }
+        json!({ "ok": ok })
     }
 }

@@ -10,7 +10,7 @@ use prost::Message;
 use std::future::poll_fn;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
-use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncWrite, AsyncWriteExt};
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 use tokio_rustls::TlsAcceptor;
@@ -96,10 +96,17 @@ impl Server {
             self.tally().guard_trips +=
                 usize::from(ended.is_err_and(|error| error.reason() == Some(Reason::ENHANCE_YOUR_CALM)));
         };
-        let _ = tokio::task::unconstrained(async {
-            tokio::join!(accepting, tokio::io::copy_buf(&mut pipe_out, &mut output))
-        })
-        .await;
+        let writing = async {
+            while let gathered @ [_, ..] = pipe_out.fill_buf().await? {
+                let count = gathered.len();
+                output.write_all(gathered).await?;
+                output.flush().await?;
+                pipe_out.consume(count);
+                self.tally().written += count;
+            }
+            std::io::Result::Ok(())
+        };
+        let _ = tokio::task::unconstrained(async { tokio::join!(accepting, writing) }).await;
     }
 
     async fn accept_calls(

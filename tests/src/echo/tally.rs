@@ -21,6 +21,8 @@ pub struct Tally {
     pub cancelled: usize,
     /// Replies that flow control has let through.
     pub replies: usize,
+    /// Bytes written to all connections.
+    pub written: usize,
     /// The `:authority` of the first call.
     pub authority: Option<String>,
     runs: Vec<u8>,

@@ -67,10 +67,20 @@ async fn a_stream_whose_server_dies_is_unavailable() {
 }
 
 #[tokio::test]
-async fn large_replies_take_turns_and_all_arrive() {
-    const SIZE: u32 = 3 << 20;
-    let server = Echo::healthy();
-    let calls = (0..100).map(|id| Order { reply_size: SIZE, ..Order::new(id) }.to(server.address()));
-    let sizes = Client::new().scatter(calls).map(|outcome| outcome.result.map(|reply| reply.len()));
-    assert_eq!(sizes.collect::<Vec<_>>().await, vec![Ok(SIZE as usize); 100]);
+async fn a_first_wave_of_large_replies_stays_at_the_servers_until_there_is_room() {
+    const MIB: usize = 1 << 20;
+    for ports in [1, 200] {
+        let server = Echo::start_on(vec!["127.0.0.1:0"; ports], Behaviour::default());
+        let call = |id| Order { reply_size: MIB as u32, ..Order::new(id) }.to(&server.addresses[id as usize % ports]);
+        let client = Client::new().with(|options| options.buffer_size(4 * MIB).timeout(None).unordered(true));
+        let mut sizes = client.scatter((0..200).map(call)).map(|outcome| outcome.result.map(|reply| reply.len()));
+        assert_eq!(sizes.next().await, Some(Ok(MIB)));
+        server.until(|tally| tally.written >= 50 * MIB).await;
+        // Each of these round trips would let more through, if anything did.
+        for _ in 0..20 {
+            assert_ok(&crate::checks::call(&client, server.address()).await);
+        }
+        assert!(server.tally().written < 60 * MIB, "{} MiB", server.tally().written / MIB);
+        assert_eq!(sizes.collect::<Vec<_>>().await, vec![Ok(MIB); 199]);
+    }
 }

@@ -20,7 +20,7 @@ impl Container {
         let flight = &mut self.flights[flight];
         let held = &self.calls[flight.slot];
         let address = held.call.address.replicas()[flight.replica].clone();
-        self.unconsumed_bytes += response.len();
+        self.budget.unconsumed += response.len();
         self.unconsumed_messages += 1;
         self.events.push_back(Event::Message(StreamMessage {
             index: held.index,
@@ -32,7 +32,7 @@ impl Container {
     }
 
     pub(in crate::container) fn flight_ended(&mut self, id: usize, result: Result<Reply, Failure>, now: Time) {
-        let flight = self.flights.remove(id);
+        let flight = self.remove_flight(id);
         self.end_opening(flight.slot);
         let held = &mut self.calls[flight.slot];
         held.flights = held.flights.map(|other| other.filter(|&other| other != id));
@@ -45,7 +45,7 @@ impl Container {
                 lane.answers += 1;
                 lane.throttle.success();
                 lane.replicas.mark_up(flight.replica);
-                self.reply_size = reply.message.len().max(self.reply_size - self.reply_size.div_ceil(16));
+                self.budget.saw_reply(reply.message.len());
                 self.finish(flight.slot, Ok(reply), now);
             }
             Err(failure) => self.recover(flight.slot, flight.replica, failure, now),
@@ -93,7 +93,7 @@ impl Container {
         self.end_opening(slot);
         let mut held = self.calls.remove(slot);
         for id in held.flights.into_iter().flatten() {
-            let flight = self.flights.remove(id);
+            let flight = self.remove_flight(id);
             held.sent |= flight.stage.get() == Stage::Sent;
             self.lanes.free_seat(held.lane, flight.replica);
             self.aborted.push(id);
@@ -110,7 +110,7 @@ impl Container {
             Err(failure) => (Err(never_ok(failure.status)), failure.headers, failure.trailers),
         };
         let failed = result.is_err();
-        self.unconsumed_bytes += result.as_ref().map_or(0, Bytes::len);
+        self.budget.unconsumed += result.as_ref().map_or(0, Bytes::len);
         let address = match held.replica {
             Some(replica) if held.call.address.is_spread() => held.call.address.replicas()[replica].clone(),
             _ => held.call.address,

@@ -3,6 +3,7 @@
 //! A call is *fresh* until its first attempt starts. From then on its clock runs, and it has up to
 //! two *flights* (running attempts), each of which holds a *seat* under the concurrency limits.
 
+mod budget;
 mod ending;
 mod moving;
 mod opening;
@@ -14,6 +15,7 @@ use super::timers::{Timer, Timers};
 use super::{Mode, NEVER, Time, nanos};
 use crate::transport::{Attempt, Failure, Progress, Stage, StageCell};
 use crate::{Call, Event, Metadata, Options, Status, Stop, Transport};
+use budget::{Budget, Claim};
 use fastrand::Rng;
 use recovery::Recovery;
 use slab::Slab;
@@ -73,6 +75,7 @@ struct Flight {
     slot: usize,
     replica: usize,
     stage: Arc<StageCell>,
+    claim: Claim,
     messages: u64,
 }
 
@@ -94,11 +97,9 @@ pub(super) struct Container {
     successes: u64,
     failures: u64,
     stopped: Option<Stop>,
-    unconsumed_bytes: usize,
+    budget: Budget,
     unconsumed_messages: usize,
     awaited: Option<u64>,
-    /// A moving estimate of a reply's size, which rises at once and falls slowly.
-    reply_size: usize,
     /// Flights for the driver to drop. It must do so before it starts or polls another.
     pub(super) aborted: Vec<usize>,
     pub(super) events: VecDeque<Event>,
@@ -124,10 +125,9 @@ impl Container {
             successes: 0,
             failures: 0,
             stopped: None,
-            unconsumed_bytes: 0,
+            budget: Budget::default(),
             unconsumed_messages: 0,
             awaited: None,
-            reply_size: 0,
             aborted: Vec::new(),
             events: VecDeque::new(),
             freed_request_bytes: 0,
@@ -161,7 +161,7 @@ impl Container {
     }
 
     pub(super) fn consumed(&mut self, consumed: Consumed) {
-        self.unconsumed_bytes -= consumed.reply_bytes;
+        self.budget.unconsumed -= consumed.reply_bytes;
         self.unconsumed_messages -= consumed.messages;
         self.awaited = consumed.awaited;
     }
@@ -184,23 +184,18 @@ impl Container {
         self.fresh > 0
     }
 
-    /// Whether replies, held and expected, fill the byte budget.
-    pub(super) fn is_over_budget(&self) -> bool {
-        let expected = if self.mode == Mode::Streams { 0 } else { self.flights.len().saturating_mul(self.reply_size) };
-        self.unconsumed_bytes.saturating_add(expected) >= self.options.buffer_size
-    }
-
     /// Whether server streams may be read further.
     pub(super) fn has_room_for_messages(&self) -> bool {
         // Unary replies that wait for their turn can fill the budget, and must not block streams.
         self.unconsumed_messages == 0
             || (self.unconsumed_messages < self.options.window_size()
-                && self.unconsumed_bytes < self.options.buffer_size)
+                && self.budget.unconsumed < self.options.buffer_size)
     }
 
-    /// When `advance` or `next_launch` will next have something to do by themselves.
+    /// When `advance`, `next_let_in` or `next_launch` will next have something to do by themselves.
     pub(super) fn next_wake(&self) -> Time {
-        self.deadline.min(self.timers.next()).min(if self.paced { self.pacer.next_start() } else { NEVER })
+        let next_start = if self.paced { self.pacer.next_start() } else { NEVER };
+        self.deadline.min(self.timers.next()).min(self.budget.next_wake()).min(next_start)
     }
 
     /// Acts on every time limit and wait that has run out.
@@ -291,10 +286,11 @@ impl Container {
         self.lanes.take_seat(turn.lane, replica);
         self.pacer.started(now);
         let stage = Arc::<StageCell>::default();
-        let flight = self.flights.insert(Flight { slot, replica, stage: stage.clone(), messages: 0 });
-
         let held = &mut self.calls[slot];
         let is_stream = self.mode.is_stream(&held.call);
+        let claim = self.budget.claim(is_stream);
+        let flight = self.flights.insert(Flight { slot, replica, stage: stage.clone(), claim, messages: 0 });
+
         if turn.fresh {
             let own = held.call.own().and_then(|own| own.timeout);
             let timeout = own.or(self.options.timeout).unwrap_or((!is_stream).then_some(Options::UNARY_TIMEOUT));

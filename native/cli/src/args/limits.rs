@@ -32,6 +32,10 @@ pub(crate) struct LimitArgs {
     #[arg(long, value_name = "SIZE", value_parser = size)]
     max_reply_size: Option<usize>,
 
+    /// The memory for requests that wait, and again for replies that wait to be written [default: 64MiB]
+    #[arg(long, value_name = "SIZE", value_parser = size)]
+    buffer_size: Option<usize>,
+
     /// Compress requests
     #[arg(long)]
     gzip: bool,
@@ -51,6 +55,9 @@ impl LimitArgs {
         }
         if let Some(bytes) = self.max_reply_size {
             options = options.max_reply_size(bytes);
+        }
+        if let Some(bytes) = self.buffer_size {
+            options = options.buffer_size(bytes);
         }
         options.deadline(self.deadline()).hedge(self.hedge).gzip(self.gzip)
     }

@@ -1,7 +1,9 @@
 //! An HTTP/2 connection, and the settings that it runs with.
 
 use super::cork::Cork;
-use super::intake::{LEAST_WINDOW, better_window};
+use super::intake::{Intake, LEAST_WINDOW, better_window};
+use super::link::Load;
+use super::ration::Ration;
 use crate::native::Socket;
 use crate::native::dial::Fault;
 use allcall_core::wire::RequestBody;
@@ -26,6 +28,7 @@ const UNANNOUNCED: usize = usize::MAX - 1;
 pub(super) struct Connection {
     h2: client::Connection<Cork, RequestBody>,
     cork: Cork,
+    ration: Ration,
     /// Each stream's window, as the server was last told.
     window: usize,
 }
@@ -47,7 +50,7 @@ impl Connection {
             .max_local_error_reset_streams(None)
             .handshake(cork.clone());
         let (sender, h2) = handshake.await.map_err(io::Error::other)?;
-        let mut connection = Self { h2, cork, window: LEAST_WINDOW };
+        let mut connection = Self { h2, cork, ration: Ration::new(), window: LEAST_WINDOW };
         poll_fn(|cx| connection.poll_settings(cx)).await?;
         Ok((sender, connection))
     }
@@ -72,8 +75,9 @@ impl Connection {
 
     /// Reads what has come and writes what is due. Ready once the connection has ended.
     pub(super) fn poll(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), h2::Error>> {
+        self.cork.begin_turn(self.ration.bytes);
         let ended = self.h2.poll_unpin(cx);
-        self.cork.end_turn(cx);
+        self.ration.was_used_up = self.cork.end_turn(cx);
         ended
     }
 
@@ -81,9 +85,12 @@ impl Connection {
         self.h2.max_concurrent_send_streams().min(MAX_STREAMS)
     }
 
-    /// Suits the window to the number of streams. Only one change can be under way, so it may take several turns.
-    pub(super) fn fit_window(&mut self, streams: usize) {
-        if let Some(window) = better_window(self.window, streams)
+    /// Suits the next turn and the window to the load. Only one change of window can be under way,
+    /// so that may take several turns.
+    pub(super) fn fit(&mut self, load: &Load, intake: &Intake) {
+        self.ration.adjust(load.opened - load.streams as u64);
+        if intake.has_seen_large()
+            && let Some(window) = better_window(self.window, intake.sharers(load.streams))
             && self.h2.set_initial_window_size(window as u32).is_ok()
         {
             self.window = window;

@@ -1,7 +1,7 @@
 //! Stands between h2 and a socket, to make few and large system calls.
 //!
-//! h2 flushes after each DATA frame of 256 bytes or more, and reads 8 KiB at a time. Here a turn's
-//! writes leave together, and reads go ahead of it.
+//! h2 flushes after each DATA frame of 256 bytes or more, and reads 8 KiB at a time. Here writes
+//! leave together, and reads go ahead of it.
 
 use super::buffer::Buffer;
 use crate::native::{Socket, lock};
@@ -14,8 +14,8 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, ReadBuf};
 
 /// A read of this many bytes goes straight to the socket.
 const DIRECT_READ: usize = 32 << 10;
-/// Bytes read in one turn, after which the executor's other futures have theirs.
-const READ_IN_A_TURN: usize = 256 << 10;
+/// Writes wait while replies keep coming, for the calls that take their places, but only for this many bytes.
+const READ_BETWEEN_WRITES: usize = 64 << 10;
 /// Enough of the server's first bytes to tell its protocol.
 const START_SIZE: usize = 4;
 
@@ -32,7 +32,10 @@ struct Corked {
     writes: Arc<AtomicU64>,
     /// Once set, writes are thrown away.
     is_broken: bool,
+    /// The bytes that h2 may still have in this turn.
+    allowance: usize,
     read_in_turn: usize,
+    read_since_write: usize,
     start: Vec<u8>,
     /// The error that reading ended with. h2 keeps only its text.
     read_error: Option<io::Error>,
@@ -48,17 +51,31 @@ impl Cork {
             needs_flush: false,
             writes,
             is_broken: false,
+            allowance: 0,
             read_in_turn: 0,
+            read_since_write: 0,
             start: Vec::new(),
             read_error: None,
         })))
     }
 
-    /// Writes what is held. If the socket is full, the task is woken when it has room.
-    pub(super) fn end_turn(&self, cx: &mut Context<'_>) {
+    /// Lets h2 read this many bytes, after which the executor's other futures have their turns.
+    pub(super) fn begin_turn(&self, allowance: usize) {
+        lock(&self.0).allowance = allowance;
+    }
+
+    /// Writes what is held, or has the task woken to do so later. Returns whether the allowance was used up.
+    pub(super) fn end_turn(&self, cx: &mut Context<'_>) -> bool {
         let mut corked = lock(&self.0);
-        corked.read_in_turn = 0;
-        let _ = corked.poll_drain(cx);
+        let read = std::mem::take(&mut corked.read_in_turn);
+        corked.read_since_write += read;
+        if read > 0 && corked.read_since_write < READ_BETWEEN_WRITES && !corked.held.pending().is_empty() {
+            cx.waker().wake_by_ref();
+        } else {
+            corked.read_since_write = 0;
+            let _ = corked.poll_drain(cx);
+        }
+        corked.allowance == 0
     }
 
     /// The server's first bytes, and any error that reading ended with.
@@ -92,12 +109,12 @@ impl Corked {
     fn poll_read(&mut self, cx: &mut Context<'_>, buf: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
         let mut polled = Poll::Ready(Ok(()));
         if self.read_ahead.pending().is_empty() {
-            if buf.remaining() >= DIRECT_READ {
+            if buf.remaining().min(self.allowance) >= DIRECT_READ {
                 return Pin::new(&mut self.socket).poll_read(cx, buf);
             }
             polled = pin!(self.socket.read_buf(self.read_ahead.end())).poll(cx).map_ok(drop);
         }
-        let count = self.read_ahead.pending().len().min(buf.remaining());
+        let count = self.read_ahead.pending().len().min(buf.remaining()).min(self.allowance);
         buf.put_slice(&self.read_ahead.pending()[..count]);
         self.read_ahead.consume(count);
         polled
@@ -107,7 +124,7 @@ impl Corked {
 impl AsyncRead for Cork {
     fn poll_read(self: Pin<&mut Self>, cx: &mut Context<'_>, buf: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
         let corked = &mut *lock(&self.0);
-        if corked.read_in_turn >= READ_IN_A_TURN {
+        if corked.allowance == 0 {
             cx.waker().wake_by_ref();
             return Poll::Pending;
         }
@@ -115,6 +132,7 @@ impl AsyncRead for Cork {
         let result = ready!(corked.poll_read(cx, buf));
         let read = &buf.filled()[before..];
         corked.read_in_turn += read.len();
+        corked.allowance = corked.allowance.saturating_sub(read.len());
         corked.is_broken |= read.is_empty();
         corked.start.extend(read.iter().take(START_SIZE - corked.start.len()));
         Poll::Ready(result.map_err(|error| {

@@ -57,7 +57,11 @@ impl Heads {
         if let Some((_, headers)) = self.headers.as_ref().filter(|(last, _)| *last == key) {
             return Ok(headers.clone());
         }
-        let headers = wire::request_header_map(Protocol::Grpc, attempt)?;
+        let mut headers = wire::request_header_map(Protocol::Grpc, attempt)?;
+        // What is left of a running clock will not recur. In HPACK's table, every later call would be compared with it.
+        if timeout.is_some_and(|left| left.subsec_nanos() % 1_000_000 != 0) {
+            headers.get_mut("grpc-timeout").into_iter().for_each(|value| value.set_sensitive(true));
+        }
         Ok(self.headers.insert((key, headers)).1.clone())
     }
 }

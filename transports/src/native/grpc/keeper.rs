@@ -103,10 +103,8 @@ impl Keeper {
                 let _ = pin!(tokio::task::yield_now()).poll(cx);
                 return Poll::Pending;
             }
-            if self.link.intake.has_seen_large() {
-                // First, so that a smaller window reaches the server ahead of the calls that it is for.
-                connection.fit_window(self.link.load().streams);
-            }
+            // First, so that a smaller window reaches the server ahead of the calls that it is for.
+            connection.fit(&self.link.load(), &self.link.intake);
             if let Poll::Ready(ended) = connection.poll(cx) {
                 self.link.fail(|| lost_connection(&self.link, ended.as_ref().err()));
                 return Poll::Ready(());

@@ -25,11 +25,20 @@ pub(super) struct Lease {
     link: Arc<Link>,
     ticket: Ticket,
     unanswered: Option<ResponseFuture>,
+    is_let_in: bool,
 }
 
 impl Lease {
     pub(super) fn new(link: Arc<Link>, ticket: Ticket, response: ResponseFuture) -> Self {
-        Self { link, ticket, unanswered: Some(response) }
+        link.intake.opened();
+        Self { link, ticket, unanswered: Some(response), is_let_in: false }
+    }
+
+    /// Notes that its reply is large, and will be read as it comes.
+    pub(super) fn let_in(&mut self) {
+        if !std::mem::replace(&mut self.is_let_in, true) {
+            self.link.intake.let_in();
+        }
     }
 
     pub(super) fn intake(&self) -> &Intake {
@@ -67,6 +76,7 @@ impl Lease {
 
 impl Drop for Lease {
     fn drop(&mut self) {
+        self.link.intake.closed(self.is_let_in);
         self.link.release(self.ticket, self.unanswered.take());
     }
 }

@@ -78,7 +78,7 @@ impl State {
 }
 
 impl Link {
-    pub(super) fn new(address: Address, heads: Heads, backoff: Backoff) -> Self {
+    pub(super) fn new(address: Address, heads: Heads, intake: Intake, backoff: Backoff) -> Self {
         let (load, resets) = (Load::default(), Resets::default());
         let state = State { sender: None, heads, backoff, down: None, load, places: 0, resets, keeper: None };
         Self {
@@ -86,7 +86,7 @@ impl Link {
             places: Semaphore::new(0),
             stage: watch::Sender::new(Stage::Connecting),
             writes: Arc::default(),
-            intake: Intake::new(),
+            intake,
             last_answered: AtomicU64::new(0),
             state: Mutex::new(state),
         }

@@ -20,6 +20,7 @@ mod lease;
 mod link;
 mod pool;
 mod pump;
+mod ration;
 mod resets;
 mod room;
 
@@ -27,7 +28,7 @@ use super::{Dialer, Executor, lock};
 use allcall_core::transport::{Attempt, Failure, Replies, Reply, async_trait};
 use allcall_core::wire::{Protocol, Response};
 use allcall_core::{Spawner, Transport};
-use incoming::Incoming;
+use incoming::{Incoming, Unary};
 use link::Kind;
 use pool::Pool;
 use std::fmt;
@@ -83,7 +84,8 @@ impl Transport for Grpc {
         let mut lease = self.pool().send(&mut attempt, Kind::Unary).await?;
         let mut response = {
             let (head, body) = lease.response().await?.into_parts();
-            Response::new(Protocol::Grpc, &attempt, head.status.as_u16(), head.headers, Incoming::new(body, lease))?
+            let body = Unary::new(Incoming::new(body, lease), &attempt);
+            Response::new(Protocol::Grpc, &attempt, head.status.as_u16(), head.headers, body)?
         };
         std::future::poll_fn(|cx| response.poll_unary(cx)).await
     }

@@ -1,6 +1,7 @@
 //! The current link to each address.
 
 use super::heads::Heads;
+use super::intake::Intake;
 use super::keeper::Keeper;
 use super::lease::Lease;
 use super::link::{Kind, Link, Waiter};
@@ -9,7 +10,7 @@ use crate::native::{Backoff, Dialer, Executor, lock};
 use allcall_core::transport::{Attempt, Failure, Progress};
 use allcall_core::{Address, Spawner};
 use foldhash::HashMap;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, atomic::AtomicUsize};
 
 /// Fewer links than this are not worth sweeping.
 const FIRST_SWEEP: usize = 1024;
@@ -18,6 +19,8 @@ pub(super) struct Pool {
     dialer: Dialer,
     executor: Executor,
     room: Arc<Room>,
+    /// The open streams of all links.
+    streams: Arc<AtomicUsize>,
     links: Mutex<Links>,
 }
 
@@ -30,7 +33,7 @@ struct Links {
 impl Pool {
     pub(super) fn new(dialer: Dialer, executor: Executor, max_connections: usize) -> Self {
         let links = Mutex::new(Links { by_address: HashMap::default(), sweep_at: FIRST_SWEEP });
-        Self { dialer, executor, room: Room::new(max_connections), links }
+        Self { dialer, executor, room: Room::new(max_connections), streams: Arc::default(), links }
     }
 
     /// Whether it has any connection or dial.
@@ -75,7 +78,7 @@ impl Pool {
             links.sweep_at = FIRST_SWEEP.max(2 * links.by_address.len());
         }
         let heads = Heads::new(endpoint, self.dialer.uses_tls(endpoint));
-        let link = Arc::new(Link::new(address.clone(), heads, backoff));
+        let link = Arc::new(Link::new(address.clone(), heads, Intake::new(self.streams.clone()), backoff));
         links.by_address.insert(address.clone(), link.clone());
         drop(links);
         // The keeper gives up on a link that nobody waits at, so the waiter comes first.
