@@ -15,7 +15,7 @@ use tracing_subscriber::{Layer, filter::Targets, layer::SubscriberExt, util::Sub
 #[derive(clap::Args)]
 #[command(after_help = "The cluster, job and task default to those in the TF_CONFIG variable.\n\
     The Connection and Limits flags apply to the calls that graphs make.")]
-#[command(mut_arg("protocol", hidden), mut_arg("wait_for_ready", hidden))]
+#[command(mut_args(hide_what_nodes_set))]
 pub(crate) struct WorkerArgs {
     /// A job and its tasks' addresses, as worker=host1:2222,host2:2222; may be repeated
     #[arg(long, value_name = "JOB=ADDRESSES")]
@@ -72,9 +72,9 @@ pub(crate) struct WorkerArgs {
     limits: LimitArgs,
 }
 
-/// For the flags whose settings each node of a graph has for itself.
-fn hidden(flag: clap::Arg) -> clap::Arg {
-    flag.hide(true)
+/// Hides the flags whose settings each node of a graph has for itself.
+fn hide_what_nodes_set(flag: clap::Arg) -> clap::Arg {
+    if matches!(flag.get_id().as_str(), "protocol" | "wait_for_ready") { flag.hide(true) } else { flag }
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]

@@ -223,5 +223,19 @@ def soak(_: Settings) -> None:
 
 PARTS: dict[str, Callable[[Settings], None]] = {
     part.__name__: part
-    for part in (machine, library, command, startup, peers, tls, link, memory, budget, addresses, stragglers, hedging, soak)
+    for part in (
+        machine,
+        library,
+        command,
+        startup,
+        peers,
+        tls,
+        link,
+        memory,
+        budget,
+        addresses,
+        stragglers,
+        hedging,
+        soak,
+    )
 }

@@ -23,8 +23,9 @@ impl RowEncoder {
             Some(_) => DecimalMark::Unknown,
             None => DecimalMark::ProbablyPoint,
         };
-        let order =
-            table.text("dateOrder").map(|order| if order == "dmy" { DateOrder::DayFirst } else { DateOrder::MonthFirst });
+        let order = table
+            .text("dateOrder")
+            .map(|order| if order == "dmy" { DateOrder::DayFirst } else { DateOrder::MonthFirst });
         let offset = table.number("utcMinutes").map(|minutes| minutes as i32);
         let options = CellOptions::new().decimal_mark(mark).date_order(order).utc_offset(offset);
         let columns = Columns::new(&message, &table.list("header"), &options)?;

@@ -1,6 +1,7 @@
 //! `allcall graph`: running and showing graphs of calls.
 
 mod feeds;
+mod limits;
 mod master;
 mod run;
 mod show;

@@ -1,10 +1,10 @@
 //! `allcall graph run`.
 
-use super::{feeds::FeedArgs, load, master, trace};
+use super::{feeds::FeedArgs, limits::StepLimitArgs, load, master, trace};
 use crate::args::{ConnectionArgs, LimitArgs, count};
 use crate::exit::{Exit, cannot};
 use crate::{interrupt, json, terminal};
-use allcall::graph::{GraphManager, GraphOptions, Ops, Outline, Run};
+use allcall::graph::{GraphManager, GraphOptions, Ops, Outline, Ran, Run};
 use allcall::tensor::Tensor;
 use allcall::{Address, Code, Status};
 use clap::Args;
@@ -40,6 +40,15 @@ pub(super) struct RunArgs {
     connection: ConnectionArgs,
     #[command(flatten)]
     limits: LimitArgs,
+    #[command(flatten)]
+    step_limits: StepLimitArgs,
+}
+
+/// A step that was not refused.
+struct Step {
+    result: Result<Ran, Status>,
+    was_interrupted: bool,
+    trace_file: Option<File>,
 }
 
 fn address(text: &str) -> Result<Address, String> {
@@ -48,6 +57,24 @@ fn address(text: &str) -> Result<Address, String> {
 
 impl RunArgs {
     pub(super) async fn run(self) -> Result<Exit, Status> {
+        let Step { result, was_interrupted, trace_file } = match self.step().await {
+            Ok(step) => step,
+            Err(refusal) => return self.print(Err(&refusal)).and(Err(refusal)),
+        };
+        self.print(result.as_ref().map(|ran| &ran.outputs[..]))?;
+        if let Some(file) = trace_file {
+            let nodes = result.as_ref().map_or(&[][..], |ran| &ran.stats.nodes);
+            trace::write(file, nodes).map_err(|error| cannot("write the trace", error))?;
+        }
+        Ok(match result {
+            Ok(_) => Exit::Ok,
+            Err(_) if was_interrupted => Exit::Interrupted,
+            Err(_) => Exit::Failed,
+        })
+    }
+
+    /// The error is a refusal of the graph or the arguments.
+    async fn step(&self) -> Result<Step, Status> {
         let ((graph, bytes), ops) = (load(&self.file)?, Ops::standard());
         let outline = Outline::new(&graph, &ops);
         let outputs: Vec<String> = outline.outputs().iter().take(20).map(|output| output.0.into()).collect();
@@ -61,16 +88,16 @@ impl RunArgs {
         if let Some(protocol) = self.connection.protocol() {
             protocols.alias("grpc", protocol)?;
         }
-        let graphs = GraphManager::new(&client, GraphOptions::new().devices(self.devices).protocols(protocols));
+        let options = self.step_limits.apply(GraphOptions::new().devices(self.devices).protocols(protocols));
+        let graphs = GraphManager::new(&client, options);
         let session = graphs.session(graph);
         // A master may well run what cannot run here.
         if let (Err(refusal), None) = (&session, &self.master) {
-            return self.refuse(refusal.clone());
+            return Err(refusal.clone());
         }
         if self.fetch.is_empty() && self.target.is_empty() {
-            let refusal =
-                Status::invalid_argument(format!("give --fetch or --target; the outputs are: {}", outputs.join(", ")));
-            return self.refuse(refusal);
+            let outputs = outputs.join(", ");
+            return Err(Status::invalid_argument(format!("give --fetch or --target; the outputs are: {outputs}")));
         }
 
         let cancel = interrupt::on_signal();
@@ -87,25 +114,9 @@ impl RunArgs {
 
         let result = match &self.master {
             None => session?.run(run).await,
-            Some(address) => match master::run(&client, address, &bytes, run, &cancel).await {
-                Ok(result) => result,
-                Err(refusal) => return self.refuse(refusal),
-            },
+            Some(address) => master::run(&client, address, &bytes, run, &cancel).await?,
         };
-        self.print(result.as_ref().map(|ran| &ran.outputs[..]))?;
-        if let Some(file) = trace_file {
-            let nodes = result.as_ref().map_or(&[][..], |ran| &ran.stats.nodes);
-            trace::write(file, nodes).map_err(|error| cannot("write the trace", error))?;
-        }
-        Ok(match result {
-            Ok(_) => Exit::Ok,
-            Err(_) if cancel.is_cancelled() => Exit::Interrupted,
-            Err(_) => Exit::Failed,
-        })
-    }
-
-    fn refuse(&self, refusal: Status) -> Result<Exit, Status> {
-        self.print(Err(&refusal)).and(Err(refusal))
+        Ok(Step { result, was_interrupted: cancel.is_cancelled(), trace_file })
     }
 
     fn create_trace(&self, path: &Path) -> Result<File, Status> {

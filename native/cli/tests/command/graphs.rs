@@ -105,11 +105,34 @@ fn a_failed_step_exits_1_and_a_refusal_exits_2() {
     shell.write("odd.pbtxt", SUM.replace("Add", "Frobnicate"));
     assert_eq!(column(&shell.run("allcall graph run odd.pbtxt --fetch c").exits(2).rows(), "/status"), ["NOT_FOUND"]);
     assert!(shell.run("allcall graph show odd.pbtxt").exits(0).stdout.contains("Frobnicate  at c"));
-    shell.run("allcall graph run sum.pbtxt --feed a=1.5 --fetch c").refuses("does not fit the dtype int64");
-    shell.run("allcall graph run sum.pbtxt --feed a=[[1],2] --fetch c").refuses("differ in length");
-    shell.run("allcall graph run sum.pbtxt --fetch c --trace sum.pbtxt").refuses("also an input");
+    for (arguments, cause) in [
+        ("sum.pbtxt --feed a=1.5 --fetch c", "does not fit the dtype int64"),
+        ("sum.pbtxt --feed a=[[1],2] --fetch c", "differ in length"),
+        ("sum.pbtxt --fetch c --trace sum.pbtxt", "also an input"),
+        ("sum.pbtxt --fetch c --devices 1025", "at most 1024"),
+        ("absent.pb --fetch c", "absent.pb"),
+    ] {
+        let refused = shell.run(&format!("allcall graph run {arguments}")).exits(2);
+        let messages = column(&refused.rows(), "/message");
+        assert!(messages.len() == 1 && messages[0].contains(cause) && refused.stderr.contains(cause), "{refused:?}");
+    }
     shell.write("deep.pbtxt", "node {".to_owned() + &"attr { value { func {".repeat(100_000));
     shell.run("allcall graph show deep.pbtxt").refuses("nested at most");
+}
+
+#[test]
+fn flags_set_the_limits_of_a_step() {
+    let shell = shell();
+    shell.write("loop.pb", include_bytes!("../../../../tests/fixtures/tensorflow/graphs/while_functional/graph.pb"));
+    for (step, limit) in [
+        ("loop.pb --feed n=1000 --fetch out_i", "--max-iterations 100"),
+        ("sum.pbtxt --feed a=[[1],[2],[3]] --feed b=[1,2,3] --fetch c", "--max-tensor-size 64"),
+        ("sum.pbtxt --feed a=[[1],[2],[3]] --feed b=[1,2,3] --fetch c", "--max-step-size 64"),
+    ] {
+        shell.run(&format!("allcall graph run {step}")).exits(0);
+        let rows = shell.run(&format!("allcall graph run {step} {limit}")).exits(1).rows();
+        assert_eq!(column(&rows, "/status"), ["RESOURCE_EXHAUSTED"]);
+    }
 }
 
 #[test]

@@ -9,7 +9,6 @@ const MOST_BYTES: usize = 256 << 10;
 const FEWEST_CALLS: u64 = 12;
 const MOST_CALLS: u64 = 48;
 
-
 pub(super) struct Ration {
     pub(super) bytes: usize,
     /// Whether the last turn used it up.

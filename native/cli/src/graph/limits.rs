@@ -1,0 +1,33 @@
+//! The flags for a step's own limits.
+
+use crate::args::{count, size};
+use allcall::graph::GraphOptions;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Limits")]
+pub(super) struct StepLimitArgs {
+    /// Most loop iterations and function calls in the step [default: 2000000]
+    #[arg(long, value_name = "N", value_parser = count)]
+    max_iterations: Option<usize>,
+
+    /// How deep function calls may nest [default: 1000]
+    #[arg(long, value_name = "N", value_parser = count)]
+    max_call_depth: Option<usize>,
+
+    /// The largest tensor that a node makes [default: 1GiB]
+    #[arg(long, value_name = "SIZE", value_parser = size)]
+    max_tensor_size: Option<usize>,
+
+    /// The most that the step holds at a time [default: 2GiB]
+    #[arg(long, value_name = "SIZE", value_parser = size)]
+    max_step_size: Option<usize>,
+}
+
+impl StepLimitArgs {
+    pub(super) fn apply(&self, mut options: GraphOptions) -> GraphOptions {
+        options = self.max_iterations.map(|most| most as u64).into_iter().fold(options, GraphOptions::max_iterations);
+        options = self.max_call_depth.into_iter().fold(options, GraphOptions::max_call_depth);
+        options = self.max_tensor_size.into_iter().fold(options, GraphOptions::max_tensor_bytes);
+        self.max_step_size.map(|most| most as u64).into_iter().fold(options, GraphOptions::max_step_bytes)
+    }
+}
