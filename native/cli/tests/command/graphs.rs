@@ -58,7 +58,7 @@ fn a_built_graph_finds_the_same_top_ten_as_plain_calls() {
     let over_web = shell.run(&format!("{run} --protocol grpc-web")).exits(0).rows();
     assert_eq!(over_web[0]["outputs"], outputs);
 
-    let rows = shell.run(r#"allcall call $FLEET demo.Shard/Search '{"query":"rust"}'"#).exits(1).rows();
+    let rows = shell.run(r#"allcall call $FLEET demo.Shard/Search -d '{"query":"rust"}'"#).exits(1).rows();
     let list = |row: &Value, field: &str| row["response"][field].as_array().cloned().unwrap_or_default();
     let mut hits: Vec<_> =
         rows.iter().flat_map(|row| list(row, "scores").into_iter().zip(list(row, "titles"))).collect();
