@@ -167,6 +167,7 @@ fn a_server_that_names_imports_without_end_is_refused() {
         });
         let error = sim.run(Schema::new().with_reflection(&dispatcher, ["a"]).load("a.B")).unwrap_err();
         assert!(error.message().contains("larger than 4096 files or 64 MiB"), "{error}");
-        assert_eq!(sim.attempts().len(), if padding == 0 { 4096 } else { 64 });
+        // It stops at the first file that is over a limit.
+        assert_eq!(sim.attempts().len(), if padding == 0 { 4097 } else { 64 });
     }
 }
