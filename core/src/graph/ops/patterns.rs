@@ -12,6 +12,7 @@ use regex::bytes::{Captures, Regex, RegexBuilder};
 /// The longest pattern, and the most memory for its compiled form, in bytes.
 const MAX_PATTERN: usize = 1 << 14;
 const MAX_COMPILED: usize = 1 << 21;
+const MAX_REWRITE: usize = 1 << 20;
 
 pub(super) fn register(ops: &mut Ops) {
     ops.define("StaticRegexFullMatch(input: string) -> (output: bool); pattern: string", |node, _| {
@@ -139,15 +140,38 @@ fn matches(input: &Tensor, regex: &Regex) -> Result<Tensor, Status> {
 
 struct Replace {
     regex: Regex,
-    /// `\0` to `\9` stand for the groups, and `\\` for a backslash.
-    template: Bytes,
+    template: Vec<Piece>,
     most: usize,
+}
+
+enum Piece {
+    Text(Bytes),
+    Group(usize),
+}
+
+/// `\0` to `\9` stand for the groups, and `\\` for a backslash. Any other escape ends the template.
+fn pieces(template: &Bytes) -> Vec<Piece> {
+    let (mut pieces, mut rest) = (Vec::new(), &template[..]);
+    while let Some(at) = memchr::memchr(b'\\', rest) {
+        pieces.push(Piece::Text(template.slice_ref(&rest[..at])));
+        pieces.push(match rest.get(at + 1) {
+            Some(digit @ b'0'..=b'9') => Piece::Group(usize::from(digit - b'0')),
+            Some(b'\\') | None => Piece::Text(Bytes::from_static(b"\\")),
+            Some(_) => return pieces,
+        });
+        rest = rest.get(at + 2..).unwrap_or_default();
+    }
+    pieces.push(Piece::Text(template.slice_ref(rest)));
+    pieces
 }
 
 impl Replace {
     fn new(pattern: &[u8], template: &Bytes, everywhere: bool) -> Result<Replace, Status> {
+        if template.len() > MAX_REWRITE {
+            return Err(invalid!("a rewrite has at most {MAX_REWRITE} bytes, not {}", template.len()));
+        }
         let most = if everywhere { usize::MAX } else { 1 };
-        Ok(Replace { regex: compile(&translate(pattern)?)?, template: template.clone(), most })
+        Ok(Replace { regex: compile(&translate(pattern)?)?, template: pieces(template), most })
     }
 
     fn apply(&self, text: &Bytes, limit: Limit) -> Result<Bytes, Status> {
@@ -159,16 +183,12 @@ impl Replace {
         for found in self.regex.captures_iter(text).filter(whole).take(self.most) {
             output.extend_from_slice(&text[copied..found.get_match().start()]);
             copied = found.get_match().end();
-            let mut template = self.template.iter();
-            while let Some(byte) = template.next() {
-                let piece = match if *byte == b'\\' { template.next() } else { None } {
-                    Some(digit @ b'0'..=b'9') => match usize::from(digit - b'0') {
-                        // RE2 leaves the text alone when the template names a group that does not exist.
-                        group if group >= found.len() => return Ok(text.clone()),
-                        group => found.get(group).map_or(&[][..], |group| group.as_bytes()),
-                    },
-                    Some(b'\\') | None => std::slice::from_ref(byte),
-                    Some(_) => break,
+            for piece in &self.template {
+                let piece = match *piece {
+                    Piece::Text(ref piece) => piece,
+                    // RE2 leaves the text alone when the template names a group that does not exist.
+                    Piece::Group(group) if group >= found.len() => return Ok(text.clone()),
+                    Piece::Group(group) => found.get(group).map_or(&[][..], |group| group.as_bytes()),
                 };
                 limit.check(output.len() + piece.len())?;
                 output.extend_from_slice(piece);

@@ -48,16 +48,15 @@ pub(super) fn register(ops: &mut Ops) {
     ops.define(
         "StringSplitV2(input: string, sep: string) -> (indices: int64, values: string, shape: int64); maxsplit: int = -1",
         |node, _| {
-            let (most, is_legacy) = (usize::try_from(node.int("maxsplit")?).ok(), node.is_legacy);
-            let cuts = most.filter(|&most| most > 0 || is_legacy).unwrap_or(usize::MAX);
-            Ok(Kernel::many(move |inputs, limit| split(&inputs[0], &inputs[1].item()?, cuts, is_legacy, limit)))
+            let cuts = usize::try_from(node.int("maxsplit")?).unwrap_or(usize::MAX);
+            Ok(Kernel::many(move |inputs, limit| split(&inputs[0], &inputs[1].item()?, cuts, limit)))
         },
     );
     ops.define("StringToHashBucketFast(input: string) -> (output: int64); num_buckets: int", |node, _| {
         let buckets = u64::try_from(node.int("num_buckets")?).ok().filter(|&buckets| buckets > 0);
         let buckets = buckets.ok_or_else(|| invalid!("num_buckets must be at least 1"))?;
         Ok(Kernel::new(move |inputs, _| {
-            let hashes = inputs[0].as_slice::<Bytes>()?.iter().map(|text| farmhash::fingerprint64(text));
+            let hashes = inputs[0].as_slice::<Bytes>()?.iter().map(|text| farmhash2::fingerprint64(text));
             Tensor::new(inputs[0].shape(), hashes.map(|hash| (hash % buckets) as i64).collect())
         }))
     });
@@ -211,13 +210,13 @@ pub(super) fn trim(text: &[u8]) -> &[u8] {
 
 /// The parts of a string as Python's `split` gives them. An empty separator means runs of spaces.
 ///
-/// In TensorFlow 1, what follows the last cut is a part even if it is empty.
-fn parts<'a>(text: &'a [u8], separator: &'a [u8], mut cuts: usize, is_legacy: bool) -> impl Iterator<Item = &'a [u8]> {
+/// As in TensorFlow, what follows the last cut is a part even if it is empty.
+fn parts<'a>(text: &'a [u8], separator: &'a [u8], mut cuts: usize) -> impl Iterator<Item = &'a [u8]> {
     let (mut rest, by_spaces) = (Some(text), separator.is_empty() && cuts > 0);
     std::iter::from_fn(move || {
         let text = if by_spaces { trim_start(rest.take()?) } else { rest.take()? };
         let end = match separator {
-            _ if by_spaces && text.is_empty() => return (is_legacy && cuts == 0).then_some(text),
+            _ if by_spaces && text.is_empty() => return (cuts == 0).then_some(text),
             _ if cuts == 0 => None,
             [] => text.iter().position(is_space).or(Some(text.len())),
             _ => memchr::memmem::find(text, separator),
@@ -230,13 +229,13 @@ fn parts<'a>(text: &'a [u8], separator: &'a [u8], mut cuts: usize, is_legacy: bo
 }
 
 /// The parts of each string, as the indices, values and shape of a sparse matrix.
-fn split(input: &Tensor, separator: &Bytes, cuts: usize, is_legacy: bool, limit: Limit) -> Result<Vec<Tensor>, Status> {
+fn split(input: &Tensor, separator: &Bytes, cuts: usize, limit: Limit) -> Result<Vec<Tensor>, Status> {
     if input.rank() != 1 {
         return Err(invalid!("the input must be a vector, but has the shape {:?}", input.shape()));
     }
     let (mut indices, mut values, mut columns) = (Vec::new(), Vec::new(), 0);
     for (row, text) in (0_i64..).zip(input.as_slice::<Bytes>()?) {
-        for (column, part) in (0_i64..).zip(parts(text, separator, cuts, is_legacy)) {
+        for (column, part) in (0_i64..).zip(parts(text, separator, cuts)) {
             limit.check((values.len() + 1) * size_of::<Bytes>())?;
             indices.extend([row, column]);
             values.push(text.slice_ref(part));
