@@ -22,6 +22,7 @@ pub struct GraphOptions {
     pub(super) ops: Ops,
     protocols: Option<Registry>,
     pub(super) peers: Option<Arc<dyn Peers>>,
+    pub(super) around_long_ops: fn(&mut dyn FnMut()),
     pub(super) max_nodes: usize,
     pub(super) max_tensor_bytes: Limit,
     pub(super) max_step_bytes: u64,
@@ -44,6 +45,7 @@ impl GraphOptions {
             ops: Ops::standard(),
             protocols: None,
             peers: None,
+            around_long_ops: |op| op(),
             max_nodes: MAX_NODES,
             max_tensor_bytes: Limit::default(),
             max_step_bytes: 2 << 30,
@@ -80,6 +82,12 @@ impl GraphOptions {
     /// Fetches what `_Recv` nodes expect from other tasks. By default the client has to send it.
     pub fn peers(self, peers: Arc<dyn Peers>) -> Self {
         Self { peers: Some(peers), ..self }
+    }
+
+    /// Runs each op that has large inputs, and so may hold its thread for long. `run` must call its argument, and can
+    /// move other work off the thread first, as tokio's `block_in_place` does. By default it only calls it.
+    pub fn around_long_ops(self, run: fn(&mut dyn FnMut())) -> Self {
+        Self { around_long_ops: run, ..self }
     }
 
     /// Most nodes in a graph, with those of the functions that it calls. Defaults to 400,000.

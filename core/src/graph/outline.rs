@@ -52,11 +52,19 @@ impl<'a> Outline<'a> {
         inputs.collect()
     }
 
-    /// The name and op of each node that no other reads, apart from inputs and constants.
+    /// The name and op of each node that no other reads, apart from inputs and constants. In a graph that is
+    /// already partitioned, also of each node whose value goes to the client.
     pub fn outputs(&self) -> Vec<(&'a str, &'a str)> {
-        let read: BTreeSet<usize> = self.edges().map(|(from, ..)| from).collect();
-        let unread = self.graph.node.iter().enumerate().filter(|(index, _)| !read.contains(index));
-        let outputs = unread.filter(|(_, node)| !is_input(node) && node.op != "Const");
+        let nodes = &self.graph.node;
+        let (mut read, mut returned) = (BTreeSet::new(), BTreeSet::new());
+        for (from, to, control) in self.edges() {
+            if is_result(&nodes[to]) && !control { &mut returned } else { &mut read }.insert(from);
+        }
+        let is_end =
+            |node: &NodeDef| !is_input(node) && !matches!(&*node.op, "Const" | "_Retval" | "_Send" | "_HostSend");
+        let outputs = nodes.iter().enumerate();
+        let outputs =
+            outputs.filter(|(index, node)| returned.contains(index) || (!read.contains(index) && is_end(node)));
         outputs.map(|(_, node)| (&*node.name, &*node.op)).collect()
     }
 
@@ -128,7 +136,15 @@ fn attr<'a>(node: &'a NodeDef, name: &str) -> Option<&'a Value> {
 fn is_input(node: &NodeDef) -> bool {
     match &*node.op {
         "Placeholder" | "PlaceholderV2" | "PlaceholderWithDefault" | "_Arg" => true,
-        "_Recv" | "_HostRecv" => attr(node, "client_terminated") == Some(&Value::B(true)),
+        "_Recv" | "_HostRecv" => faces_client(node),
         _ => false,
     }
+}
+
+fn is_result(node: &NodeDef) -> bool {
+    node.op == "_Retval" || (matches!(&*node.op, "_Send" | "_HostSend") && faces_client(node))
+}
+
+fn faces_client(node: &NodeDef) -> bool {
+    attr(node, "client_terminated") == Some(&Value::B(true))
 }

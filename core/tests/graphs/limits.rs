@@ -120,3 +120,14 @@ fn what_is_held_between_steps_is_bounded() {
     (10..12).for_each(|id| drop(sim.run(graphs.execute(&handle, step(id))).unwrap()));
     assert_fails(sim.run(graphs.execute(&handle, step(12))), FULL, "limit of 2 steps");
 }
+
+#[test]
+fn only_an_op_with_large_inputs_is_run_through_the_host() {
+    let refusing = || GraphOptions::new().around_long_ops(|_| {});
+    let add = |options, length| {
+        run_with(options, ADD, Run::new().feed("a", vec![1; length]).feed("b", vec![2; length]).fetch("c"))
+    };
+    assert_eq!(add(refusing(), 1000), Ok(vec![vec![3; 1000].into()]));
+    assert_fails(add(refusing(), 40_000), Code::Internal, "around_long_ops");
+    assert_eq!(add(GraphOptions::new(), 40_000), Ok(vec![vec![3; 40_000].into()]));
+}

@@ -39,7 +39,7 @@ pub(crate) struct WorkerArgs {
     allow: Vec<String>,
 
     /// How many CPU devices to offer [default: 1]
-    #[arg(long, value_name = "N", value_parser = count)]
+    #[arg(long, value_name = "N", value_parser = args::devices)]
     devices: Option<usize>,
 
     /// How many threads to serve on [default: one for each core]
@@ -258,7 +258,10 @@ impl IdentityArgs {
             (read("--tls-cert", certificate)?, read("--tls-key", self.tls_key.as_ref().unwrap_or(certificate))?);
         let authority = self.client_ca.as_ref().map(|path| read("--client-ca", path)).transpose()?;
         let peers = Client::builder().identity_pem(chain.clone(), key.clone());
-        let peers = with(peers, authority.clone(), allcall::ClientBuilder::ca_pem).build()?;
+        let peers = with(peers, authority.clone(), allcall::ClientBuilder::ca_pem).build().map_err(|error| {
+            let cause = error.message().replace("the client", "the worker's");
+            Status::invalid_argument(format!("{cause} (--tls-cert, --tls-key and --client-ca give them)"))
+        })?;
         Ok(with(worker.tls(chain, key).peer_client(peers), authority, Worker::client_ca))
     }
 }

@@ -41,6 +41,7 @@ use std::net::SocketAddr;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 use tokio::net::TcpListener;
+use tokio::runtime::{Handle, RuntimeFlavor};
 use tonic::transport::{Certificate, Identity, ServerTlsConfig};
 
 /// The settings of a worker.
@@ -162,7 +163,7 @@ impl Worker {
     pub fn into_service(self) -> Result<WorkerService, Status> {
         self.cluster.check()?;
         let (client, metrics) = (self.client.unwrap_or_default(), Arc::new(Metrics::new()));
-        let options = self.graphs.task(&self.cluster.job, self.cluster.task);
+        let options = self.graphs.task(&self.cluster.job, self.cluster.task).around_long_ops(step_aside);
         let peers = peers::Tasks::new(self.cluster, &self.peer_client.unwrap_or_default(), self.max_message_bytes);
         let options = options.peers(Arc::new(peers)).protocols(guard::protocols(&client, self.allowed, &metrics));
         Ok(WorkerService(Arc::new(service::State {
@@ -186,7 +187,16 @@ impl Worker {
         let transport = self.transport()?;
         let address = match self.listen.take() {
             Some(address) => address,
-            None => self.cluster.own_address()?.endpoint()?.authority().to_owned(),
+            None => {
+                let own = self.cluster.own_address()?;
+                if own.endpoint()?.unix_path().is_some() {
+                    return Err(cannot_listen(
+                        &own.to_string(),
+                        &std::io::Error::other("a worker listens only on TCP"),
+                    ));
+                }
+                own.endpoint()?.authority().to_owned()
+            }
         };
         let candidates = resolve(&address).await?;
         if self.allowed.is_none() && !candidates.iter().all(|socket| socket.ip().to_canonical().is_loopback()) {
@@ -222,6 +232,14 @@ impl Worker {
             let cause = std::error::Error::source(&error).map_or_else(|| error.to_string(), ToString::to_string);
             Status::invalid_argument(format!("cannot use the worker's certificates: {cause}"))
         })
+    }
+}
+
+/// A thread that computes may be the one that watches the sockets, so its work goes to another first.
+fn step_aside(op: &mut dyn FnMut()) {
+    match Handle::try_current().map(|runtime| runtime.runtime_flavor()) {
+        Ok(RuntimeFlavor::MultiThread) => tokio::task::block_in_place(op),
+        _ => op(),
     }
 }
 

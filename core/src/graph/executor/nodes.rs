@@ -9,6 +9,9 @@ use crate::graph::rendezvous::Origin;
 use crate::tensor::{Tensor, invalid};
 use crate::{Code, Status};
 
+/// With this much in its inputs, an op can take longer than handing its thread's other work away.
+const LONG_OP_BYTES: usize = 128 << 10;
+
 /// Where a node stands after its turn.
 enum Turn {
     /// Its outputs are in the values.
@@ -89,9 +92,15 @@ impl Executor<'_> {
         match &instruction.action {
             Action::Kernel(kernel) => {
                 tensors.extend(unwrapped(values));
-                self.work += tensors.iter().map(Tensor::len).sum::<usize>() as u64 / 256;
-                kernel.run(tensors, step.host.options.max_tensor_bytes)?;
-                self.work += tensors.iter().map(Tensor::len).sum::<usize>() as u64 / 256;
+                let (options, size) = (&step.host.options, byte_size(tensors));
+                if size < LONG_OP_BYTES {
+                    kernel.run(tensors, options.max_tensor_bytes)?;
+                } else {
+                    let mut result = None;
+                    (options.around_long_ops)(&mut || result = Some(kernel.run(tensors, options.max_tensor_bytes)));
+                    result.unwrap_or_else(|| Err(Status::new(Code::Internal, "`around_long_ops` did not run it")))?;
+                }
+                self.work += (size + byte_size(tensors)) as u64 / 1024;
                 values.extend(tensors.drain(..).map(|tensor| Some(Held::new(tensor))));
             }
             Action::Const(value) => values.push(Some(Held::clone(value))),
@@ -217,6 +226,10 @@ impl Executor<'_> {
         }
         Err(Status::new(Code::ResourceExhausted, format!("the step holds more than its limit of {limit} bytes")))
     }
+}
+
+fn byte_size(tensors: &[Tensor]) -> usize {
+    tensors.iter().map(Tensor::byte_size).sum()
 }
 
 fn unwrapped(values: &mut Vec<Option<Held>>) -> impl Iterator<Item = Tensor> {

@@ -11,7 +11,7 @@ mod units;
 pub(crate) use addresses::{addresses, comma_list};
 pub(crate) use connection::ConnectionArgs;
 pub(crate) use limits::LimitArgs;
-pub(crate) use units::{count, duration, size};
+pub(crate) use units::{count, devices, duration, size};
 
 use crate::exit::cannot;
 use allcall::Status;

@@ -29,6 +29,11 @@ pub(crate) fn count(text: &str) -> Result<usize, &'static str> {
     text.trim().parse().ok().filter(|&count| count > 0).ok_or("write a whole number, at least 1")
 }
 
+/// A number of CPU devices.
+pub(crate) fn devices(text: &str) -> Result<usize, &'static str> {
+    count(text).ok().filter(|&count| count <= 1024).ok_or("write a whole number, from 1 to 1024")
+}
+
 /// Calls in a second.
 pub(super) fn rate(text: &str) -> Result<f64, &'static str> {
     let rate = text.trim().trim_end_matches("/s").parse().ok();

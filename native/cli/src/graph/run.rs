@@ -1,7 +1,7 @@
 //! `allcall graph run`.
 
 use super::{feeds::FeedArgs, limits::StepLimitArgs, load, master, trace};
-use crate::args::{ConnectionArgs, LimitArgs, count};
+use crate::args::{ConnectionArgs, LimitArgs, devices};
 use crate::exit::{Exit, cannot};
 use crate::{interrupt, json, terminal};
 use allcall::graph::{GraphManager, GraphOptions, Ops, Outline, Ran, Run};
@@ -11,9 +11,6 @@ use clap::Args;
 use std::collections::HashMap;
 use std::fs::File;
 use std::path::{Path, PathBuf};
-
-/// The most devices that `--devices` asks for.
-const MAX_DEVICES: usize = 1024;
 
 #[derive(Args)]
 pub(super) struct RunArgs {
@@ -28,7 +25,7 @@ pub(super) struct RunArgs {
     #[arg(long, value_name = "NAME")]
     target: Vec<String>,
     /// The number of CPU devices that nodes can be placed on
-    #[arg(long, value_name = "N", value_parser = count, default_value = "1")]
+    #[arg(long, value_name = "N", value_parser = devices, default_value = "1")]
     devices: usize,
     /// Run on a TensorFlow cluster, through the master at this address. The connection flags are then for the master
     #[arg(long, value_name = "ADDRESS", value_parser = address, conflicts_with = "devices")]
@@ -80,9 +77,6 @@ impl RunArgs {
         let outputs: Vec<String> = outline.outputs().iter().take(20).map(|output| output.0.into()).collect();
         let placeholders: HashMap<_, _> =
             outline.inputs().into_iter().filter_map(|input| Some((input.name.to_owned(), input.dtype?))).collect();
-        if self.devices > MAX_DEVICES {
-            return Err(Status::invalid_argument(format!("--devices is at most {MAX_DEVICES}")));
-        }
         let client = self.connection.client()?.with(|options| self.limits.apply(options));
         let mut protocols = client.registry().clone();
         if let Some(protocol) = self.connection.protocol() {

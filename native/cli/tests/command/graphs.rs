@@ -1,6 +1,6 @@
 //! `allcall graph`, and graphs from the builder.
 
-use crate::shell::{Shell, column};
+use crate::shell::{Shell, column, wait_until};
 use allcall::Status;
 use allcall::graph::{Ask, Builder};
 use allcall::tensor::DataType;
@@ -109,13 +109,13 @@ fn a_failed_step_exits_1_and_a_refusal_exits_2() {
         ("sum.pbtxt --feed a=1.5 --fetch c", "does not fit the dtype int64"),
         ("sum.pbtxt --feed a=[[1],2] --fetch c", "differ in length"),
         ("sum.pbtxt --fetch c --trace sum.pbtxt", "also an input"),
-        ("sum.pbtxt --fetch c --devices 1025", "at most 1024"),
         ("absent.pb --fetch c", "absent.pb"),
     ] {
         let refused = shell.run(&format!("allcall graph run {arguments}")).exits(2);
         let messages = column(&refused.rows(), "/message");
         assert!(messages.len() == 1 && messages[0].contains(cause) && refused.stderr.contains(cause), "{refused:?}");
     }
+    shell.run("allcall graph run sum.pbtxt --fetch c --devices 1025").refuses("from 1 to 1024");
     shell.write("deep.pbtxt", "node {".to_owned() + &"attr { value { func {".repeat(100_000));
     shell.run("allcall graph show deep.pbtxt").refuses("nested at most");
 }
@@ -152,4 +152,32 @@ fn names_stay_text_in_drawings() {
     assert!(dot.contains(r#"label="a\"]<b>\nNoOp""#) && dot.contains("n0 -> n1 [style=dashed]"), "{dot}");
     let mermaid = shell.run("allcall graph show odd.pbtxt --mermaid").exits(0).stdout;
     assert!(mermaid.contains("a#34;#93;#60;b#62;<br>NoOp") && mermaid.contains("n0 -.-> n1"), "{mermaid}");
+}
+
+#[test]
+fn the_outputs_of_a_partitioned_graph_can_be_fetched() {
+    let shell = shell();
+    let parts = concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/fixtures/tensorflow/graphs/two_devices/partition_");
+    let shown = shell.run(&format!("cat {parts}?.pb > parts.pb && allcall graph show parts.pb")).exits(0).stdout;
+    let listed = shown.split("outputs:\n").nth(1).unwrap().lines().map_while(|line| line.strip_prefix("  "));
+    let fetches = Vec::from_iter(listed.map(|line| format!("--fetch {}", line.split(' ').next().unwrap())));
+    assert_eq!(fetches.len(), 2, "{shown}");
+    let feeds = "--feed _arg_a_0_0=[1] --feed _arg_b_0_1=[2]";
+    shell.run(&format!("allcall graph run parts.pb --devices 2 {feeds} {}", fetches.join(" "))).exits(0);
+}
+
+#[test]
+fn a_second_signal_ends_an_op_that_would_run_for_hours() {
+    let shell = shell();
+    let graph = r#"
+        node { name: "text" op: "Placeholder" attr { key: "dtype" value { type: DT_STRING } } }
+        node { name: "slow" op: "StaticRegexReplace" input: "text"
+               attr { key: "pattern" value { s: ".*x|y" } } attr { key: "rewrite" value { s: "" } } }"#;
+    shell.write("slow.pbtxt", graph);
+    shell.write("feeds.json", json!({ "text": "y".repeat(1 << 21) }).to_string());
+    let running = shell.start("allcall graph run slow.pbtxt --feeds feeds.json --fetch slow --trace started");
+    wait_until("the step", || shell.run("test -e started").code == 0);
+    running.signal("INT");
+    running.signal("TERM");
+    running.finish().exits(130);
 }

@@ -38,7 +38,9 @@ Start = Callable[..., Worker]
         ([], "{", "TF_CONFIG is not valid"),
         ([], "", "set TF_CONFIG"),
         ([], '{"cluster": {"w": ["127.0.0.1:19999"]}}', "no task 0 of job `allcall`; its tasks: 1 of `w`"),
-        (["--cluster", "allcall=unix:a"], "", "--listen"),
+        (["--cluster", "allcall=unix:a"], "", "unix:a: a worker listens only on TCP. --listen"),
+        (["--listen", "127.0.0.1:0", "--tls-cert", __file__], "", "--tls-cert"),
+        (["--listen", "127.0.0.1:0", "--devices", "1025"], "", "from 1 to 1024"),
         (["--listen", "127.0.0.1:0", "--client-ca", __file__], "", "need --tls-cert"),
     ],
 )
@@ -226,3 +228,16 @@ def test_stopping_fails_health_checks_and_then_the_steps_that_overstay(lone_work
         "step failed",
         "stopped",
     ]
+
+
+def test_a_long_op_holds_up_no_other_request(lone_worker: Start) -> None:
+    worker = lone_worker("--threads", "2")
+    client = Client(worker.address)
+    # Each search reads on to the end of the text, so this would take hours.
+    graph = client.graph("StaticRegexReplace", "text", tf.string, pattern={"s": b".*x|y"}, rewrite={"s": b""})
+    handle = client.call("RegisterGraph", graph_def=graph).graph_handle
+    send, keys = client.feeds(text="y" * (1 << 21)), [client.key("out")]
+    steps = [client.start("RunGraph", graph_handle=handle, step_id=step, send=send, recv_key=keys) for step in (1, 2)]
+    wait_until(lambda: worker.metric("running_steps") == 2, "both steps")
+    assert client.code("GetStatus") == "OK"
+    assert not any(step.done() for step in steps)
