@@ -29,7 +29,7 @@ def rpc(
     address: Strings,
     method: Strings,
     request: Strings,
-    protocol: str = "grpc",
+    protocol: str | bytes = "grpc",
     fail_fast: bool = True,
     timeout_in_ms: int = 0,
     name: str | None = None,
@@ -59,7 +59,7 @@ def try_rpc(
     address: Strings,
     method: Strings,
     request: Strings,
-    protocol: str = "grpc",
+    protocol: str | bytes = "grpc",
     fail_fast: bool = True,
     timeout_in_ms: int = 0,
     name: str | None = None,
@@ -69,7 +69,7 @@ def try_rpc(
 
 
 def _add_node(
-    op: str, arguments: Sequence[Strings], protocol: str, fail_fast: bool, timeout_in_ms: int, name: str | None
+    op: str, arguments: Sequence[Strings], protocol: str | bytes, fail_fast: bool, timeout_in_ms: int, name: str | None
 ) -> list[tf.Tensor]:
     # Inside a tf.function, what counts is how that function will be run.
     if tf.compat.v1.executing_eagerly_outside_functions():
@@ -85,7 +85,7 @@ def _add_node(
         inputs = [tf.convert_to_tensor(value, tf.string, name=n) for n, value in zip(INPUTS, arguments, strict=True)]
         shape = _common_shape(inputs)
         attrs = {
-            "protocol": AttrValue(s=protocol.encode()),
+            "protocol": AttrValue(s=tf.compat.as_bytes(protocol)),
             "fail_fast": AttrValue(b=fail_fast),
             "timeout_in_ms": AttrValue(i=timeout_in_ms),
         }
@@ -98,8 +98,10 @@ def _add_node(
 
 
 def _declare_in_default_graph() -> None:
+    # Importing lowers a graph's version to that of the import, which would change what its other ops mean.
+    empty = GraphDef(versions=tf.compat.v1.get_default_graph().graph_def_versions)
     # A graph keeps one copy of a function that it is given again.
-    tf.import_graph_def(declare_ops(GraphDef()), name="")
+    tf.import_graph_def(declare_ops(empty), name="")
 
 
 def _common_shape(inputs: Sequence[tf.Tensor]) -> tf.TensorShape:

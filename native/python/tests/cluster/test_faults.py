@@ -37,10 +37,15 @@ def once_the_call_arrives(probe: Probe, step: Callable[[], object]) -> Future[ob
 
 @pytest.mark.parametrize(
     ("code", "error"),
-    [(5, tf.errors.NotFoundError), (7, tf.errors.PermissionDeniedError), (10, tf.errors.AbortedError)],
+    [
+        (5, tf.errors.NotFoundError),
+        (7, tf.errors.PermissionDeniedError),
+        # The master takes ABORTED for an effect of another failure, so the cancellation that it causes can come first.
+        (10, (tf.errors.AbortedError, tf.errors.CancelledError)),
+    ],
 )
 def test_a_failing_call_keeps_its_code_and_the_session(
-    cluster: Cluster, probe: Probe, code: int, error: type[Exception]
+    cluster: Cluster, probe: Probe, code: int, error: type[Exception] | tuple[type[Exception], ...]
 ) -> None:
     method = tf1.placeholder(tf.string, [])
     reply = relayed(probe, method, failure(code, "as asked"))
@@ -87,7 +92,8 @@ def test_a_killed_worker_is_unavailable_and_serves_again_once_restarted(cluster:
         running = once_the_call_arrives(probe, lambda: session.run(slow))
         cluster.workers[0].kill()
         error = running.exception(60)
-    cluster.workers[0].start()
+        # TensorFlow's master does not close a session while one of its tasks is down.
+        cluster.workers[0].start()
     assert isinstance(error, tf.errors.UnavailableError), error
     with cluster.session() as session:
         assert session.run(quick) == b"again!"
@@ -99,7 +105,7 @@ def test_sigterm_lets_a_running_step_finish(cluster: Cluster, probe: Probe) -> N
         running = once_the_call_arrives(probe, lambda: session.run(reply))
         worker.process.terminate()
         error, exit = running.exception(60), worker.process.wait(60)
-    worker.start()
+        worker.start()
     assert (error, exit) == (None, 0)
 
 

@@ -199,7 +199,15 @@ def test_what_the_optimiser_makes_gives_tensorflows_values(cluster: Cluster, nam
             results.append(session.run(fetches, {x: [[1, 2, 3], [4, 5, 6]], n: [1, 7]}))
     for theirs, ours in zip(*results, strict=True):
         assert (ours.dtype, ours.shape) == (theirs.dtype, theirs.shape)
-        np.testing.assert_allclose(ours, theirs, rtol=1e-4, atol=1e-6)
+        if ours.dtype.kind == "f":
+            np.testing.assert_allclose(ours, theirs, rtol=1e-4, atol=1e-6)
+        else:
+            np.testing.assert_array_equal(ours, theirs)
+
+
+def test_a_call_leaves_its_graphs_version_alone(graph: tf.Graph) -> None:
+    try_rpc("a:1", ECHO, "")
+    assert graph.graph_def_versions.producer == tf.version.GRAPH_DEF_VERSION
 
 
 def test_calls_run_inside_functions_and_between_protocol_buffer_ops(cluster: Cluster, probe: Probe) -> None:
@@ -213,7 +221,7 @@ def test_calls_run_inside_functions_and_between_protocol_buffer_ops(cluster: Clu
         for _ in tf.range(turns):
             requests = tf.io.encode_proto(tf.ones([2, 1], tf.int32), [words[:, None]], **schema)
             result = try_rpc(probe.address, ECHO, requests)
-            if tf.reduce_all(result.status_code == 0):
+            if tf.reduce_all(tf.equal(result.status_code, 0)):
                 values = tf.io.decode_proto(result.response, output_types=[tf.string], **schema).values[0]
                 words = tf.reshape(values, [2]) + "!"
         return words
