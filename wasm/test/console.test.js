@@ -234,7 +234,8 @@ test("it runs the router, shards and top-ten graph over gRPC-Web, and draws it w
     best.flatMap(({ title, score }) => [title, String(score)]),
   );
 
-  const times = await page.locator("#drawing .time").allTextContents();
+  // An input is fed, and does not run.
+  const times = await page.locator("#drawing .node:not(.input) .time").allTextContents();
   assert.ok(times.length > 5 && times.every((time) => /^[\d.]+ m?s$/.test(time)), String(times));
   assert.equal(await page.locator("#drawing .call").count(), 2);
   await field("Every node").check();
