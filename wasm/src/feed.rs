@@ -2,9 +2,11 @@
 
 use crate::fields::Fields;
 use crate::severable::OpenStreams;
-use allcall_core::{Address, Call};
+use crate::vetted::Vetted;
+use allcall_core::{Address, Call, Transport};
 use futures_util::Stream;
 use std::pin::Pin;
+use std::sync::Arc;
 use std::task::{Context, Poll};
 use wasm_bindgen::prelude::*;
 
@@ -24,12 +26,22 @@ pub(crate) struct Feed {
     remaining: Option<usize>,
     /// A call without an address goes where the one before it went.
     address: Address,
+    transport: Arc<dyn Transport>,
     streams: Option<OpenStreams>,
+    /// Whether a call may have a `vetter`.
+    vets: bool,
 }
 
 impl Feed {
-    pub(crate) fn new(source: CallSource, length: Option<usize>, streams: Option<OpenStreams>) -> Self {
-        Self { source, remaining: length, address: Address::from(""), streams }
+    pub(crate) fn new(
+        source: CallSource,
+        settings: &Fields,
+        transport: Arc<dyn Transport>,
+        streams: Option<OpenStreams>,
+    ) -> Self {
+        let remaining = settings.number("length").map(|length| length as usize);
+        let vets = settings.flag("vets") == Some(true);
+        Self { source, remaining, address: Address::from(""), transport, streams, vets }
     }
 
     fn call(&mut self, fields: &Fields) -> Call {
@@ -41,8 +53,14 @@ impl Feed {
         if let Some(timeout) = fields.limit("timeoutMs") {
             call = call.timeout(timeout);
         }
-        if let Some(streams) = &self.streams {
-            call = call.via(streams.admit());
+        let mut own = self.streams.as_ref().map(OpenStreams::admit);
+        if self.vets
+            && let Some(vetter) = fields.object("vetter")
+        {
+            own = Some(Vetted::around(own.unwrap_or_else(|| self.transport.clone()), vetter.unchecked_into()));
+        }
+        if let Some(transport) = own {
+            call = call.via(transport);
         }
         match fields.check().and_then(|()| fields.metadata()) {
             Ok(metadata) if metadata.is_empty() => call,

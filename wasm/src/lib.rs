@@ -14,6 +14,7 @@ mod run;
 mod settings;
 mod severable;
 mod sink;
+mod vetted;
 
 pub use connections::Connections;
 #[cfg(feature = "full")]

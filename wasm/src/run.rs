@@ -41,10 +41,11 @@ impl Run {
         let cancel = Cancel::new();
         let dispatcher = dispatcher.with(|options| options.cancel(cancel.clone()));
         let streams = OpenStreams::new(transport.clone());
-        let length = settings.number("length").map(|length| length as usize);
-        let batch = match settings.flag("streams") {
-            Some(true) => Batch::Streams(dispatcher.streams_from(Feed::new(source, length, Some(streams.clone())))),
-            _ => Batch::Unary(dispatcher.scatter_from(Feed::new(source, length, None))),
+        let is_streams = settings.flag("streams") == Some(true);
+        let feed = Feed::new(source, settings, transport.clone(), is_streams.then(|| streams.clone()));
+        let batch = match is_streams {
+            true => Batch::Streams(dispatcher.streams_from(feed)),
+            false => Batch::Unary(dispatcher.scatter_from(feed)),
         };
         Self { batch: RefCell::new(batch), cancel, streams, sink: Arc::new(sink) }
     }

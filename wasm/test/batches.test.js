@@ -77,19 +77,71 @@ test("a bad batch or option throws an error that names the cause, and nothing is
 
 test("a malformed call among others fails alone, unsent", async () => {
   const good = { address, method, request: reply("x") };
-  const bad = [null, { ...good, address: "a b" }, { ...good, method: "x" }, { ...good, timeoutMs: -1 }];
-  const outcomes = await client.gather([good, ...bad, { ...good, metadata: { te: "x" } }, good]);
-  assert.deepEqual(statuses(outcomes), ["OK", ...Array(5).fill("INVALID_ARGUMENT"), "OK"]);
+  const bad = [{ address: "a b" }, { method: "x" }, { metadata: { te: "x" } }].map((part) => ({ ...good, ...part }));
+  const outcomes = await client.gather([good, ...bad, { ...good, id: 7 }]);
+  assert.deepEqual(statuses(outcomes), ["OK", ...Array(3).fill("INVALID_ARGUMENT"), "OK"]);
   assert.ok(outcomes.every(({ ok, sent }) => ok || sent === false));
 });
 
-test("a call may carry the caller's own properties, but not an option that would have no effect there", async () => {
-  const good = { address, method, request: reply("x") };
-  const extras = [{ id: 7 }, { signal: AbortSignal.abort() }, { timeout: 5 }];
-  const [tagged, signalled, misspelt] = await client.gather(extras.map((extra) => ({ ...good, ...extra })));
-  assert.ok(tagged.ok);
-  assert.match(signalled.message, /`signal` is an option of the whole batch/);
-  assert.match(misspelt.message, /did you mean timeoutMs/);
+test("a wrong type or a misplaced option throws for calls that are held whole, and fails alone in lazy ones", async () => {
+  const good = { address, method, request: "track whole\nok" };
+  const lazy = { ...good, request: reply("x") };
+  for (const [bad, message] of [
+    [null, /a call must be/],
+    [{ ...good, address: [address] }, /`address` must be a string, not an Array/],
+    [{ ...good, method: 7 }, /`method` must be a string, not 7/],
+    [{ ...good, request: {} }, /`request` must be a Uint8Array/],
+    [{ ...good, timeoutMs: -1 }, /`timeoutMs` must be/],
+    [{ ...good, metadata: { a: 1 } }, /header `a` must be a string/],
+    [{ ...good, signal: AbortSignal.abort() }, /`signal` is an option of the whole batch/],
+    [{ ...good, timeout: 5 }, /did you mean timeoutMs/],
+  ]) {
+    const refusal = { status: "INVALID_ARGUMENT", message: new RegExp(`^call 1: .*${message.source}`) };
+    await assert.rejects(client.gather([good, bad]), refusal);
+    assert.throws(() => client.scatter(new Set([good, bad])), refusal);
+    await assert.rejects(client.call(bad), { message });
+    const [first, second] = await client.gather([lazy, bad].values());
+    assert.deepEqual([first.status, second.status, second.sent], ["OK", "INVALID_ARGUMENT", false]);
+    assert.match(second.message, message);
+  }
+  assert.equal((await tally(address, "whole")).started, 0);
+});
+
+test("a scalar request is encoded once, at the start, and later changes do not reach it", async () => {
+  const to = { address: Array(4).fill(address), method };
+  const options = { window: 1, decode: text };
+  const buffer = Buffer.from(reply("a"));
+  const started = [
+    client.responses({ ...to, request: buffer }, options),
+    client.responses({ ...to, request: buffer }, { ...options, encode: (same) => same }),
+  ];
+  const unread = client.scatter({ ...to, request: buffer }, options);
+  const single = client.call({ address, method, request: buffer }, options);
+  buffer.write(reply("b"));
+  assert.deepEqual(await Promise.all(started), Array(2).fill(["a", "a", "a", "a"]));
+  assert.deepEqual(
+    [...(await collect(unread)), await single].map(({ response }) => response),
+    Array(5).fill("a"),
+  );
+
+  let tries = 0;
+  const refused = await client.gather({ ...to, request: {} }, { encode: () => assert.fail(`try ${++tries}`) });
+  assert.deepEqual(
+    refused.map(({ message }) => message),
+    Array(4).fill("cannot encode the request: try 1"),
+  );
+});
+
+test("any number of batches share one listener on a signal, which stops all that still run", async () => {
+  const controller = new AbortController();
+  const { signal } = controller;
+  const own = await createClient({ signal });
+  const calls = Array.from({ length: 20 }, () => own.call({ address, method, request: "hang" }, { signal }));
+  assert.ok((await own.call({ address, method, request: reply("x") })).ok);
+  assert.equal(getEventListeners(signal, "abort").length, 1);
+  controller.abort();
+  assert.deepEqual(statuses(await Promise.all(calls)), Array(20).fill("CANCELLED"));
+  assert.deepEqual(getEventListeners(signal, "abort"), []);
 });
 
 test("huge numbers as options mean no limit", async () => {

@@ -101,3 +101,58 @@ test("what does not fit is refused with its cause", async () => {
   await assert.rejects((await sum("int32")).run({ a: 1.5 }), /feed `a`.*1\.5/);
   await assert.rejects((await sum("int32")).run({}), /\ba\b/);
 });
+
+test("a plain number takes the type of the inputs that it must match, and an axis stays an integer", async () => {
+  const builder = await client.graphBuilder();
+  const [x, big] = [builder.constant([2, 4], "float64"), builder.constant(5n)];
+  const cases = [
+    ["Add", [x, 0.1], "float64", [2.1, 4.1]],
+    ["Sub", [1, x], "float64", [-1, -3]],
+    ["RealDiv", [1, x], "float64", [0.5, 0.25]],
+    ["Mul", [big, 2], "int64", [10n]],
+    ["Add", [big, 2 ** 40], "int64", [2n ** 40n + 5n]],
+    ["Mul", [1e300, x], "float64", [2e300, 4e300]],
+    ["Sum", [x, 0], "float64", [6]],
+    ["ConcatV2", [[1], [3], x, [5], 0], "float64", [1, 3, 2, 4, 5]],
+    ["SelectV2", [[true, false], 7, x], "float64", [7, 4]],
+    ["Add", [1, 2], "int32", [3]],
+    ["Add", [1, 0.5], "float32", [1.5]],
+    ["Add", [0.5, 1], "float32", [1.5]],
+  ];
+  for (const [at, [op, inputs]] of cases.entries()) builder.output(`o${at}`, builder.op(op, inputs)[0]);
+  const { outputs } = await builder.build().run();
+  assert.deepEqual(
+    Object.values(outputs).map(({ dtype, values }) => [dtype, values]),
+    cases.map((one) => one.slice(2)),
+  );
+  assert.throws(() => builder.op("Add", [big, 0.5]), /input 1 of Add: .*0\.5/);
+  assert.throws(() => builder.op("Add", [x, big]), /convert it with op\("Cast", .*"float64"/);
+});
+
+test("a Buffer is a typed array, and an empty array has the type that its place needs", async () => {
+  const builder = await client.graphBuilder(fleet);
+  const ask = { method: "demo.Shard/Search", want: ["titles"] };
+  builder.output("bytes", builder.constant(Buffer.from([1, 2])));
+  builder.output("nowhere", builder.call({ ...ask, address: [] }).fields.titles);
+  builder.output("nothing", builder.call({ ...ask, address: fleet[0], send: { query: [] } }).fields.titles);
+  builder.output("none", builder.gather(["a"], []));
+  const empty = { dtype: "string", shape: [0], values: [] };
+  const bytes = { dtype: "uint8", shape: [2], values: [1, 2] };
+  assert.deepEqual((await builder.build().run()).outputs, { bytes, nowhere: empty, nothing: empty, none: empty });
+});
+
+test("a value that is missing is named, and an option that a graph would ignore is refused", async () => {
+  const builder = await client.graphBuilder(fleet);
+  const ask = { address: fleet[0], method: "demo.Shard/Search" };
+  assert.throws(() => builder.call({ ...ask, send: { query: undefined } }), /field `query`: .*not undefined/);
+  assert.throws(() => builder.call({ ...ask, send: { query: 7 } }), /field `query`/);
+  assert.throws(() => builder.op("Add", [1, undefined]), /input 1 of Add: .*not undefined/);
+  assert.throws(() => builder.output("o", undefined), /output `o`: .*not undefined/);
+  const graph = await sum("int32");
+  await assert.rejects(graph.run({ a: undefined }), /feed `a`: .*not undefined/);
+  for (const [name, value] of Object.entries({ spread: true, quorum: 1, stopOnError: true })) {
+    const refusal = { status: "INVALID_ARGUMENT", message: new RegExp(`\`${name}\` must be left out for a graph`) };
+    assert.throws(() => builder.build({ [name]: value }), refusal);
+    assert.throws(() => client.loadGraph(graph.save(), { [name]: value }), refusal);
+  }
+});

@@ -74,6 +74,61 @@ test("a quorum and stopOnError cancel the rest, and say so", async () => {
   assert.deepEqual(await run(["hang", failure], { stopOnError: true }), ["CANCELLED", "INTERNAL", "error"]);
 });
 
+test("a reply that does not decode is a failure for a quorum and for stopOnError", async () => {
+  const BAD = "message bad\nok";
+  const decoded = [];
+  const decode = async (bytes) =>
+    decoded.push(text(bytes)) && text(bytes) === "bad" ? assert.fail("bad") : text(bytes);
+  for (const ordered of [true, false]) {
+    for (const start of [client.scatter, client.streams]) {
+      const run = async (request, options) => {
+        const running = start({ address, method, request }, { ...options, ordered, decode, timeoutMs: 5000 });
+        const endings = (await collect(running)).filter((event) => "status" in event);
+        return [...statuses(endings.sort((a, b) => a.index - b.index)), running.stopped];
+      };
+      const slow = `sleep 100\n${OK}`;
+      assert.deepEqual(await run([slow, BAD, "hang"], { quorum: 1 }), ["OK", "INTERNAL", "CANCELLED", "quorumReached"]);
+      assert.deepEqual(await run(["hang", BAD], { quorum: 2 }), ["CANCELLED", "INTERNAL", "quorumLost"]);
+      assert.deepEqual(await run(["hang", BAD], { stopOnError: true }), ["CANCELLED", "INTERNAL", "error"]);
+    }
+  }
+
+  decoded.length = 0;
+  const options = { quorum: 1, decode, keepMetadata: true, retries: 2, retryOn: ["INTERNAL"] };
+  const bad = await client.call({ address, method, request: `header a: 1\n${BAD}` }, options);
+  assert.deepEqual(
+    [bad.message, bad.sent, bad.attempts, new Map(bad.headers).get("a")],
+    ["cannot decode the reply: bad", true, 1, "1"],
+  );
+  assert.equal((await client.call({ address, method, request: OK }, options)).response, "x");
+  const events = await collect(client.streams({ address, method, request: "message a\nmessage b\nok" }, options));
+  assert.deepEqual(
+    events.map((event) => event.response ?? event.status),
+    ["a", "b", "OK"],
+  );
+  assert.deepEqual(decoded, ["bad", "x", "a", "b"]);
+});
+
+test("under a quorum the strict form gives every response or throws, whatever the input", async () => {
+  const [quick, stuck] = [OK, "hang"].map((request) => ({ address, method, request }));
+  async function* stalling() {
+    yield quick;
+    await new Promise(() => {});
+  }
+  for (const calls of [[quick, stuck], [quick, stuck].values(), stalling()])
+    await assert.rejects(client.responses(calls, { quorum: 1 }), {
+      status: "CANCELLED",
+      message: /quorum was reached/,
+    });
+  for (const form of [(calls) => calls, (calls) => calls.values()]) {
+    await assert.rejects(client.responses(form([quick]), { quorum: 2 }), {
+      status: "CANCELLED",
+      message: /out of reach/,
+    });
+    assert.deepEqual(await client.responses(form([quick, quick]), { quorum: 2, decode: text }), ["x", "x"]);
+  }
+});
+
 test("headers come from the client, the batch and the call, the nearest first", async () => {
   const own = await createClient({ metadata: new Headers({ a: "client", b: "client", c: "client" }) });
   const call = { address, method, request: "echo-headers\nok", metadata: { c: "call", "d-bin": Uint8Array.of(255) } };

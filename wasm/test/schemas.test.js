@@ -66,6 +66,83 @@ test("a signal also cancels a reflection that hangs", async () => {
   );
 });
 
+test("a scalar request may be changed as soon as the batch is made", async () => {
+  const fresh = await createClient();
+  const request = { query: "tea" };
+  const batches = [1, 2, 3].map((limit) => {
+    request.limit = limit;
+    return fresh.responses({ address: fleet.slice(0, 3), method: "demo.Shard/Search", request });
+  });
+  const counts = (await Promise.all(batches)).map((replies) => replies.map(({ titles }) => titles.length));
+  assert.deepEqual(
+    counts,
+    [1, 2, 3].map((limit) => Array(3).fill(limit)),
+  );
+});
+
+test("a reply that does not fit the schema does not count for a quorum", async () => {
+  const garbage = Buffer.from("\0\0\0\0\x01\xff\x80\0\0\0\x10grpc-status: 0\r\n", "latin1");
+  const headers = { "content-type": "application/grpc-web" };
+  const method = "demo.Fleet/Status";
+  const own = await createClient({
+    fetch: async (url, init) =>
+      url.endsWith(`${address}/${method}`) ? new Response(garbage, { headers }) : fetch(url, init),
+  });
+  const outcomes = await own.gather({ address: [address, fleet[3]], method, request: {} }, { quorum: 1 });
+  assert.deepEqual(
+    outcomes.map(({ ok, response }) => ok && response.name),
+    [false, "dee"],
+  );
+});
+
+test("a call's own timeout reaches reflection", async () => {
+  const stuck = await createClient({ fetch: () => new Promise(() => {}) });
+  const began = performance.now();
+  const outcome = await stuck.call({ address, method: "demo.Fleet/Status", request: {}, timeoutMs: 200 });
+  assert.deepEqual([outcome.status, outcome.sent], ["DEADLINE_EXCEEDED", false]);
+  assert.ok(performance.now() - began < 10_000);
+});
+
+test("a call's own headers reach reflection, over its batch's", async () => {
+  const denial = { "content-type": "application/grpc-web", "grpc-status": "16" };
+  function guarded(url, init) {
+    const headers = new Headers(init.headers);
+    const isKnown = headers.get("authorization") === "good" && headers.get("tenant") === "t";
+    return isKnown ? fetch(url, init) : Promise.resolve(new Response(null, { headers: denial }));
+  }
+  const fixed = { authorization: "batch", tenant: "t" };
+  const as = (authorization, id) => ({
+    address,
+    method: "demo.Fleet/Status",
+    request: {},
+    metadata: { authorization, id },
+  });
+  const many = Array.from({ length: 100 }, (_, id) => as("good", String(id)));
+  for (const metadata of [fixed, async () => fixed]) {
+    const outcomes = await (await createClient({ fetch: guarded })).gather([as("bad"), ...many], { metadata });
+    assert.deepEqual(
+      outcomes.map((outcome) => outcome.response?.name ?? outcome.status),
+      ["UNAUTHENTICATED", ...Array(100).fill("ada")],
+    );
+  }
+});
+
+test("a call's own headers go to no other server, which may still supply the schema", async () => {
+  const told = new Set();
+  const own = await createClient({
+    fetch(url, init) {
+      if (new Headers(init.headers).has("secret")) told.add(new URL(url).port);
+      return url.includes(`${address}/grpc.reflection`) ? new Promise(() => {}) : fetch(url, init);
+    },
+  });
+  const call = { address, method: "demo.Fleet/Status", request: {} };
+  const replies = await own.responses([
+    { ...call, metadata: { secret: "s" } },
+    { ...call, address: fleet[1] },
+  ]);
+  assert.deepEqual([replies.map(({ name }) => name), [...told]], [["ada", "bob"], [address.split(":").at(-1)]]);
+});
+
 test("error details are decoded", async () => {
   const outcome = await client.call({ address, method: "demo.Store/Get", request: { key: "absent" } });
   assert.equal(outcome.status, "NOT_FOUND");

@@ -1,6 +1,7 @@
 // What the Rust binding in ../src exports and expects. Nothing here is public.
 
 import type { AnyBatchOptions } from "./options.js";
+import type { StatusError } from "./status.js";
 
 /** An object whose properties the binding reads by name. */
 export type Fields = object;
@@ -10,13 +11,25 @@ export interface Settings extends Omit<AnyBatchOptions, "metadata" | "retryOn"> 
   /** One bit for each code. */
   retryOn: number | undefined;
   signals: readonly AbortSignal[];
+  /** Names and values in turn. */
+  metadata: readonly string[];
+  /** Gives all the headers for one attempt, or a failure. */
+  metadataSource: { fresh(): Promise<{ metadata: readonly string[] } | StatusError> } | undefined;
   streams?: boolean;
+  /** Whether a call may have a `vetter`. */
+  vets?: boolean;
 }
 
 /** The calls of a batch, as the binding pulls them. No method may throw. */
 export interface CallSource {
   /** The next call; `undefined` while it is not ready, and `null` after the last. */
   pull(): Fields | undefined | null;
+}
+
+/** Sees each reply of one call before the core counts it. */
+export interface ReplyVetter {
+  /** The reply is a view that lasts for the one call. Resolves to an empty object, or to a failure. */
+  vet(reply: Uint8Array): Promise<Fields>;
 }
 
 /** Takes what a batch yields. Byte arrays are views that last for the one call. No method may throw. */

@@ -1,6 +1,7 @@
-import type { Metadata } from "./metadata.js";
-import { BATCH_OPTIONS, unknownName } from "./options.js";
-import { invalid, mustBe } from "./status.js";
+import type { Codec } from "./codec.js";
+import { flattenMetadata, type Metadata } from "./metadata.js";
+import { BATCH_OPTIONS, checked, MILLISECONDS, unknownName } from "./options.js";
+import { about, invalid, mustBe } from "./status.js";
 
 /** One call of a list or a lazy iterable. */
 export interface Call<Request = Uint8Array | string> {
@@ -27,10 +28,16 @@ export interface Batch<Request = Uint8Array | string> {
 export type Calls<Request = Uint8Array | string> =
   Batch<Request> | Iterable<Call<Request>> | AsyncIterable<Call<Request>>;
 
+/** A call whose parts are of the right types. */
+export interface CheckedCall extends Omit<Call<unknown>, "metadata"> {
+  /** Names and values in turn. */
+  metadata?: readonly string[] | undefined;
+}
+
 /** Calls that are ready to be read once. */
 export interface Input {
   open(): Iterator<unknown> | AsyncIterator<unknown>;
-  /** How many calls there are, if that is known. */
+  /** How many calls there are, if they are held whole. Then each is a `CheckedCall`. */
   length: number | undefined;
   /** The servers of the whole batch, or none for a lazy one. */
   addresses: readonly string[];
@@ -41,18 +48,38 @@ interface Layout {
   spread?: boolean | undefined;
 }
 
-/** Throws for a batch that is malformed as a whole. `checkRequest` throws for a request of the wrong type. */
-export function inputOf(calls: Calls<unknown>, layout: Layout, checkRequest: (request: unknown) => void): Input {
+/** Throws for a batch that is malformed as a whole. Only the calls of a lazy one are left to check. */
+export function inputOf(calls: Calls<unknown>, layout: Layout, codec: Codec): Input {
   if (typeof calls !== "object" || calls === null || calls instanceof Promise) {
     throw mustBe("a batch", "{ address, method, request } or an iterable of calls", calls);
   }
-  if (!(Symbol.iterator in calls || Symbol.asyncIterator in calls)) return broadcast(calls, layout, checkRequest);
+  if (!(Symbol.iterator in calls || Symbol.asyncIterator in calls)) return broadcast(calls, layout, codec);
   if (layout.cross) throw invalid("`cross` needs a batch of the form { address, method, request }");
-  const list = Array.isArray(calls) || calls instanceof Set ? [...calls] : undefined;
-  const source = list ?? calls;
-  const open = () => (Symbol.asyncIterator in source ? source[Symbol.asyncIterator]() : source[Symbol.iterator]());
-  const addresses = new Set(list?.flatMap((call) => call?.address).filter((address) => typeof address === "string"));
-  return { open, length: list?.length, addresses: [...addresses] };
+  if (!(Array.isArray(calls) || calls instanceof Set)) {
+    const open = () => (Symbol.asyncIterator in calls ? calls[Symbol.asyncIterator]() : calls[Symbol.iterator]());
+    return { open, length: undefined, addresses: [] };
+  }
+  const list = Array.from(calls, (call, index) => about(`call ${index}`, () => checkedCall(call, layout, codec)));
+  const addresses = new Set(list.flatMap(({ address }) => address));
+  return { open: () => list.values(), length: list.length, addresses: [...addresses] };
+}
+
+/** A copy of the call, but not of its request. Throws for a part of the wrong type or in the wrong place. */
+export function checkedCall(call: unknown, layout: Layout, codec: Codec): CheckedCall {
+  if (typeof call !== "object" || call === null) throw mustBe("a call", "{ address, method, request }", call);
+  const { address, method, request, metadata, timeoutMs } = call as Call<unknown>;
+  const replicas = layout.spread && Array.isArray(address) ? [...address] : undefined;
+  for (const one of replicas ?? [address]) checkText("address", one);
+  checkText("method", method);
+  refuseMisplaced(call);
+  codec.check(request);
+  return {
+    address: replicas ?? address,
+    method,
+    request,
+    metadata: metadata === undefined ? undefined : flattenMetadata([metadata]),
+    timeoutMs: timeoutMs === undefined ? undefined : checked({ timeoutMs }, { timeoutMs: MILLISECONDS }).timeoutMs,
+  };
 }
 
 const PARTS = ["address", "method", "request"];
@@ -64,7 +91,7 @@ function misplaced(option: string): Error {
 }
 
 /** A call may carry the caller's own properties, such as an id, but none that was surely meant to have an effect. */
-export function refuseMisplaced(call: object): void {
+function refuseMisplaced(call: object): void {
   for (const [name, value] of Object.entries(call)) {
     if (PARTS_OF_A_CALL.includes(name) || value === undefined) continue;
     if (Object.hasOwn(BATCH_OPTIONS, name)) throw misplaced(name);
@@ -72,7 +99,7 @@ export function refuseMisplaced(call: object): void {
   }
 }
 
-function broadcast(batch: Batch<unknown>, layout: Layout, checkRequest: (request: unknown) => void): Input {
+function broadcast(batch: Batch<unknown>, layout: Layout, codec: Codec): Input {
   const stray = Object.keys(batch).find((name) => !PARTS.includes(name));
   if (stray !== undefined && Object.hasOwn(BATCH_OPTIONS, stray)) throw misplaced(stray);
   if (stray !== undefined) throw unknownName("part of a batch", stray, PARTS);
@@ -80,7 +107,8 @@ function broadcast(batch: Batch<unknown>, layout: Layout, checkRequest: (request
 
   const addresses = column(batch.address, (value) => checkText("address", value));
   const methods = column(batch.method, (value) => checkText("method", value));
-  const requests = column(batch.request, checkRequest);
+  const requests = column(batch.request, codec.check);
+  if (requests.length === undefined) requests.values[0] = codec.snapshot(batch.request);
   const servers = addresses.values as string[];
   if (layout.spread && servers.length === 0) throw invalid("there are no replicas to spread calls over");
 

@@ -3,17 +3,23 @@ import { type Call, type Calls, inputOf } from "./calls.js";
 import type { Codec } from "./codec.js";
 import { metadataSettings } from "./metadata.js";
 import { type AnyBatchOptions, type BatchOptions, checked, type Policies, type Rule } from "./options.js";
-import type { Failure, Outcome, Running, StreamEvent } from "./outcome.js";
+import type { Bytes, Failure, Outcome, Running, StreamEvent } from "./outcome.js";
 import { RunningBatch } from "./running.js";
 import { CANCELLED, codeOf, DEADLINE_EXCEEDED, StatusError } from "./status.js";
 
-type Bytes = Uint8Array | string;
+type Raw = Uint8Array | string;
 
 /** The response where there is no `decode`: bytes are answered with bytes. */
-type Reply<Request, Plain> = Request extends Bytes ? Uint8Array : Plain;
+type Reply<Request, Plain> = Request extends Raw ? Bytes : Plain;
 
-/** Makes calls. There is nothing to close: a client holds nothing open between batches. */
-export interface Client<Plain = Uint8Array, MoreOptions = unknown> {
+/** The options for a request that the client cannot encode by itself. */
+type Encoding<Request, Response> = BatchOptions<Request, Response> & { encode: (request: Request) => Uint8Array };
+
+/**
+ * Makes calls. There is nothing to close: a client holds nothing open between batches.
+ * A request needs `encode` unless it is bytes, a string or `Taken`.
+ */
+export interface Client<Plain = Bytes, MoreOptions = unknown, Taken = never> {
   /**
    * Makes every call and returns its outcome, in input order. It rejects only for a bad batch.
    *
@@ -21,19 +27,27 @@ export interface Client<Plain = Uint8Array, MoreOptions = unknown> {
    * const outcomes = await client.gather({ address: shards, method, request }, { timeoutMs: 500 });
    * ```
    */
-  gather<Request = Bytes, Response = Reply<Request, Plain>>(
+  gather<Request extends Raw | Taken = Raw, Response = Reply<Request, Plain>>(
     calls: Calls<Request>,
     options?: BatchOptions<Request, Response> & MoreOptions,
+  ): Promise<Outcome<Response>[]>;
+  gather<Request, Response = Reply<Request, Plain>>(
+    calls: Calls<Request>,
+    options: Encoding<Request, Response> & MoreOptions,
   ): Promise<Outcome<Response>[]>;
 
   /**
    * Makes every call and returns all the responses in input order, or rejects with a `StatusError`
    * for the call that failed first in time; its `cause` is that outcome. The other calls still
-   * finish, unless `stopOnError` is set.
+   * finish, unless `stopOnError` is set. A `quorum` that stops the batch makes it reject as CANCELLED.
    */
-  responses<Request = Bytes, Response = Reply<Request, Plain>>(
+  responses<Request extends Raw | Taken = Raw, Response = Reply<Request, Plain>>(
     calls: Calls<Request>,
     options?: BatchOptions<Request, Response> & MoreOptions,
+  ): Promise<Response[]>;
+  responses<Request, Response = Reply<Request, Plain>>(
+    calls: Calls<Request>,
+    options: Encoding<Request, Response> & MoreOptions,
   ): Promise<Response[]>;
 
   /**
@@ -43,36 +57,49 @@ export interface Client<Plain = Uint8Array, MoreOptions = unknown> {
    * for await (const outcome of client.scatter({ address: shards, method, request })) show(outcome);
    * ```
    */
-  scatter<Request = Bytes, Response = Reply<Request, Plain>>(
+  scatter<Request extends Raw | Taken = Raw, Response = Reply<Request, Plain>>(
     calls: Calls<Request>,
     options?: BatchOptions<Request, Response> & MoreOptions,
   ): Running<Outcome<Response>>;
+  scatter<Request, Response = Reply<Request, Plain>>(
+    calls: Calls<Request>,
+    options: Encoding<Request, Response> & MoreOptions,
+  ): Running<Outcome<Response>>;
 
   /** Opens each call as a server stream, and yields messages and endings as they come. */
-  streams<Request = Bytes, Response = Reply<Request, Plain>>(
+  streams<Request extends Raw | Taken = Raw, Response = Reply<Request, Plain>>(
     calls: Calls<Request>,
     options?: BatchOptions<Request, Response> & MoreOptions,
   ): Running<StreamEvent<Response>>;
+  streams<Request, Response = Reply<Request, Plain>>(
+    calls: Calls<Request>,
+    options: Encoding<Request, Response> & MoreOptions,
+  ): Running<StreamEvent<Response>>;
 
   /** Makes one call, under the same timeout and policies as any other. */
-  call<Request = Bytes, Response = Reply<Request, Plain>>(
+  call<Request extends Raw | Taken = Raw, Response = Reply<Request, Plain>>(
     call: Call<Request>,
     options?: BatchOptions<Request, Response> & MoreOptions,
+  ): Promise<Outcome<Response>>;
+  call<Request, Response = Reply<Request, Plain>>(
+    call: Call<Request>,
+    options: Encoding<Request, Response> & MoreOptions,
   ): Promise<Outcome<Response>>;
 }
 
 /** The methods are closures, so that they can be passed around without their client. */
-export function clientOf<Plain, MoreOptions>(
+export function clientOf<Plain, MoreOptions, Taken>(
   connections: Connections,
   defaults: Policies,
   rules: Record<string, Rule>,
   codecFor: (settings: Settings) => Codec,
-): Client<Plain, MoreOptions> {
-  function start<Item>(calls: Calls<unknown>, given: AnyBatchOptions = {}, mode?: object): Running<Item> {
+): Client<Plain, MoreOptions, Taken> {
+  function start<Item>(calls: Calls<unknown>, given: AnyBatchOptions = {}, mode?: object): RunningBatch<Item> {
     const shared = settingsOf(defaults, checked(given, rules));
     const codec = codecFor(shared);
-    const input = inputOf(calls, shared, codec.check);
-    const settings = { ...shared, length: input.length, ...mode };
+    const input = inputOf(calls, shared, codec);
+    const vets = shared.quorum !== undefined || shared.stopOnError === true;
+    const settings = { ...shared, length: input.length, vets, ...mode };
     return new RunningBatch({ connections, settings, input, codec });
   }
 
@@ -85,7 +112,7 @@ export function clientOf<Plain, MoreOptions>(
       outcomes[outcome.index] = outcome;
       if (!outcome.ok) failure ??= outcome;
     }
-    return { outcomes, failure, stopped: running.stopped };
+    return { outcomes, failure, stopped: running.stopped, isWhole: running.isWhole };
   }
 
   return {
@@ -93,7 +120,7 @@ export function clientOf<Plain, MoreOptions>(
       (await collect<Response>(calls, options)).outcomes,
 
     async responses<Request, Response>(calls: Calls<Request>, options?: BatchOptions<Request, Response>) {
-      const { outcomes, failure, stopped } = await collect<Response>(calls, options);
+      const { outcomes, failure, stopped, isWhole } = await collect<Response>(calls, options);
       if (failure !== undefined) {
         const { code, index, address, status, message } = failure;
         throw new StatusError(code, `call ${index} to ${address} failed: ${status}: ${message}`, { cause: failure });
@@ -101,12 +128,14 @@ export function clientOf<Plain, MoreOptions>(
       // A lazy input can be cut short between two calls, and a part must not pass for the whole.
       if (stopped === "cancelled") throw new StatusError(CANCELLED, "the batch was cancelled");
       if (stopped === "deadline") throw new StatusError(DEADLINE_EXCEEDED, "the batch's deadline passed");
+      if (stopped === "quorumLost") throw new StatusError(CANCELLED, "the quorum is out of reach");
+      if (!isWhole) throw new StatusError(CANCELLED, "the quorum was reached before the input ended");
       return outcomes.flatMap((outcome) => (outcome.ok ? [outcome.response] : []));
     },
 
-    scatter: (calls, options) => start(calls, options),
+    scatter: <Item>(calls: Calls<unknown>, options?: AnyBatchOptions) => start<Item>(calls, options),
 
-    streams: (calls, options) => start(calls, options, { streams: true }),
+    streams: <Item>(calls: Calls<unknown>, options?: AnyBatchOptions) => start<Item>(calls, options, { streams: true }),
 
     call: async <Request, Response>(call: Call<Request>, options?: BatchOptions<Request, Response>) =>
       (await collect<Response>([call], options)).outcomes[0] as Outcome<Response>,

@@ -1,25 +1,32 @@
-import type { Call } from "./calls.js";
+import type { CheckedCall } from "./calls.js";
 import type { AnyBatchOptions } from "./options.js";
-import type { Detail } from "./outcome.js";
-import { mustBe } from "./status.js";
+import type { Bytes, Detail } from "./outcome.js";
+import { Snapshot } from "./snapshot.js";
+import { INTERNAL, mustBe, type StatusError, toStatusError } from "./status.js";
 
 /** A value that is ready at once, unless a schema must be fetched first. */
 export type Eventually<Value> = Value | Promise<Value>;
 
-/** A request as bytes, and how to read what comes back. */
-export interface Encoded {
-  request: Uint8Array;
-  decode(reply: Uint8Array): Eventually<unknown>;
+/** How to read one call's replies. */
+export interface Reader {
+  decode(reply: Bytes): Eventually<unknown>;
   /** Fills in `decoded` where it can. */
   decodeDetails?(details: Detail[]): Eventually<void>;
+}
+
+/** A request as bytes, and how to read what comes back. */
+export interface Encoded extends Reader {
+  request: Uint8Array;
 }
 
 /** How the calls of a batch become bytes. */
 export interface Codec {
   /** Throws for a request that is of the wrong type altogether. */
   check(request: unknown): void;
+  /** A stand-in for a checked request, which `encode` takes and later changes do not reach. */
+  snapshot(request: unknown): Snapshot<unknown>;
   /** `addresses` are the servers of the whole batch, where they are known. */
-  encode(call: Call<unknown>, addresses: readonly string[]): Eventually<Encoded>;
+  encode(call: CheckedCall, addresses: readonly string[]): Eventually<Encoded>;
   /** Fails whatever is being waited for. */
   cancel?(): void;
   free?(): void;
@@ -27,21 +34,33 @@ export interface Codec {
 
 const UTF8 = new TextEncoder();
 
+/** The decoder of a reply that stays bytes. */
+export const asItIs = (reply: Bytes): Bytes => reply;
+
 /** The caller's `encode` and `decode`, or plain bytes where there is none. */
-export function bytesCodec({ encode, decode = (reply) => reply }: Pick<AnyBatchOptions, "encode" | "decode">): Codec {
+export function bytesCodec({ encode, decode = asItIs }: Pick<AnyBatchOptions, "encode" | "decode">): Codec {
   function check(request: unknown): void {
     if (encode !== undefined || isRaw(request)) return;
     const rule = "a Uint8Array or a string (for other messages, give `encode` or import allcall/full)";
     throw mustBe("`request`", rule, request);
   }
   function bytesOf(request: unknown): Uint8Array {
-    check(request);
+    if (request instanceof Snapshot) return request.read();
     if (encode === undefined) return typeof request === "string" ? UTF8.encode(request) : (request as Uint8Array);
     const bytes = encode(request as never);
     if (!isBytes(bytes)) throw mustBe("what `encode` returns", "a Uint8Array", bytes);
     return bytes;
   }
-  return { check, encode: (call) => ({ request: bytesOf(call.request), decode }) };
+  return {
+    check,
+    // An encoder may reuse its buffer, and the `slice` of a Buffer is no copy.
+    snapshot: (request) => new Snapshot(request, (source) => new Uint8Array(bytesOf(source))),
+    encode: (call) => ({ request: bytesOf(call.request), decode }),
+  };
+}
+
+export function undecodable(thrown: unknown): StatusError {
+  return toStatusError(thrown, INTERNAL, "cannot decode the reply");
 }
 
 export function isRaw(request: unknown): request is Uint8Array | string {

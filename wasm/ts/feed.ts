@@ -1,9 +1,8 @@
 import type { CallSource, Fields, Settings } from "./binding.js";
-import { absolute, type Call, checkText, type Input, refuseMisplaced } from "./calls.js";
-import type { Codec, Encoded, Eventually } from "./codec.js";
-import { flattenMetadata } from "./metadata.js";
-import { checked, MILLISECONDS } from "./options.js";
-import { INVALID_ARGUMENT, mustBe, toStatusError } from "./status.js";
+import { absolute, type CheckedCall, checkedCall, type Input } from "./calls.js";
+import { asItIs, type Codec, type Eventually, type Reader } from "./codec.js";
+import { INVALID_ARGUMENT, toStatusError } from "./status.js";
+import { Vetter } from "./vetter.js";
 
 export interface FeedPlan {
   input: Input;
@@ -11,15 +10,14 @@ export interface FeedPlan {
   settings: Settings;
 }
 
-/** How to read one call's replies. */
-export type Reader = Omit<Encoded, "request">;
-
 /** Reads the caller's calls one at a time, as the binding asks for them, and encodes each. */
 export class Feed implements CallSource {
   /** For each call that has no outcome yet, by index. */
   readonly readers = new Map<number, Reader>();
   /** What the caller's iterator threw, which ended the input. */
   broken: { thrown: unknown } | undefined;
+  /** Whether the input has said that it has no more calls. */
+  isExhausted = false;
 
   readonly #plan: FeedPlan;
   readonly #wake: () => void;
@@ -68,8 +66,8 @@ export class Feed implements CallSource {
     return attempt(
       () => this.#iterator.next(),
       (step) => {
-        if (step.done) this.#ended = true;
-        return this.#ended ? null : this.#prepare(step.value as Call<unknown>);
+        if (step.done) this.#ended = this.isExhausted = true;
+        return this.#ended ? null : this.#prepare(step.value);
       },
       (thrown) => {
         this.#ended = true;
@@ -80,16 +78,22 @@ export class Feed implements CallSource {
   }
 
   /** A call that is malformed or cannot be encoded keeps its place, and fails without being sent. */
-  #prepare(call: Call<unknown>): Eventually<Fields> {
+  #prepare(given: unknown): Eventually<Fields> {
+    const { input, codec, settings } = this.#plan;
     const index = this.#count++;
-    const fields = { address: "", method: "" };
+    const fields: Record<string, unknown> = { address: "", method: "" };
     return attempt(
       () => {
-        this.#describe(call, fields);
-        return this.#plan.codec.encode(call, this.#plan.input.addresses);
+        locate(given, settings.spread, fields);
+        const call = input.length === undefined ? checkedCall(given, settings, codec) : (given as CheckedCall);
+        if (call.timeoutMs !== undefined) fields.timeoutMs = call.timeoutMs;
+        if (call.metadata !== undefined) fields.metadata = call.metadata;
+        return codec.encode(call, input.addresses);
       },
       ({ request, ...reader }) => {
-        this.readers.set(index, reader);
+        const vetter = settings.vets && reader.decode !== asItIs && new Vetter(reader, settings.streams === true);
+        if (vetter) fields.vetter = vetter;
+        this.readers.set(index, vetter || reader);
         return this.#withoutRepeat({ ...fields, request });
       },
       (thrown) => {
@@ -99,30 +103,23 @@ export class Feed implements CallSource {
     );
   }
 
-  /** Fills `fields` in step by step, so that a bad call still shows as much of itself as it can. */
-  #describe(call: Call<unknown>, fields: Record<string, unknown>): void {
-    if (typeof call !== "object" || call === null) throw mustBe("a call", "{ address, method, request }", call);
-    const { address, method, metadata, timeoutMs } = call;
-    if (typeof method === "string") fields.method = method;
-    if (this.#plan.settings.spread && Array.isArray(address)) {
-      for (const replica of address) checkText("address", replica);
-      fields.replicas = address.map(absolute);
-      fields.address = JSON.stringify(address);
-    } else {
-      checkText("address", address);
-      fields.address = absolute(address);
-    }
-    checkText("method", method);
-    refuseMisplaced(call);
-    if (timeoutMs !== undefined) Object.assign(fields, checked({ timeoutMs }, { timeoutMs: MILLISECONDS }));
-    if (metadata !== undefined) fields.metadata = flattenMetadata([metadata]);
-  }
-
   /** The binding keeps the last address, which saves parsing it, or a whole set of replicas, again. */
   #withoutRepeat(fields: Record<string, unknown>): Fields {
     if (fields.address === this.#lastAddress) fields.address = undefined;
     else this.#lastAddress = fields.address;
     return fields;
+  }
+}
+
+/** Fills in where a call goes before it is checked, so that a bad call still shows as much of itself as it can. */
+function locate(call: unknown, spread: boolean | undefined, fields: Record<string, unknown>): void {
+  const { address, method } = Object(call);
+  if (typeof method === "string") fields.method = method;
+  if (typeof address === "string") {
+    fields.address = absolute(address);
+  } else if (spread && Array.isArray(address) && address.every((replica) => typeof replica === "string")) {
+    fields.replicas = address.map(absolute);
+    fields.address = JSON.stringify(address);
   }
 }
 

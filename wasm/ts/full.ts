@@ -5,14 +5,14 @@ import init, { Connections, Types } from "./glue/full.js";
 import { loader } from "./load.js";
 import { checked } from "./options.js";
 
-export type { Answer, Ask, GraphBuilder, Value } from "./full/builder.js";
+export type { Answer, Ask, Attribute, GraphBuilder, Operand, Value } from "./full/builder.js";
 export type { Client, MethodInfo } from "./full/client.js";
 export type { Graph, GraphNode, GraphOptions, NodeStats, Step, StepOptions } from "./full/graph.js";
 export type { Json, Message } from "./full/json.js";
 export type { ClientOptions, JsonOptions } from "./full/options.js";
 export type { Table } from "./full/rows.js";
-export type { DataType, Tensor, TensorLike } from "./full/tensor.js";
-export type { Computation, Literal } from "./full/xla.js";
+export type { DataType, Scalar, Tensor, TensorLike } from "./full/tensor.js";
+export type { Argument, Computation, Literal } from "./full/xla.js";
 export * from "./types.js";
 
 // Bundlers find the file by this exact form.

@@ -1,5 +1,5 @@
 import { base64 } from "./base64.js";
-import type { Fields } from "./binding.js";
+import type { Settings } from "./binding.js";
 import { isBytes } from "./codec.js";
 import { mustBe, toStatusError, UNAUTHENTICATED } from "./status.js";
 
@@ -25,9 +25,11 @@ export function flattenMetadata(layers: readonly Metadata[]): string[] {
   return entries.flat();
 }
 
+type MetadataSettings = Pick<Settings, "metadata" | "metadataSource">;
+
 /** The layers as the binding reads them: the fixed ones at once, and all of them again if any is a function. */
-export function metadataSettings(layers: readonly (Metadata | MetadataSource)[]): Fields {
-  async function fresh(): Promise<Fields> {
+export function metadataSettings(layers: readonly (Metadata | MetadataSource)[]): MetadataSettings {
+  async function fresh() {
     try {
       const current = layers.map((layer) => (typeof layer === "function" ? layer() : layer));
       return { metadata: flattenMetadata(await Promise.all(current)) };
@@ -37,6 +39,24 @@ export function metadataSettings(layers: readonly (Metadata | MetadataSource)[])
   }
   const fixed = layers.filter((layer) => typeof layer !== "function");
   return { metadata: flattenMetadata(fixed), metadataSource: fixed.length < layers.length ? { fresh } : undefined };
+}
+
+/** A batch's headers under those of one of its calls, which are flat. */
+export function withOwnMetadata(
+  { metadata, metadataSource }: MetadataSettings,
+  own: readonly string[],
+): MetadataSettings {
+  const over = (batch: readonly string[]) => flattenMetadata([pairsOf(batch), pairsOf(own)]);
+  return {
+    metadata: over(metadata),
+    metadataSource: metadataSource && {
+      fresh: () => metadataSource.fresh().then((got) => ("metadata" in got ? { metadata: over(got.metadata) } : got)),
+    },
+  };
+}
+
+function pairsOf(flat: readonly string[]): [string, string | undefined][] {
+  return flat.flatMap((name, at) => (at % 2 === 0 ? [[name, flat[at + 1]]] : []));
 }
 
 function entriesOf(metadata: Metadata): [string, string][] {

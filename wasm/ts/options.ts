@@ -1,4 +1,5 @@
 import type { Metadata, MetadataSource } from "./metadata.js";
+import type { Bytes } from "./outcome.js";
 import { invalid, mustBe, type Status } from "./status.js";
 
 /** Limits and policies. A client's are the defaults of its batches, and each batch has its limits to itself. */
@@ -62,15 +63,15 @@ export interface ClientOptions extends Policies {
 }
 
 /** The options of one batch. */
-export interface BatchOptions<Request = Uint8Array | string, Response = Uint8Array> extends Policies {
+export interface BatchOptions<Request = Uint8Array | string, Response = Bytes> extends Policies {
   /** Whether every request goes to every address. With `n` addresses, call `i` goes to address `i % n`. */
   cross?: boolean | undefined;
   /** Whether `scatter` yields in input order, rather than as calls finish. Defaults to false. */
   ordered?: boolean | undefined;
   /** Encodes a request. If it throws, that call fails as INVALID_ARGUMENT, unsent. */
   encode?: ((request: Request) => Uint8Array) | undefined;
-  /** Decodes a reply. If it throws, that call fails as INTERNAL. */
-  decode?: ((reply: Uint8Array) => Response) | undefined;
+  /** Decodes a reply, and may be async. If it throws, that call fails as INTERNAL. */
+  decode?: ((reply: Bytes) => Response | PromiseLike<Response>) | undefined;
 }
 
 export type AnyBatchOptions = BatchOptions<never, unknown>;

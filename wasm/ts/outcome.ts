@@ -1,5 +1,8 @@
 import type { Status } from "./status.js";
 
+/** A `Uint8Array` over an `ArrayBuffer`, as `Blob` and `fetch` ask for. Older compilers can also read this spelling. */
+export type Bytes = ReturnType<Uint8Array["slice"]>;
+
 /** Headers or trailers from a server, in order. The value of a `-bin` name is base64. */
 export type ReceivedMetadata = [name: string, value: string][];
 
@@ -28,7 +31,7 @@ export interface Ending {
 }
 
 /** A call that succeeded. */
-export interface Success<Response = Uint8Array> extends Ending {
+export interface Success<Response = Bytes> extends Ending {
   ok: true;
   response: Response;
 }
@@ -43,20 +46,20 @@ export interface Failure extends Ending {
 }
 
 /** How one call ended. Test `ok` to tell which. */
-export type Outcome<Response = Uint8Array> = Success<Response> | Failure;
+export type Outcome<Response = Bytes> = Success<Response> | Failure;
 
 /** One rich error detail, in the shape of a `google.protobuf.Any`. */
 export interface Detail {
   /** Ends in the message's full name, as in `type.googleapis.com/google.rpc.ErrorInfo`. */
   typeUrl: string;
   /** The encoded message. */
-  value: Uint8Array;
+  value: Bytes;
   /** The message as a plain object, where `allcall/full` knows its type. */
   decoded?: unknown;
 }
 
 /** One reply of a server stream. */
-export interface StreamMessage<Response = Uint8Array> {
+export interface StreamMessage<Response = Bytes> {
   /** The call's position in the input, from 0. */
   index: number;
   /** The server that sent it. */
@@ -67,10 +70,10 @@ export interface StreamMessage<Response = Uint8Array> {
 }
 
 /** How a server stream ended. It comes after all of that stream's messages. */
-export type StreamEnd = ((Ending & { ok: true }) | Failure) & { seq?: undefined };
+export type StreamEnd = (Ending & { ok: true }) | Failure;
 
-/** One item from a batch of server streams. Only a message has a `seq`. */
-export type StreamEvent<Response = Uint8Array> = StreamMessage<Response> | StreamEnd;
+/** One item from a batch of server streams. Test `"seq" in event` to tell a message from an ending. */
+export type StreamEvent<Response = Bytes> = StreamMessage<Response> | StreamEnd;
 
 /** Why a batch stopped starting calls. */
 export type Stop = "cancelled" | "deadline" | "error" | "quorumReached" | "quorumLost";

@@ -1,9 +1,10 @@
 import type { Connections, Run } from "./binding.js";
+import { undecodable } from "./codec.js";
 import { Feed, type FeedPlan } from "./feed.js";
 import { Inbox, type RawEvent } from "./inbox.js";
 import type { Failure, Outcome, Running, Stop } from "./outcome.js";
 import { onAbort } from "./signals.js";
-import { INTERNAL, type StatusError, toStatusError } from "./status.js";
+import type { StatusError } from "./status.js";
 
 /** A batch whose shape and options are known to be sound. */
 export interface Plan extends FeedPlan {
@@ -13,6 +14,8 @@ export interface Plan extends FeedPlan {
 /** Drives one batch in the binding, decodes what it yields, and frees it however the reading ends. */
 export class RunningBatch<Item> implements Running<Item> {
   stopped: Stop | undefined;
+  /** Whether every call of the input was read. It is set when the batch ends. */
+  isWhole = false;
 
   readonly #plan: Plan;
   readonly #inbox: Inbox;
@@ -63,6 +66,7 @@ export class RunningBatch<Item> implements Running<Item> {
           if (item !== undefined) yield item as Item;
         }
       }
+      this.isWhole = this.#plan.input.length !== undefined || feed.isExhausted;
       if (feed.broken !== undefined && !this.#left) throw feed.broken.thrown;
     } finally {
       stopListening();
@@ -94,15 +98,11 @@ export class RunningBatch<Item> implements Running<Item> {
     try {
       return { ...event, response: await reader?.decode(event.response) };
     } catch (thrown) {
-      const error = toStatusError(thrown, INTERNAL, "cannot decode the reply");
+      const error = undecodable(thrown);
       if ("seq" in event) {
         this.#undecodable.set(event.index, error);
         run.cut(event.index);
         return undefined;
-      }
-      if (this.#plan.settings.stopOnError) {
-        this.stopped ??= "error";
-        run.cancel();
       }
       return failed(event, error);
     }

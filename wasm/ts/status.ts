@@ -73,6 +73,15 @@ export function messageOf(thrown: unknown): string {
   return thrown instanceof Error ? thrown.message : String(thrown);
 }
 
+/** Runs `action`, and starts the message of an error of ours with the `place` that it is about. */
+export function about<Result>(place: string, action: () => Result): Result {
+  try {
+    return action();
+  } catch (thrown) {
+    throw thrown instanceof StatusError ? new StatusError(thrown.code, `${place}: ${thrown.message}`) : thrown;
+  }
+}
+
 /** Keeps the status of an error of ours, and gives any other the fallback. */
 export function toStatusError(thrown: unknown, code: number, context: string): StatusError {
   if (thrown instanceof StatusError) return thrown;

@@ -76,6 +76,11 @@ impl Builder {
         Ok(ids(self.0.op(op, &self.values(inputs)?, &attrs.collect::<Result<Vec<_>, Status>>()?)?))
     }
 
+    /// The type of a value's elements.
+    pub fn dtype(&self, value: u32) -> Result<String, StatusError> {
+        Ok(self.0.dtype(self.0.value(value)?)?.name().into())
+    }
+
     /// Names a result.
     pub fn output(&mut self, name: &str, value: u32) -> Result<(), StatusError> {
         Ok(self.0.output(name, self.0.value(value)?)?)

@@ -55,6 +55,12 @@ pub struct Messages {
 
 #[wasm_bindgen]
 impl Messages {
+    /// Resolves once the call's method is known.
+    pub fn find(&self, call: &Fields) -> Promise {
+        let method = self.method(call);
+        promise(async move { method.await.map(|_| JsValue::UNDEFINED) })
+    }
+
     /// Resolves to the bytes of a request.
     pub fn encode(&self, call: &Fields, request: String) -> Promise {
         let (method, json) = (self.method(call), self.json.clone());

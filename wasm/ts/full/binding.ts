@@ -1,6 +1,8 @@
 // What the Rust binding in ../../src/full exports. Nothing here is public.
 import type { Connections, Fields } from "../binding.js";
+import type { Bytes } from "../outcome.js";
 import type { Graph, NodeStats } from "./graph.js";
+import type { DataType } from "./tensor.js";
 
 /** A client's schema. The garbage collector frees it. */
 export interface Types {
@@ -15,6 +17,7 @@ export interface Lookup {
 
 /** Conversions to and from JSON text for one batch. */
 export interface Messages {
+  find(call: Lookup): Promise<void>;
   encode(call: Lookup, request: string): Promise<Uint8Array>;
   decode(call: Lookup, reply: Uint8Array): Promise<string>;
   detail(typeUrl: string, value: Uint8Array): Promise<string>;
@@ -27,7 +30,7 @@ export interface Messages {
 
 /** The garbage collector frees it. */
 export interface RowEncoder {
-  encode(cells: readonly string[]): Uint8Array;
+  encode(cells: readonly string[]): Bytes;
 }
 
 export interface RawMethod {
@@ -63,6 +66,7 @@ export interface Builder {
   topK(values: number, count: number): Uint32Array;
   gather(values: number, positions: number): number;
   op(op: string, inputs: Uint32Array, attributes: Fields[]): Uint32Array;
+  dtype(value: number): DataType;
   output(name: string, value: number): void;
   save(): Uint8Array;
 }

@@ -1,9 +1,10 @@
 import { absolute, checkText } from "../calls.js";
 import { checked, FLAG, isRecord, MILLISECONDS, type Rules } from "../options.js";
-import { invalid, mustBe } from "../status.js";
+import { about, invalid, mustBe } from "../status.js";
 import type { Builder } from "./binding.js";
 import type { Graph, GraphOptions } from "./graph.js";
 import { TEXT, TEXTS } from "./options.js";
+import { isPlain, needsFloat64, refusedField, retyping, withAdvice } from "./retype.js";
 import { type DataType, ownDataType, type TensorLike, tensorToJson } from "./tensor.js";
 
 /** A tensor that a graph will compute. It only has a meaning to the builder that gave it. */
@@ -53,7 +54,10 @@ export interface GraphBuilder {
   topK(values: Operand, count: number): { values: Value; indices: Value };
   /** The entries of `values` at `indices`. */
   gather(values: Operand, indices: Operand): Value;
-  /** Any supported op, by its TensorFlow name. Type attributes follow from the inputs. Gives its outputs. */
+  /**
+   * Any supported op, by its TensorFlow name. Gives its outputs. Type attributes follow from the inputs, and
+   * a plain number takes the type of the inputs that it must match.
+   */
   op(name: string, inputs: readonly Operand[], attributes?: Readonly<Record<string, Attribute>>): Value[];
   /** Names a value as a result of the graph. */
   output(name: string, value: Operand): void;
@@ -84,10 +88,47 @@ export function builderOf(builder: Builder, load: (graph: Uint8Array, options?: 
     return builder.constant(tensorToJson(value), dtype);
   }
 
-  function idOf(operand: Operand): number {
-    const id = operand instanceof Value ? ids.get(operand) : constant(operand);
+  /** `dtype` is for a plain value that states none. */
+  function idOf(operand: Operand, dtype?: DataType): number {
+    const id = operand instanceof Value ? ids.get(operand) : constant(operand, isPlain(operand) ? dtype : undefined);
     if (id === undefined) throw invalid("a value comes from another builder");
     return id;
+  }
+
+  /** Adds an op, and gives its plain inputs other types for as long as that may make it fit. */
+  function apply(name: string, inputs: readonly Operand[], attributes: object[]): Uint32Array {
+    const idAt = (at: number, dtype?: DataType) =>
+      about(`input ${at} of ${name}`, () => idOf(inputs[at] as Operand, dtype));
+    const values = Uint32Array.from(inputs, (input, at) => idAt(at, needsFloat64(input) ? "float64" : undefined));
+    const slots = Array.from(values, (id, at) => ({ isPlain: isPlain(inputs[at]), dtype: builder.dtype(id) }));
+    for (;;) {
+      try {
+        return builder.op(name, values, attributes);
+      } catch (thrown) {
+        const change = retyping(slots, thrown);
+        if (change === undefined) throw withAdvice(thrown);
+        values[change.at] = idAt(change.at, change.dtype);
+        slots[change.at] = { isPlain: false, dtype: change.dtype };
+      }
+    }
+  }
+
+  /** Adds a step of calls. A plain value that does not fit its field, such as `[]`, takes the type of that field. */
+  function callWith(step: object, target: number, send: Readonly<Record<string, Operand>>): Uint32Array {
+    const names = Object.keys(send);
+    const idFor = (name: string, dtype?: DataType) =>
+      about(`field \`${name}\``, () => idOf(send[name] as Operand, dtype));
+    const values = Uint32Array.from(names, (name) => idFor(name));
+    const open = new Set(names.filter((name) => isPlain(send[name])));
+    for (;;) {
+      try {
+        return builder.call({ ...step, send: names }, target, values);
+      } catch (thrown) {
+        const field = refusedField(thrown);
+        if (field === undefined || !open.delete(field.name)) throw thrown;
+        values[names.indexOf(field.name)] = idFor(field.name, field.dtype);
+      }
+    }
   }
 
   return {
@@ -102,13 +143,8 @@ export function builderOf(builder: Builder, load: (graph: Uint8Array, options?: 
     call<Field extends string>(ask: Ask<Field>) {
       const { address, send = {}, want = [], ...rest } = checked(ask, ASK);
       if (address === undefined) throw mustBe("`address`", "a value or a string", address);
-      const target = idOf(located(address));
-      const values = Uint32Array.from(Object.values(send), idOf);
-      const [addresses, codes, messages, ...wanted] = builder.call(
-        { ...rest, send: Object.keys(send), want },
-        target,
-        values,
-      );
+      const target = about("`address`", () => idOf(located(address), isEmpty(address) ? "string" : undefined));
+      const [addresses, codes, messages, ...wanted] = callWith({ ...rest, want }, target, send);
       const fields = Object.fromEntries(want.map((name, at) => [name, wrap(wanted[at])])) as Record<Field, Value>;
       return { fields, addresses: wrap(addresses), codes: wrap(codes), messages: wrap(messages) };
     },
@@ -119,22 +155,30 @@ export function builderOf(builder: Builder, load: (graph: Uint8Array, options?: 
       return { values: wrap(largest), indices: wrap(indices) };
     },
 
-    gather: (values, indices) => wrap(builder.gather(idOf(values), idOf(indices))),
+    gather: (values, indices) =>
+      wrap(builder.gather(idOf(values), idOf(indices, isEmpty(indices) ? "int32" : undefined))),
 
     op(name, inputs, attributes = {}) {
       checkText("name", name);
       if (!Array.isArray(inputs)) throw mustBe("`inputs`", "an array", inputs);
       const described = Object.entries(attributes).map(([key, value]) => attributeOf(key, value));
-      return Array.from(builder.op(name, Uint32Array.from(inputs, idOf), described), wrap);
+      return Array.from(apply(name, inputs, described), wrap);
     },
 
     output(name, value) {
       checkText("name", name);
-      builder.output(name, idOf(value));
+      builder.output(
+        name,
+        about(`output \`${name}\``, () => idOf(value)),
+      );
     },
 
     build: (options) => load(builder.save(), options),
   };
+}
+
+function isEmpty(operand: Operand): boolean {
+  return Array.isArray(operand) && operand.length === 0;
 }
 
 function located(address: Operand): Operand {

@@ -2,7 +2,7 @@ import type { Connections, Settings } from "../binding.js";
 import { absolute, checkText } from "../calls.js";
 import { type Client as BaseClient, clientOf, settingsOf } from "../client.js";
 import { checked, POLICIES, type Policies } from "../options.js";
-import type { Outcome } from "../outcome.js";
+import type { Bytes, Outcome } from "../outcome.js";
 import { onAbort } from "../signals.js";
 import type { Messages, Types } from "./binding.js";
 import { builderOf, type GraphBuilder } from "./builder.js";
@@ -30,7 +30,7 @@ export interface MethodInfo {
 }
 
 /** A client whose requests may be plain objects, and then so are their responses. */
-export interface Client extends BaseClient<Message, JsonOptions> {
+export interface Client extends BaseClient<Message, JsonOptions, object> {
   /** The methods of the descriptor set, and those of the first address that answers reflection. */
   methods(address?: Addresses, options?: Policies): Promise<MethodInfo[]>;
 
@@ -43,7 +43,7 @@ export interface Client extends BaseClient<Message, JsonOptions> {
    * await client.gather({ address, method, request: [["007", "Bond"]] }, { encode });
    * ```
    */
-  rowEncoder(table: Table, options?: Policies & JsonOptions): Promise<(cells: readonly string[]) => Uint8Array>;
+  rowEncoder(table: Table, options?: Policies & JsonOptions): Promise<(cells: readonly string[]) => Bytes>;
 
   /**
    * Starts a graph of calls. Its methods' types come from the descriptor set, or by reflection from `address`.
@@ -74,7 +74,7 @@ export interface Client extends BaseClient<Message, JsonOptions> {
 export function fullClientOf(connections: Connections, types: Types, defaults: ClientOptions): Client {
   const open = (settings: Settings, addresses: readonly string[]) =>
     types.messages(connections, { ...settings, addresses: addresses.map(absolute) });
-  const codecFor = (settings: Settings) => new SchemaCodec(settings, (addresses) => open(settings, addresses));
+  const codecFor = (settings: Settings) => new SchemaCodec(settings, open);
 
   const load = (graph: Uint8Array | string, options: GraphOptions = {}) =>
     loadGraph(connections, graph, settingsOf(defaults, checked(options, GRAPH_OPTIONS)));
@@ -99,7 +99,7 @@ export function fullClientOf(connections: Connections, types: Types, defaults: C
   }
 
   return {
-    ...clientOf<Message, JsonOptions>(connections, defaults, BATCH_OPTIONS, codecFor),
+    ...clientOf<Message, JsonOptions, object>(connections, defaults, BATCH_OPTIONS, codecFor),
 
     run: async (computation, options = {}) =>
       run(connections, computation, settingsOf(defaults, checked(options, POLICIES))),

@@ -1,10 +1,12 @@
 import type { Settings } from "../binding.js";
-import { absolute, type Call } from "../calls.js";
-import { bytesCodec, type Codec, type Encoded, type Eventually, isRaw } from "../codec.js";
+import { absolute, type CheckedCall } from "../calls.js";
+import { bytesCodec, type Codec, type Encoded, type Eventually, isRaw, type Reader } from "../codec.js";
 import { isRecord } from "../options.js";
 import type { Detail } from "../outcome.js";
+import { Snapshot } from "../snapshot.js";
 import { mustBe } from "../status.js";
 import type { Messages } from "./binding.js";
+import { Converters } from "./converters.js";
 import { type Message, toJson } from "./json.js";
 import { rethrowRespelled } from "./options.js";
 
@@ -12,15 +14,14 @@ import { rethrowRespelled } from "./options.js";
 export class SchemaCodec implements Codec {
   readonly #settings: Settings;
   readonly #bytes: Codec;
-  readonly #open: (addresses: readonly string[]) => Messages;
-  /** Made for the first call that needs it, so that a batch that is never read has nothing to free. */
-  #messages: Messages | undefined;
-  #isCancelled = false;
+  readonly #converters: Converters;
+  /** The methods that calls with headers of their own have found. */
+  readonly #found = new Set<string>();
 
-  constructor(settings: Settings, open: (addresses: readonly string[]) => Messages) {
+  constructor(settings: Settings, open: (settings: Settings, addresses: readonly string[]) => Messages) {
     this.#settings = settings;
     this.#bytes = bytesCodec(settings);
-    this.#open = open;
+    this.#converters = new Converters(settings, open);
   }
 
   readonly check = (request: unknown): void => {
@@ -29,32 +30,47 @@ export class SchemaCodec implements Codec {
     throw mustBe("`request`", "a plain object, a Uint8Array or a string", request);
   };
 
-  encode(call: Call<unknown>, addresses: readonly string[]): Eventually<Encoded> {
-    const { encode, decode } = this.#settings;
-    this.check(call.request);
-    if (isRaw(call.request) || (encode && decode)) return this.#bytes.encode(call, addresses);
+  snapshot(request: unknown): Snapshot<unknown> {
+    return this.#settings.encode || isRaw(request) ? this.#bytes.snapshot(request) : new Snapshot(request, toJson);
+  }
 
-    this.#messages ??= this.#open(addresses);
-    const messages = this.#messages;
-    if (this.#isCancelled) messages.cancel();
-    const lookup = { method: call.method, addresses: addresses.length > 0 ? [] : [call.address].flat().map(absolute) };
-    const encoded = encode
-      ? Promise.resolve(this.#bytes.encode(call, addresses)).then(({ request }) => request)
-      : messages.encode(lookup, toJson(call.request)).catch(rethrowRespelled);
-    return encoded.then((request) => ({
-      request,
-      decode: decode ?? (async (reply) => JSON.parse(await messages.decode(lookup, reply))),
-      decodeDetails: (details) => decodeDetails(messages, details),
-    }));
+  encode(call: CheckedCall, addresses: readonly string[]): Eventually<Encoded> {
+    const { encode, decode } = this.#settings;
+    const { method, request, metadata, timeoutMs } = call;
+    const source = request instanceof Snapshot ? request.source : request;
+    if (isRaw(source) || (encode && decode)) return this.#bytes.encode(call, addresses);
+
+    const ownAddresses = () => [call.address].flat().map(absolute);
+    const lookup = { method, addresses: addresses.length > 0 ? [] : ownAddresses() };
+    const shared = this.#converters.within({ timeoutMs }, addresses);
+    // A call's own headers may be a secret between it and its server, so they go to no other.
+    const own = metadata ? this.#converters.within({ addresses: ownAddresses(), metadata, timeoutMs }, []) : shared;
+
+    const findMethod = async () => {
+      const askers = addresses.length > 1 ? [own, shared] : [own];
+      const found = Promise.any(askers.map((ask) => ask((messages) => messages.find(lookup))));
+      await found.catch(({ errors }: AggregateError) => Promise.reject(errors[0]));
+      this.#found.add(method);
+    };
+    const withMethod = <Result>(work: (messages: Messages) => Promise<Result>) =>
+      own === shared || this.#found.has(method) ? own(work) : findMethod().then(() => own(work));
+
+    const reader: Reader = {
+      decode: decode ?? (async (reply) => JSON.parse(await withMethod((messages) => messages.decode(lookup, reply)))),
+      decodeDetails: (details) => own((messages) => decodeDetails(messages, details)),
+    };
+    if (encode) return { ...(this.#bytes.encode(call, addresses) as Encoded), ...reader };
+    const json = request instanceof Snapshot ? request.read() : toJson(request);
+    const encoded = withMethod((messages) => messages.encode(lookup, json));
+    return encoded.then((bytes) => ({ request: bytes, ...reader }), rethrowRespelled);
   }
 
   cancel(): void {
-    this.#isCancelled = true;
-    this.#messages?.cancel();
+    this.#converters.cancel();
   }
 
   free(): void {
-    this.#messages?.free();
+    this.#converters.free();
   }
 }
 

@@ -1,8 +1,19 @@
 import type { Connections, Settings } from "../binding.js";
 import { isRaw } from "../codec.js";
 import { Session } from "../glue/full.js";
-import { COUNT, checked, isRecord, MILLISECONDS, POLICIES, type Policies, type Rules, SIGNAL } from "../options.js";
-import { mustBe } from "../status.js";
+import {
+  COUNT,
+  checked,
+  isRecord,
+  MILLISECONDS,
+  POLICIES,
+  type Policies,
+  type Rule,
+  type Rules,
+  SIGNAL,
+} from "../options.js";
+import type { Bytes } from "../outcome.js";
+import { about, mustBe } from "../status.js";
 import { TEXTS } from "./options.js";
 import { finish } from "./task.js";
 import { asStrings, type DataType, type Tensor, type TensorLike, tensorFromJson, tensorToJson } from "./tensor.js";
@@ -27,12 +38,21 @@ export interface NodeStats {
 }
 
 /** The options of a graph. Its calls keep to the policies. */
-export interface GraphOptions extends Policies {
+export interface GraphOptions extends Omit<Policies, "spread" | "quorum" | "stopOnError"> {
   /** How many CPU devices its nodes may be placed on. Defaults to 1. */
   devices?: number | undefined;
 }
 
-export const GRAPH_OPTIONS: Rules<GraphOptions> = { ...POLICIES, devices: COUNT };
+/** A graph's nodes say where each call goes, and what a failure does. */
+const NOT_FOR_GRAPHS: Rule = ["left out for a graph", () => false];
+
+export const GRAPH_OPTIONS: Rules<GraphOptions & Policies> = {
+  ...POLICIES,
+  spread: NOT_FOR_GRAPHS,
+  quorum: NOT_FOR_GRAPHS,
+  stopOnError: NOT_FOR_GRAPHS,
+  devices: COUNT,
+};
 
 /** The options of one step. */
 export interface StepOptions {
@@ -62,7 +82,7 @@ export interface Graph {
   /** Runs one step. It rejects with a `StatusError` if a node fails. */
   run(feeds?: Readonly<Record<string, TensorLike>>, options?: StepOptions): Promise<Step>;
   /** The `GraphDef`, which `loadGraph` and `allcall graph run` read. */
-  save(): Uint8Array;
+  save(): Bytes;
 }
 
 const STEP_OPTIONS: Rules<StepOptions> = { fetches: TEXTS, targets: TEXTS, timeoutMs: MILLISECONDS, signal: SIGNAL };
@@ -83,7 +103,7 @@ export function loadGraph(connections: Connections, graph: Uint8Array | string, 
       if (!isRecord(feeds)) throw mustBe("the feeds", "an object of tensors by name", feeds);
       const { targets, fetches = targets ? [] : outline.outputs, signal, timeoutMs } = checked(options, STEP_OPTIONS);
       const values = Object.entries(feeds).map(([name, value]) =>
-        tensorToJson(stringInputs.has(name) ? asStrings(value) : value),
+        about(`feed \`${name}\``, () => tensorToJson(stringInputs.has(name) ? asStrings(value) : value)),
       );
       const task = session.run({ feeds: Object.keys(feeds), values, fetches, targets, timeoutMs });
       const { outputs, stats } = await finish(task, signal ? [...signals, signal] : signals);

@@ -1,4 +1,5 @@
 import { oneOf, type Rules } from "../options.js";
+import type { Bytes } from "../outcome.js";
 import { invalid, mustBe } from "../status.js";
 import type { RowEncoder } from "./binding.js";
 import { ADDRESSES, rethrowRespelled, TEXT, TEXTS } from "./options.js";
@@ -36,7 +37,7 @@ export function tableFields({ utcOffset = "", ...table }: Table): object {
 }
 
 /** Refuses a row whose cells do not line up with the header, which would put values in the wrong fields or in none. */
-export function encodeUnder(header: readonly string[], encoder: RowEncoder): (cells: readonly string[]) => Uint8Array {
+export function encodeUnder(header: readonly string[], encoder: RowEncoder): (cells: readonly string[]) => Bytes {
   const isNamed = header.map((name) => name.trim() !== "");
   const width = isNamed.lastIndexOf(true) + 1;
   return (cells) => {

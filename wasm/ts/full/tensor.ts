@@ -62,7 +62,10 @@ export function asStrings(value: TensorLike): TensorLike {
 /** The type that a plain value states by itself, where its JSON would not. */
 export function ownDataType(value: unknown): string | undefined {
   if (Array.isArray(value)) return ownDataType(value[0]);
-  if (ArrayBuffer.isView(value)) return value.constructor.name.replace(/Big|Clamped|Array/g, "").toLowerCase();
+  if (ArrayBuffer.isView(value)) {
+    // The tag is that of the built-in class, also for a subclass such as Buffer.
+    return (value as Uint8Array)[Symbol.toStringTag].replace(/Big|Clamped|Array/g, "").toLowerCase();
+  }
   if (typeof value === "bigint") return "int64";
   return typeof value === "number" && !Number.isFinite(value) ? "float32" : undefined;
 }
