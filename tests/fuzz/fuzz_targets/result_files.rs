@@ -19,9 +19,10 @@ fn kept(bytes: &[u8], syntax: Syntax) -> Option<(Vec<u8>, bool)> {
 }
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    for (syntax, start) in
-        [(Syntax::Jsonl, "{\"index\":0,\"job\":\"\"}\n"), (Syntax::Csv, "index,address,method,code,job\n")]
-    {
+    for (syntax, start) in [
+        (Syntax::Jsonl, "{\"index\":0,\"job\":\"\"}\n"),
+        (Syntax::Csv, "index,address,method,code,status,message,job\n"),
+    ] {
         kept(bytes, syntax);
         let file = [start.as_bytes(), bytes].concat();
         if let Some((rows, is_torn)) = kept(&file, syntax) {

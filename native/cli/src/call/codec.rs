@@ -96,7 +96,7 @@ impl Codec {
             (Some(Request::Cells(row)), message) => {
                 from_cells = match message {
                     Some(message) => row.request(message)?,
-                    None => row.raw_request()?.map(json::quoted),
+                    None => row.raw_request().map(json::quoted),
                 };
                 from_cells.as_deref()
             }

@@ -6,6 +6,7 @@
 
 mod args;
 mod codec;
+mod length;
 mod misses;
 mod outlet;
 mod plan;

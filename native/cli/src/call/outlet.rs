@@ -5,7 +5,7 @@ use super::preview::Preview;
 use super::requests::Requests;
 use crate::exit::cannot;
 use crate::output::{Csv, CsvColumns, Destination, Format, Formatter, Sink, Table};
-use crate::results::{Existing, IndexSet, Job, ResultFile};
+use crate::results::{Existing, HEADER, IndexSet, Job, ResultFile};
 use allcall::{Address, Status};
 use std::fs::File;
 use std::io::{self, IsTerminal};
@@ -83,12 +83,17 @@ impl Outlet {
         preview: &Preview,
         done: &IndexSet,
     ) -> Result<(Formatter, Sink), Status> {
+        if let (Some(job), Some(results)) = (&mut self.job, &self.results) {
+            let header = preview.header_line.map(|line| (HEADER, line.to_string()));
+            job.set_readings(header.into_iter().chain(args.table.readings()));
+            results.check_readings(job)?;
+        }
+        let escapes = self.format != Format::Table;
         let destination = match (&mut self.results, self.device.take()) {
             (Some(results), _) => Destination::File(results.begin(done)?),
+            (None, Some(device)) if device.is_terminal() => Destination::NamedTerminal { device, escapes },
             (None, Some(device)) => Destination::Device(device),
-            (None, None) if io::stdout().is_terminal() => {
-                Destination::Terminal { escapes: self.format != Format::Table }
-            }
+            (None, None) if io::stdout().is_terminal() => Destination::Terminal { escapes },
             (None, None) => Destination::Stdout,
         };
         let has_colour = matches!(destination, Destination::Terminal { .. }) && console::colors_enabled();

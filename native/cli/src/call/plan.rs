@@ -2,10 +2,12 @@
 
 use super::args::Shard;
 use super::codec::{Codec, Signature};
+use super::length::Counted;
 use super::misses::Misses;
 use super::targets::Targets;
 use crate::input::{Parts, Row, Rows};
 use crate::results::IndexSet;
+use allcall::schema::MessageDescriptor;
 use allcall::{Address, Bytes, Call, Cancel, Code, Metadata, Method, Status};
 use futures_util::{Stream, future::join_all};
 use rustc_hash::FxHashMap;
@@ -76,6 +78,10 @@ pub(super) struct Plan {
     pub(super) rows: Rows,
     /// Whether the batch is one of streams, among which a unary call must be marked.
     pub(super) may_stream: bool,
+    /// How many calls it makes, if that is known beforehand.
+    pub(super) length: Option<u64>,
+    /// Whether a table's header has been held against the schema.
+    is_confirmed: bool,
     codec: Rc<Codec>,
     ledger: Rc<RefCell<Ledger>>,
     current: Option<Prepared>,
@@ -96,6 +102,8 @@ impl Plan {
             targets,
             rows: Rows::of([]),
             may_stream: true,
+            length: None,
+            is_confirmed: false,
             codec,
             ledger,
             current: None,
@@ -110,11 +118,13 @@ impl Plan {
 
     /// The calls. Once `interrupt` is given no more of a file is read, so that the run ends soon.
     pub(super) fn calls(self, interrupt: Cancel) -> impl Stream<Item = Call> {
-        futures_util::stream::unfold(Box::new((self, interrupt)), |mut state| async move {
+        let length = self.length;
+        let calls = futures_util::stream::unfold(Box::new((self, interrupt)), |mut state| async move {
             let (plan, interrupt) = &mut *state;
             let call = plan.next(interrupt).await.map_err(|error| plan.ledger.borrow_mut().error = Some(error));
             Some((call.ok()??, state))
-        })
+        });
+        Counted::new(calls, length)
     }
 
     async fn next(&mut self, interrupt: &Cancel) -> Result<Option<Call>, Status> {
@@ -194,6 +204,10 @@ impl Plan {
             (None, Some(signature)) => Ok(signature),
             (None, None) => Box::pin(self.signature(&method, own)).await?,
         };
+        if let (Ok(signature), false) = (&signature, self.is_confirmed) {
+            confirm_header(row, signature)?;
+            self.is_confirmed = true;
+        }
         let request = match signature {
             Ok(signature) => {
                 let encoded = self.codec.encode(&signature, request, self.rules.request.as_deref()).await;
@@ -207,7 +221,7 @@ impl Plan {
             }
             _ => status,
         });
-        let input = self.rules.copies_input.then(|| row.to_json(self.rules.rows_are_calls).into());
+        let input = self.rules.copies_input.then(|| row.to_json().into());
         Ok(Some(Prepared { addresses, first_index, method, metadata, request, input }))
     }
 
@@ -221,6 +235,17 @@ impl Plan {
             self.methods.insert(text.into(), text.into());
         }
         self.methods.get(text).cloned()
+    }
+
+    /// The type of a method's requests, if it can be had before any row is read.
+    pub(super) async fn request_type(&mut self, method: &Method) -> Result<Option<MessageDescriptor>, Status> {
+        let found = if self.targets.servers().is_empty() {
+            // Only the schema's files can tell. Reflection waits for the rows' servers.
+            self.codec.find(method, &[]).await
+        } else {
+            self.signature(method, &[]).await?
+        };
+        Ok(found.ok().and_then(|signature| signature.request.clone()))
     }
 
     /// Starts the searches for these methods side by side. The schema remembers what comes of them.
@@ -266,4 +291,9 @@ impl Plan {
             found => Ok(found),
         }
     }
+}
+
+/// Fails for a row of a table whose header, chosen before the schema came, does not suit it.
+pub(super) fn confirm_header(row: &Row, signature: &Signature) -> Result<(), Status> {
+    row.cells().zip(signature.request.as_ref()).map_or(Ok(()), |(row, message)| row.confirm_header(message))
 }

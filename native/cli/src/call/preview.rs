@@ -1,9 +1,9 @@
 //! What the first rows say of the run. Headers, widths and limits are settled before any call.
 
 use super::codec::Signature;
-use super::plan::Plan;
-use crate::input::Row;
+use super::plan::{Plan, confirm_header};
 use crate::json;
+use crate::terminal::{self, counted};
 use allcall::{Address, Method, Status};
 use std::rc::Rc;
 
@@ -20,6 +20,8 @@ pub(super) struct Preview {
     pub(super) method_width: Option<usize>,
     /// The names of a table's columns.
     pub(super) input_columns: Vec<String>,
+    /// The line of a table's header.
+    pub(super) header_line: Option<u64>,
 }
 
 impl Preview {
@@ -45,12 +47,6 @@ impl Preview {
                 add(method, parts.address.and_then(|own| own.parse().ok()));
             }
         }
-        if let Some(row @ Row::Table(_)) = plan.rows.ready().next() {
-            let cells = row.to_json(plan.rules.rows_are_calls);
-            preview
-                .input_columns
-                .extend(json::members(&cells).into_iter().flatten().map(|(name, _)| name.into_owned()));
-        }
         preview.method_width =
             methods.iter().map(|(method, _)| method.as_str().len()).max().filter(|_| methods.len() > 1);
         methods.truncate(MAX_METHODS);
@@ -60,7 +56,24 @@ impl Preview {
         for (method, address) in &methods {
             preview.signatures.extend(plan.signature(method, address.as_slice()).await?);
         }
+        preview.read_header(plan)?;
         Ok(preview)
+    }
+
+    fn read_header(&mut self, plan: &Plan) -> Result<(), Status> {
+        let Some((row, cells)) = plan.rows.ready().next().and_then(|row| Some((row, row.cells()?))) else {
+            return Ok(());
+        };
+        self.signatures.first().map_or(Ok(()), |signature| confirm_header(row, signature))?;
+        let (line, titles) = cells.header_place();
+        if titles > 0 {
+            let titles = counted(titles as u64, "title line");
+            terminal::note(format_args!("{}: the header is on line {line}, below {titles}", plan.rules.name));
+        }
+        self.header_line = Some(line);
+        self.input_columns
+            .extend(json::members(&row.to_json()).into_iter().flatten().map(|(name, _)| name.into_owned()));
+        Ok(())
     }
 
     /// Whether any of the calls is a server stream.

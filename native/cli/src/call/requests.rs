@@ -4,7 +4,7 @@ use super::args::CallArgs;
 use crate::args::read_text;
 use crate::input::{Reader, Source, Values};
 use crate::json;
-use crate::table::Layout;
+use crate::table::{Layout, Setup};
 use allcall::Status;
 use std::path::Path;
 
@@ -30,8 +30,16 @@ impl Requests {
             (None, None) => return Ok(Self { data, file: None }),
         };
         let source = Source::open(path)?;
-        let (name, is_table) = (source.name.clone(), args.table.is_table(path));
-        let reader = Reader { name, layout, is_table, table_args: args.table.clone(), request: None };
+        let setup = Setup {
+            name: source.name.clone(),
+            layout,
+            args: args.table.clone(),
+            request: None,
+            is_raw: args.messages.raw,
+            has_data: !input.data.is_empty(),
+            is_pipe: !source.is_file(),
+        };
+        let reader = Reader { is_table: args.table.is_table(path), setup };
         Ok(Self { data, file: Some((source, reader)) })
     }
 

@@ -2,6 +2,7 @@
 
 use super::args::{CallArgs, Shard};
 use super::codec::Codec;
+use super::length;
 use super::outlet::Outlet;
 use super::plan::{Ledger, Plan, Rules};
 use super::preview::Preview;
@@ -94,6 +95,8 @@ impl<'a> Run<'a> {
         if let Some(cut_short) = self.read_first_rows(&mut plan, requests).await? {
             return Ok(cut_short);
         }
+        // A pipe whose rows are paired with addresses has been read to its end.
+        self.is_finite |= plan.targets.paired_length().is_some();
         let preview = Preview::of(&mut plan).await?;
         let (formatter, sink) = self.outlet.begin(args, &preview, &plan.rules.done)?;
         let mut printer = Printer {
@@ -140,12 +143,22 @@ impl<'a> Run<'a> {
                 data.push(if self.args.messages.raw { "\"\"" } else { "{}" }.into());
             }
             self.total_setter(plan)(data.len());
+            plan.length = Some(self.share(plan.targets.calls_per_row().saturating_mul(data.len() as u64)));
             plan.rows = Rows::of(data.into_iter().map(Row::Data));
             return plan.targets.check_length(&mut plan.rows).await.map(|()| None);
         };
         // A wrong method is told at once, not when a pipe gives its first row.
-        if let Some(method) = self.args.method().filter(|_| !plan.targets.servers().is_empty()) {
-            reader.request = plan.signature(method, &[]).await?.ok().and_then(|signature| signature.request.clone());
+        if let Some(method) = self.args.method() {
+            reader.setup.request = plan.request_type(method).await?;
+        }
+        // A resumed run has copied its pipe to a file.
+        reader.setup.is_pipe = !source.is_file();
+        if self.args.batch.quorum.is_some() {
+            let calls = match plan.targets.paired_length() {
+                None => length::count(self.args, &source, reader.clone(), plan.targets.calls_per_row()).await?,
+                paired => paired,
+            };
+            plan.length = calls.map(|calls| self.share(calls));
         }
         self.count_in_background(&source, reader.clone(), plan);
         let bytes = source.into_reader();
@@ -167,6 +180,11 @@ impl<'a> Run<'a> {
                 Ok(Some(Exit::Failed))
             }
         }
+    }
+
+    /// How many of the input's `calls` this run makes.
+    fn share(&self, calls: u64) -> u64 {
+        self.shard.share(calls).saturating_sub(self.skipped)
     }
 
     /// Tells the progress bar of so many rows.

@@ -60,6 +60,11 @@ impl Targets {
         self.given.as_ref().filter(|_| !self.is_paired).map_or(1, |given| given.len() as u64)
     }
 
+    /// How many rows there must be, if each is paired with an address.
+    pub(super) fn paired_length(&self) -> Option<u64> {
+        self.given.as_ref().filter(|_| self.is_paired).map(|given| given.len() as u64)
+    }
+
     /// Where the row at `position` goes, if it has no address of its own.
     pub(super) fn for_row(&self, position: usize) -> Option<Rc<[Address]>> {
         let given = self.given.as_ref()?;

@@ -13,35 +13,31 @@ pub(crate) use row::{Parts, Request, Row};
 pub(crate) use source::Source;
 pub(crate) use values::Values;
 
-use crate::table::{Layout, Table, TableArgs};
-use allcall::{Status, schema::MessageDescriptor};
+use crate::table::{Layout, Setup, Table};
+use allcall::Status;
 use std::io::Read;
 
 /// How to turn bytes into rows.
 #[derive(Clone)]
 pub(crate) struct Reader {
-    /// The input's name, for messages.
-    pub(crate) name: String,
-    pub(crate) layout: Layout,
     pub(crate) is_table: bool,
-    pub(crate) table_args: TableArgs,
-    /// The type of the requests, if it is known before the rows are read.
-    pub(crate) request: Option<MessageDescriptor>,
+    pub(crate) setup: Setup,
 }
 
 impl Reader {
     /// Reads rows as they are asked for. An error ends them.
     pub(crate) fn rows(self, bytes: Box<dyn Read + Send>) -> Box<dyn Iterator<Item = Result<Row, Status>>> {
         if self.is_table {
-            return match Table::open(bytes, &self.name, &self.table_args, self.layout, self.request.as_ref()) {
+            return match Table::open(bytes, self.setup) {
                 Ok(table) => Box::new(table.map(|row| Ok(Row::Table(Box::new(row?))))),
                 Err(error) => Box::new(std::iter::once(Err(error))),
             };
         }
-        let values = Values::new(self.table_args.decode(bytes), self.name);
+        let Setup { name, layout, args, .. } = self.setup;
+        let values = Values::new(args.decode(bytes), name);
         Box::new(values.map(move |value| {
             let (line, json) = value?;
-            Ok(match self.layout {
+            Ok(match layout {
                 Layout::Requests => Row::Request { line, json },
                 Layout::Calls => Row::Call { line, json },
             })

@@ -1,7 +1,7 @@
 //! One row of input, and the parts of a call that it gives.
 
 use crate::{json, table};
-use allcall::{Metadata, Status};
+use allcall::{Address, Metadata, Status};
 use serde_json::Value;
 use std::borrow::Cow;
 
@@ -45,6 +45,11 @@ impl Row {
         }
     }
 
+    /// The record, if it is from a table.
+    pub(crate) fn cells(&self) -> Option<&table::Row> {
+        if let Self::Table(row) = self { Some(row) } else { None }
+    }
+
     /// Roughly the memory that it takes.
     pub(super) fn size(&self) -> usize {
         64 + match self {
@@ -75,19 +80,34 @@ impl Row {
         }
     }
 
-    /// The row as one line of JSON. With `is_call` its metadata is left out, since that may be secret.
-    pub(crate) fn to_json(&self, is_call: bool) -> String {
+    /// The row as one line of JSON, without a call's metadata or the secrets of its address.
+    pub(crate) fn to_json(&self) -> String {
         let json = match self {
-            Self::Data(json) | Self::Request { json, .. } | Self::Call { json, .. } => json::on_one_line(json),
-            Self::Table(row) => row.to_json(),
+            Self::Data(json) | Self::Request { json, .. } => return json::on_one_line(json),
+            Self::Table(row) => return row.to_json(masked),
+            Self::Call { json, .. } => json::on_one_line(json),
         };
-        let Some(members) = is_call.then(|| json::members(&json)).flatten() else { return json };
-        let is_metadata =
-            |name: &str| name.split('.').next().is_some_and(|head| head.trim().eq_ignore_ascii_case("metadata"));
-        let kept = members.iter().filter(|(name, _)| !is_metadata(name));
-        let kept: Vec<String> = kept.map(|(name, value)| format!("{}:{value}", json::quoted(name))).collect();
-        format!("{{{}}}", kept.join(","))
+        let Some(members) = json::members(&json) else { return json };
+        let is = |name: &str, part| name.split('.').next().is_some_and(|head| head.trim().eq_ignore_ascii_case(part));
+        let kept = members.iter().filter(|(name, _)| !is(name, "metadata")).map(|(name, value)| {
+            let address = is(name, "address").then(|| json::string(value).unwrap_or(Cow::Borrowed(value)));
+            match address.as_deref().map(masked) {
+                Some(Cow::Owned(address)) => format!("{}:{}", json::quoted(name), json::quoted(&address)),
+                _ => format!("{}:{value}", json::quoted(name)),
+            }
+        });
+        format!("{{{}}}", Vec::from_iter(kept).join(","))
     }
+}
+
+/// An address, or a list of them, without credentials or a query.
+fn masked(addresses: &str) -> Cow<'_, str> {
+    if !addresses.contains(['@', '?']) {
+        return addresses.into();
+    }
+    // The whole goes first, since a password may hold a comma.
+    let whole = Address::from(addresses);
+    Vec::from_iter(whole.as_str().split(',').map(|one| Address::from(one).to_string())).join(",").into()
 }
 
 const MEMBERS: &str = "`address`, `method`, `request` and `metadata`";
@@ -101,7 +121,7 @@ fn call_parts(json: &str, lenient: bool) -> Parts<'_> {
     for (name, value) in members {
         let text = || {
             json::string(value)
-                .ok_or_else(|| Status::invalid_argument(format!("`{name}` must be a string, not {value}")))
+                .ok_or_else(|| Status::invalid_argument(format!("`{name}` must be a string, not {}", masked(value))))
         };
         let read = match name.as_ref() {
             _ if value == "null" => Ok(()),

@@ -72,6 +72,20 @@ impl Source {
         copied.map_err(|error| cannot(format_args!("read {}", self.name), error))
     }
 
+    /// Lets `read` go through a file on another thread, and leaves it unread. A pipe gives `None`.
+    pub(crate) async fn read_ahead<T: Send + 'static>(
+        &self,
+        read: impl FnOnce(File) -> T + Send + 'static,
+    ) -> Result<Option<T>, Status> {
+        let Bytes::File(file, _) = &self.bytes else { return Ok(None) };
+        let found = async {
+            let (mut file, copy): (&File, _) = (file, file.try_clone()?);
+            let found = tokio::task::spawn_blocking(move || read(copy)).await?;
+            file.rewind().map(|()| Some(found))
+        };
+        found.await.map_err(|error| cannot(format_args!("read {}", self.name), error))
+    }
+
     /// A second reader of the same file.
     pub(crate) fn reopen(&self) -> Option<File> {
         let Bytes::File(_, Some(path)) = &self.bytes else { return None };

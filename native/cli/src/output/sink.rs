@@ -19,7 +19,9 @@ pub(crate) enum Destination {
     Stdout,
     /// Stdout on a terminal, which the bar may share. With `escapes`, the rows are not yet safe to show.
     Terminal { escapes: bool },
-    /// A device or a named pipe.
+    /// A terminal that `--output` names.
+    NamedTerminal { device: File, escapes: bool },
+    /// Any other device, or a named pipe.
     Device(File),
     /// A result file.
     File(File),
@@ -89,11 +91,8 @@ fn write_all(mut chunks: mpsc::Receiver<Vec<u8>>, mut destination: Destination) 
         match &mut destination {
             // A chunk ends a line, so stdout's own buffer passes it straight on.
             Destination::Stdout => io::stdout().write_all(&chunk)?,
-            Destination::Terminal { escapes } => {
-                let text = String::from_utf8_lossy(&chunk);
-                let text = if *escapes { terminal::inert(&text) } else { text.as_ref().into() };
-                terminal::clear_of_bar(|| io::stdout().write_all(text.as_bytes()))?;
-            }
+            Destination::Terminal { escapes } => show(&mut io::stdout(), &chunk, *escapes)?,
+            Destination::NamedTerminal { device, escapes } => show(device, &chunk, *escapes)?,
             Destination::Device(file) => file.write_all(&chunk)?,
             Destination::File(file) => {
                 file.write_all(&chunk)?;
@@ -108,6 +107,12 @@ fn write_all(mut chunks: mpsc::Receiver<Vec<u8>>, mut destination: Destination) 
         Destination::File(file) => file.sync_data(),
         _ => Ok(()),
     }
+}
+
+fn show(screen: &mut impl Write, chunk: &[u8], escapes: bool) -> io::Result<()> {
+    let text = String::from_utf8_lossy(chunk);
+    let text = if escapes { terminal::inert(&text) } else { text.as_ref().into() };
+    terminal::clear_of_bar(|| screen.write_all(text.as_bytes()))
 }
 
 /// Notices a closed pipe without writing to it, as a quiet stream piped to `head` needs.

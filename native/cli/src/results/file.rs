@@ -1,13 +1,13 @@
 //! Opening, locking and replacing a result file.
 
-use super::job::{Job, partial_length};
+use super::job::{Job, partial_length, split_readings};
 use super::records::{Record, Remainder, Syntax, scan};
 use crate::exit::cannot;
 use crate::input::Source;
 use crate::output::Format;
 use allcall::Status;
 use rustc_hash::FxHashMap;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File, TryLockError};
 use std::io::{self, BufReader, BufWriter, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
@@ -51,6 +51,8 @@ pub(crate) struct ResultFile {
     file: File,
     syntax: Syntax,
     header: Vec<u8>,
+    /// How the input was read for the rows that stay.
+    readings: BTreeSet<String>,
     /// The length of the file's start, if all that stays lies there. It can then be cut in place, even on a full disk.
     kept_length: Option<u64>,
     /// Whether this run made the file and has not begun to use it.
@@ -70,7 +72,16 @@ impl ResultFile {
         }
         let path = path.canonicalize().map_err(failed)?;
         let syntax = if format == Format::Csv { Syntax::Csv } else { Syntax::Jsonl };
-        Ok(Self { name, path, file, syntax, header: Vec::new(), kept_length: Some(0), is_unused })
+        Ok(Self {
+            name,
+            path,
+            file,
+            syntax,
+            header: Vec::new(),
+            readings: BTreeSet::new(),
+            kept_length: Some(0),
+            is_unused,
+        })
     }
 
     /// The calls that have an OK row. Fails if the rows are of another job.
@@ -79,8 +90,12 @@ impl ResultFile {
         let (mut has_rows_to_drop, mut length) = (false, 0);
         // A stamp for more of a pipe vouches for those before it.
         let mut longest_partial = (0, None);
-        let mut checked = String::new();
+        let (mut checked, mut all_readings) = (String::new(), BTreeSet::new());
         let remainder = self.scan(|Record { index, code, job: stamp }, bytes| {
+            let (stamp, readings) = split_readings(stamp);
+            if code == Some(0) && !all_readings.contains(readings) {
+                all_readings.insert(readings.to_owned());
+            }
             match partial_length(stamp) {
                 Some(length) if length >= longest_partial.0 => longest_partial = (length, Some(stamp.to_owned())),
                 None if stamp != checked || stamp.is_empty() => {
@@ -95,9 +110,10 @@ impl ResultFile {
         });
         let refuse = |cause: String| cannot(format_args!("resume {}", self.name), cause);
         let remainder = remainder.map_err(|error| refuse(error.to_string()))?;
-        if let (_, Some(stamp)) = longest_partial {
-            job.check(&stamp, input).map_err(refuse)?;
+        for stamp in longest_partial.1.iter().chain(&remainder.unended_job) {
+            job.check(split_readings(stamp).0, input).map_err(refuse)?;
         }
+        self.readings = all_readings;
         if done.len() > 0 {
             length += remainder.header.len() as u64;
             let is_torn_within = remainder.torn_at.is_some_and(|offset| offset < length);
@@ -105,6 +121,12 @@ impl ResultFile {
             self.header = remainder.header;
         }
         Ok(done)
+    }
+
+    /// Fails if the rows that stay meant something else than `job` would make of them.
+    pub(crate) fn check_readings(&self, job: &Job) -> Result<(), Status> {
+        let checked = self.readings.iter().try_for_each(|earlier| job.check_readings(earlier));
+        checked.map_err(|cause| cannot(format_args!("resume {}", self.name), cause))
     }
 
     /// The columns of the CSV rows that stay, which new rows must follow.

@@ -2,6 +2,7 @@
 //!
 //! It is `1-DIGEST`: the format's version, and a hash of the settings and of the input's bytes. A
 //! row that is written while a pipe is still open has `1-DIGEST-LENGTH`, for the bytes read so far.
+//! After that stands how the bytes were read, as in `/header=2/decimal-mark=comma`.
 
 use crate::input::Source;
 use allcall::Status;
@@ -10,6 +11,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use xxhash_rust::xxh3::Xxh3;
 
 const VERSION: &str = "1";
+/// The reading that gives the line of a table's header. The others are flags.
+pub(crate) const HEADER: &str = "header";
 
 #[derive(Clone)]
 struct Digest {
@@ -43,6 +46,8 @@ pub(crate) struct Job {
     /// The digest so far, while the input is a pipe that has not ended.
     reading: Option<Arc<Mutex<Digest>>>,
     stamp: String,
+    /// The end of `stamp`, from its first slash.
+    readings: String,
 }
 
 impl Job {
@@ -58,7 +63,15 @@ impl Job {
         if let Some(input) = input {
             input.preview(u64::MAX, &mut digest)?;
         }
-        Ok(Self { settings, stamp: digest.stamp(), reading: (!digest.is_whole).then(|| Arc::new(Mutex::new(digest))) })
+        let stamp = digest.stamp();
+        let reading = (!digest.is_whole).then(|| Arc::new(Mutex::new(digest)));
+        Ok(Self { settings, reading, stamp, readings: String::new() })
+    }
+
+    /// Adds how the input is read, once that is known.
+    pub(crate) fn set_readings(&mut self, readings: impl Iterator<Item = (&'static str, String)>) {
+        readings.for_each(|(name, value)| self.readings.extend(["/", name, "=", &value]));
+        self.stamp.push_str(&self.readings);
     }
 
     /// Lets the stamp follow a pipe as it is read.
@@ -73,13 +86,26 @@ impl Job {
     pub(crate) fn stamp(&mut self) -> &str {
         if let Some(digest) = self.reading.take() {
             let now = lock(&digest);
-            self.stamp = now.stamp();
+            self.stamp = now.stamp() + &self.readings;
             self.reading = (!now.is_whole).then(|| digest.clone());
         }
         &self.stamp
     }
 
-    /// Checks a stamp from a file, or says how it differs.
+    /// Checks the readings of rows that stay. A flag may be added, since that is how ambiguous cells are mended.
+    pub(super) fn check_readings(&self, earlier: &str) -> Result<(), String> {
+        let changed = earlier.split('/').find(|reading| !self.readings.split('/').any(|now| now == *reading));
+        match changed.and_then(|reading| reading.split_once('=')) {
+            None => Ok(()),
+            Some((HEADER, line)) => Err(format!(
+                "its rows count from a header on line {line}, which is not the one found now; \
+                 that takes the same schema, so see that a server is up"
+            )),
+            Some((flag, value)) => Err(format!("its rows were read with --{flag} {value}, which must stay the same")),
+        }
+    }
+
+    /// Checks a stamp from a file, without its readings, or says how it differs.
     pub(super) fn check(&self, stamp: &str, input: Option<&Source>) -> Result<(), String> {
         if stamp.split('-').next() != Some(VERSION) {
             return Err("it was written by another version of allcall".into());
@@ -90,7 +116,7 @@ impl Job {
                 input.preview(length, &mut digest).map_err(|error| error.message().to_owned())?;
                 digest.stamp()
             }
-            _ => self.stamp.clone(),
+            _ => split_readings(&self.stamp).0.to_owned(),
         };
         if stamp == expected {
             return Ok(());
@@ -98,6 +124,11 @@ impl Job {
         Err("it holds the results of different input; the addresses, method, requests and --shard must be the same"
             .into())
     }
+}
+
+/// A stamp without its readings, and those.
+pub(super) fn split_readings(stamp: &str) -> (&str, &str) {
+    stamp.split_once('/').unwrap_or((stamp, ""))
 }
 
 /// The bytes of input that a stamp covers, if that is not all of them.

@@ -9,4 +9,4 @@ mod job;
 mod records;
 
 pub(crate) use file::{Existing, IndexSet, ResultFile};
-pub(crate) use job::Job;
+pub(crate) use job::{HEADER, Job};

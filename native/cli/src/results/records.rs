@@ -4,7 +4,8 @@ use serde::Deserialize;
 use std::io::{self, BufRead, Read};
 
 const JSON_START: &[u8] = b"{\"index\":";
-const CSV_START: &[u8] = b"index,address,method,code,";
+const CSV_START: &[u8] = b"index,address,method,code,status,message,";
+const CSV_END: &[u8] = b",job";
 
 /// The syntax of a result file.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -29,6 +30,8 @@ pub(crate) struct Remainder {
     pub(crate) header: Vec<u8>,
     /// The offset of the first row that was cut short or zeroed.
     pub(crate) torn_at: Option<u64>,
+    /// The `job` of a last row of JSON that lacks only its line end.
+    pub(crate) unended_job: Option<String>,
 }
 
 /// Gives `each` every whole row with its bytes. Fails for a file that `--output` did not write.
@@ -39,14 +42,14 @@ pub(crate) fn scan(
 ) -> io::Result<Remainder> {
     let mut remainder = Remainder::default();
     let mut bytes = Vec::new();
-    let (mut line, mut offset, mut is_ours) = (1, 0, false);
+    let (mut line, mut offset, mut follows_zeros) = (1, 0, false);
     loop {
         bytes.clear();
         let start = if syntax == Syntax::Csv { CSV_START } else { JSON_START };
         // Another kind of file is refused before a line of it, perhaps endless, is read.
-        if line == 1 && file.by_ref().take(start.len() as u64).read_until(b'\n', &mut bytes)? > 0 {
-            is_ours = start.starts_with(&bytes);
-            if !is_ours && bytes[0] != 0 {
+        if line == 1 {
+            file.by_ref().take(start.len() as u64).read_until(b'\n', &mut bytes)?;
+            if !start.starts_with(before_zeros(&bytes)) {
                 return Err(foreign(line));
             }
         }
@@ -54,16 +57,24 @@ pub(crate) fn scan(
         if bytes.is_empty() {
             return Ok(remainder);
         }
-        let is_whole = lines > 0;
-        if syntax == Syntax::Csv && line == 1 && is_whole && is_ours {
+        let (is_whole, is_header) = (lines > 0, syntax == Syntax::Csv && line == 1);
+        if is_header && is_whole {
+            if bytes.contains(&0) || !bytes.trim_ascii_end().ends_with(CSV_END) {
+                return Err(foreign(line));
+            }
             remainder.header.clone_from(&bytes);
         } else if let Some(record) = is_whole.then(|| parse(&bytes, syntax)).flatten() {
             each(record, &bytes)?;
-        } else if is_debris(&bytes, is_whole, is_ours) || (line > 1 && file.fill_buf()?.is_empty() && !is_json(&bytes))
-        {
-            remainder.torn_at.get_or_insert(offset);
+            follows_zeros = false;
         } else {
-            return Err(foreign(line));
+            let is_binary = line == 1 && bytes[0] == 0 && bytes.iter().any(|&byte| byte != 0);
+            if syntax == Syntax::Jsonl && is_json(&bytes) {
+                remainder.unended_job = Some(parse(&bytes, syntax).ok_or_else(|| foreign(line))?.job.to_owned());
+            } else if is_binary || !(is_header || is_debris(&bytes, syntax, is_whole, follows_zeros)) {
+                return Err(foreign(line));
+            }
+            follows_zeros = bytes.contains(&0);
+            remainder.torn_at.get_or_insert(offset);
         }
         line += lines.max(1);
         offset += bytes.len() as u64;
@@ -71,12 +82,24 @@ pub(crate) fn scan(
 }
 
 /// A crash cuts the last row short, and after a loss of power some file systems show zeros.
-fn is_debris(bytes: &[u8], is_whole: bool, is_ours: bool) -> bool {
-    if is_ours {
-        !is_whole || bytes.contains(&0) || bytes.trim_ascii().is_empty()
-    } else {
-        bytes.iter().all(|&byte| byte == 0)
-    }
+fn is_debris(bytes: &[u8], syntax: Syntax, is_whole: bool, follows_zeros: bool) -> bool {
+    let is_cut = (!is_whole || bytes.contains(&0)) && may_start_row(before_zeros(bytes), syntax);
+    // Zeros can take the quote that opens a cell of several lines.
+    let is_rest_of_cell = syntax == Syntax::Csv && follows_zeros && bytes.contains(&b'"');
+    is_cut || is_rest_of_cell || bytes.trim_ascii().is_empty()
+}
+
+/// Whether `bytes`, as far as they go, are an index and what follows it.
+fn may_start_row(bytes: &[u8], syntax: Syntax) -> bool {
+    let (before, after): (&[u8], &[u8]) =
+        if syntax == Syntax::Csv { (b"", b",") } else { (JSON_START, b",\"address\":") };
+    let Some(rest) = bytes.strip_prefix(before) else { return before.starts_with(bytes) };
+    let (index, rest) = rest.split_at(rest.iter().take_while(|byte| byte.is_ascii_digit()).count());
+    rest.is_empty() || (!index.is_empty() && (rest.starts_with(after) || after.starts_with(rest)))
+}
+
+fn before_zeros(bytes: &[u8]) -> &[u8] {
+    bytes.split(|&byte| byte == 0).next().unwrap_or_default()
 }
 
 fn is_json(bytes: &[u8]) -> bool {
@@ -126,10 +149,11 @@ fn parse(bytes: &[u8], syntax: Syntax) -> Option<Record<'_>> {
 mod tests {
     use super::*;
 
-    const JSONL: &str = "{\"index\":1,\"code\":0,\"job\":\"j\"}\n{\"index\":0,\"seq\":0,\"response\":{\"code\":5},\"job\":\"j\"}\n\
-        {\"index\":0,\"code\":14,\"message\":\"é\\n\",\"job\":\"j\"}\n";
-    const CSV: &str =
-        "index,address,method,code,message,job\n1,a,m,0,,j\n0,\"a,b\",,,,j\n0,a,m,14,\"é\"\"\n2,a,m,0,,j\n\",j\n";
+    const JSONL: &str = "{\"index\":1,\"address\":\"a\",\"code\":0,\"job\":\"j\"}\n\
+        {\"index\":0,\"address\":\"a\",\"seq\":0,\"response\":{\"code\":5},\"job\":\"j\"}\n\
+        {\"index\":0,\"address\":\"a\",\"code\":14,\"message\":\"é\\n\",\"job\":\"j\"}\n";
+    const CSV: &str = "index,address,method,code,status,message,job\n1,a,m,0,,,j\n0,\"a,b\",,,,,j\n\
+        0,a,m,14,,\"é\"\"\n2,a,m,0,,j\n\",j\n";
 
     fn rows(bytes: &[u8], syntax: Syntax) -> io::Result<Vec<(u64, Option<u32>)>> {
         let mut rows = Vec::new();

@@ -62,6 +62,20 @@ impl TableArgs {
         self.format(path) != Format::Json
     }
 
+    /// The flags that were given and decide what the input means, each with its value.
+    pub(crate) fn readings(&self) -> Vec<(&'static str, String)> {
+        let offset = |minutes: i32| {
+            format!("{}{:02}:{:02}", if minutes < 0 { '-' } else { '+' }, minutes.abs() / 60, minutes.abs() % 60)
+        };
+        let flags = [
+            ("encoding", self.encoding.map(|encoding| encoding.name().to_owned())),
+            ("decimal-mark", self.decimal_mark.map(|mark| format!("{mark:?}"))),
+            ("date-order", self.date_order.map(|order| format!("{order:?}"))),
+            ("utc-offset", self.utc_offset.map(offset)),
+        ];
+        flags.into_iter().filter_map(|(name, value)| Some((name, value?.to_lowercase()))).collect()
+    }
+
     /// Turns `bytes` into UTF-8. Bytes that claim to be UTF-8 pass unchecked, for their reader to refuse.
     pub(crate) fn decode(&self, bytes: Box<dyn Read + Send>) -> Box<dyn Read + Send> {
         let mut decoder = DecodeReaderBytesBuilder::new();

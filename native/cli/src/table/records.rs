@@ -31,7 +31,7 @@ pub(super) struct Lines<R> {
     is_decoded: bool,
     number: u64,
     after_cr: bool,
-    ahead: VecDeque<Line>,
+    ahead: VecDeque<Result<Line, Broken>>,
 }
 
 impl<R: BufRead> Lines<R> {
@@ -39,14 +39,14 @@ impl<R: BufRead> Lines<R> {
         Self { bytes, is_decoded, number: 0, after_cr: false, ahead: VecDeque::new() }
     }
 
-    pub(super) fn put_back(&mut self, line: Line) {
+    pub(super) fn put_back(&mut self, line: Result<Line, Broken>) {
         self.ahead.push_front(line);
     }
 
     /// Never waits for more than the line itself, so that rows from a pipe go out at once.
     pub(super) fn next(&mut self) -> Result<Option<Line>, Broken> {
         if let Some(line) = self.ahead.pop_front() {
-            return Ok(Some(line));
+            return line.map(Some);
         }
         let broken = |line, cause: &str| Broken { line, cause: cause.to_owned() };
         let mut bytes = Vec::new();

@@ -1,67 +1,11 @@
 //! One record, and the parts of a call that its columns give.
 
-use super::Layout;
-use allcall::schema::{CellOptions, Columns, MessageDescriptor};
+use super::role::Role;
+use super::shape::Shape;
+use allcall::schema::MessageDescriptor;
 use allcall::{Metadata, Status};
-use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
-
-/// What a column is for.
-#[derive(Clone, Debug, PartialEq)]
-pub(super) enum Role {
-    Address,
-    Method,
-    /// All headers, as a JSON object.
-    Metadata,
-    /// One header.
-    Header(String),
-    /// The whole request, as JSON or, for `--raw`, base64.
-    Request,
-    /// A path into the request.
-    Field(String),
-    Unnamed,
-}
-
-impl Role {
-    pub(super) fn of(name: &str, layout: Layout, request: Option<&MessageDescriptor>) -> Self {
-        let (head, rest) = name.split_once('.').map_or((name, None), |(head, rest)| (head, Some(rest.trim())));
-        let is_field = || request.is_some_and(|message| Columns::is_field(message, head));
-        match (layout, head.trim().to_ascii_lowercase().as_str(), rest) {
-            (_, "", None) => Self::Unnamed,
-            (Layout::Requests, _, _) if is_field() => Self::Field(name.to_owned()),
-            (_, "request", None) => Self::Request,
-            (_, "request", Some(path)) => Self::Field(path.to_owned()),
-            (Layout::Calls, "address", None) => Self::Address,
-            (Layout::Calls, "method", None) => Self::Method,
-            (Layout::Calls, "metadata", None) => Self::Metadata,
-            (Layout::Calls, "metadata", Some(header)) => Self::Header(header.to_owned()),
-            _ => Self::Field(name.to_owned()),
-        }
-    }
-}
-
-/// What all the rows of a file share.
-pub(super) struct Shape {
-    pub(super) names: Vec<String>,
-    pub(super) roles: Vec<Role>,
-    pub(super) options: CellOptions,
-    /// By the request's type, since each row may have its own method.
-    pub(super) columns: Mutex<HashMap<String, Result<Arc<Columns>, Status>>>,
-}
-
-impl Shape {
-    pub(super) fn columns(&self, message: &MessageDescriptor) -> Result<Arc<Columns>, Status> {
-        let mut known = self.columns.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(columns) = known.get(message.full_name()) {
-            return columns.clone();
-        }
-        let paths: Vec<&str> =
-            self.roles.iter().map(|role| if let Role::Field(path) = role { path } else { "" }).collect();
-        let columns = Columns::new(message, &paths, &self.options).map(Arc::new);
-        known.insert(message.full_name().to_owned(), columns.clone());
-        columns
-    }
-}
+use std::borrow::Cow;
+use std::sync::Arc;
 
 /// A record of a CSV or TSV file.
 pub(crate) struct Row {
@@ -76,6 +20,16 @@ impl Row {
     /// The line that it starts on.
     pub(crate) fn line(&self) -> u64 {
         self.line
+    }
+
+    /// The line of its header, and how many titles stand above that.
+    pub(crate) fn header_place(&self) -> (u64, usize) {
+        (self.shape.header.line, self.shape.header.titles)
+    }
+
+    /// Fails if its header, which may have been chosen without a schema, is not one for `message`.
+    pub(crate) fn confirm_header(&self, message: &MessageDescriptor) -> Result<(), Status> {
+        self.shape.confirm(message)
     }
 
     /// Roughly the memory that it takes.
@@ -122,21 +76,17 @@ impl Row {
         }
     }
 
-    /// For `--raw`: the `request` cell, or that of the only other column.
-    pub(crate) fn raw_request(&self) -> Result<Option<&str>, Status> {
-        let mut fields = self.shape.roles.iter().filter(|role| matches!(role, Role::Field(_)));
-        match (fields.next(), fields.next()) {
-            (Some(only), None) if !self.shape.roles.contains(&Role::Request) => Ok(self.cell(only)),
-            (Some(_), Some(_)) if !self.shape.roles.contains(&Role::Request) => Err(Status::invalid_argument(
-                "with --raw, columns cannot name fields; give the request as base64 in a column named `request`",
-            )),
-            _ => Ok(self.cell(&Role::Request)),
-        }
+    /// For `--raw`: the `request` cell.
+    pub(crate) fn raw_request(&self) -> Option<&str> {
+        self.cell(&Role::Request)
     }
 
-    /// An object from the header's names to the cells' text.
-    pub(crate) fn to_json(&self) -> String {
-        let named = self.shape.names.iter().zip(&self.cells).filter(|(name, _)| !name.is_empty());
+    /// An object from the header's names to the cells' text, without metadata and with the address as `mask` gives it.
+    pub(crate) fn to_json(&self, mask: fn(&str) -> Cow<'_, str>) -> String {
+        let cells = self.cells.iter().map(String::as_str).chain(std::iter::repeat(""));
+        let named = (self.shape.keys.iter().zip(&self.shape.roles).zip(cells))
+            .filter(|((_, role), _)| **role != Role::Unnamed && !role.is_metadata())
+            .map(|((key, role), cell)| (key, if *role == Role::Address { mask(cell) } else { cell.into() }));
         let mut json = Vec::new();
         serde::Serializer::collect_map(&mut serde_json::Serializer::new(&mut json), named)
             .expect("strings are valid JSON");

@@ -80,4 +80,8 @@ fn a_terminal_gets_a_table_a_bar_and_a_summary() {
     let screen = on_terminal("--format jsonl --quiet");
     assert_eq!(crate::shell::rows(&screen)[1]["message"], "\u{9b}2J");
     assert!(!screen.contains(['\u{9b}', '\x1b']), "{screen}");
+    for device in ["/dev/stdout", "/dev/tty"] {
+        let screen = on_terminal(&format!("--format csv --quiet -o {device}"));
+        assert!(screen.contains(r"\u009b2J") && !screen.contains('\u{9b}'), "{screen}");
+    }
 }

@@ -9,6 +9,7 @@ mod etcd;
 mod formats;
 mod graphs;
 mod input;
+mod outages;
 mod policies;
 mod result_files;
 mod rows;

@@ -51,6 +51,28 @@ fn a_quorum_decides_the_exit_status() {
 }
 
 #[test]
+fn a_quorum_is_lost_at_once_however_long_the_input() {
+    let server = Scripted::start();
+    let script = request(failure(5));
+    let shell = server.shell([""]).with("DATA", script.as_str().unwrap());
+    shell.write_lines("hosts", vec![server.address(); 3000]);
+    shell.write_lines("in", vec![&script; 3000]);
+    shell.write_lines("calls", vec![serde_json::json!({"address": server.address(), "request": script}); 3000]);
+    for (arguments, calls) in [
+        ("@hosts t.S/M -d $DATA", 3000),
+        ("@hosts t.S/M --requests <(cat in)", 3000),
+        ("$A t.S/M --requests in", 3000),
+        ("$A t.S/M --requests - < in", 3000),
+        ("$A,$A t.S/M --requests in --cross --shard 1/3", 2000),
+        ("$A,$A t.S/M --calls calls --cross", 3000),
+    ] {
+        let rows = shell.run(&format!("allcall call {arguments} --raw -c 4 --quorum {calls}")).exits(1).rows();
+        let sent = rows.iter().filter(|row| row["sent"] == true).count();
+        assert!(rows.len() == calls && (1..=8).contains(&sent), "{arguments}: {sent} of {} were sent", rows.len());
+    }
+}
+
+#[test]
 fn spread_uses_every_live_replica_and_each_ip_names_the_ip() {
     let (a, b) = (Scripted::start(), Scripted::start());
     let shell = a.shell(["track k\nsleep 20\nmessage x\nok"; 200]).with("B", b.address()).with("DEAD", dead_address());

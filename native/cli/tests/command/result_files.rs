@@ -26,6 +26,29 @@ fn a_file_is_never_overwritten_by_accident() {
 }
 
 #[test]
+fn text_that_allcall_did_not_write_is_never_taken_for_a_torn_row() {
+    let server = Scripted::start();
+    let shell = server.shell(numbered(2));
+    shell.run("$CALL --requests in -o out.jsonl && $CALL --requests in -o out.csv").exits(0);
+    let mut files = vec![
+        ("out.jsonl", r#"{"index":0,"text":"precious"}"#.to_owned()),
+        ("out.jsonl", r#"{"index":0,"text":"prec"#.to_owned()),
+        ("out.jsonl", r#"{"index":0,"address":"1 Main St"}"#.to_owned()),
+        ("out.jsonl", r#"{"index":0,"address":"1 Main St","job":"cook"}"#.to_owned()),
+        ("out.csv", "index,address,method,code,foo\nmy,precious,data\n".to_owned()),
+        ("out.csv", "index,address,method,code,status,message,foo\n".to_owned()),
+    ];
+    for file in ["out.jsonl", "out.csv"] {
+        files.extend(["my note\n", "my note", "a 6\" nail\n"].map(|note| (file, shell.read(file) + note)));
+    }
+    for (file, text) in files {
+        shell.write(file, &text);
+        shell.run(&format!("$CALL --requests in -o {file} --resume")).refuses("cannot resume");
+        assert_eq!(shell.read(file), text);
+    }
+}
+
+#[test]
 fn a_kill_loses_only_the_calls_in_flight_and_a_second_run_is_kept_out() {
     let server = Scripted::start();
     let slow = "track slow\nfirst 1 hang\nmessage 0\nok".to_owned();

@@ -154,7 +154,95 @@ fn without_a_schema_columns_of_fields_are_not_sent_as_empty_requests() {
         shell.write("in.csv", table);
         shell.run("allcall call $A shop.Shop/Echo --raw --requests in.csv")
     };
-    assert_eq!(echoed(send("note,request\na,EAE=\n")), json!(["EAE="]));
-    let rows = send("count,price\n1,2\n").exits(1).rows();
-    assert!(rows[0]["sent"] == false && rows[0]["message"].as_str().unwrap().contains("`request`"), "{rows:?}");
+    for table in ["note,request\na,EAE=\n", "Requests\nrequest\nEAE=\n", "Export,March\n\nRequest\nEAE=\n"] {
+        assert_eq!(echoed(send(table)), json!(["EAE="]), "{table}");
+    }
+    for table in ["count,price\n1,2\n", "EAE=\nEAI=\n", "data\nEAE=\n"] {
+        send(table).refuses("line 1: with --raw, the requests are base64 in a column named `request`");
+    }
+}
+
+#[test]
+fn the_header_is_the_line_that_names_the_most_fields() {
+    let (shell, _server) = serve(&[]);
+    let expected = json!([{"exampleField": "007", "count": 1}]);
+    for (above, flags) in [
+        ("Count,Q3 import\nOwner,Bob\n\n", "--ignore-unknown-columns"),
+        ("Count,Q3 import\nOwner,Bob\n\n", ""),
+        ("Count,,\n", "--ignore-unknown-columns"),
+        ("Count,,\nOwner,Bob,\n", "--ignore-unknown-columns"),
+        ("# columns: id, count, price, paid\n", ""),
+        ("# id, count\n", ""),
+    ] {
+        let note = if flags.is_empty() { "" } else { ",note" };
+        let table = format!("{above}example_field,count{note}\n007,1{note}\n");
+        assert_eq!(echoed(send(&shell, "in.csv", &table, flags)), expected, "{table}");
+        let piped = format!("cat in.csv | allcall call $A shop.Shop/Echo --requests - --input-format csv {flags}");
+        assert_eq!(echoed(shell.run(&piped)), expected, "{table}");
+    }
+    for first in ["#", "# of items"] {
+        let table = format!("{first},example_field,count\n9,007,1\n");
+        assert_eq!(echoed(send(&shell, "in.csv", table, "--ignore-unknown-columns")), expected);
+    }
+    let broken = send(&shell, "in.csv", b"count\n1\n\xeb\n", "").exits(2);
+    assert_eq!(column(&broken.rows(), "/response/count"), ["1"]);
+}
+
+#[test]
+fn columns_are_checked_before_any_call_when_the_rows_bring_the_addresses() {
+    let (shell, _server) = serve(&[]);
+    for input in ["in.csv", "in.csv --protoset all.binpb", "<(cat in.csv) --input-format csv"] {
+        let call = |header: &str, cells: &str, flags: &str| {
+            let write = format!("printf '%s\\n' address,{header} $A,{cells} > in.csv");
+            shell.run(&format!("{write}; allcall call --method shop.Shop/Echo --calls {input} {flags}"))
+        };
+        call("cont", "1", "--ignore-unknown-columns").refuses("line 1: unknown column `cont`");
+        call("count,prise", "1,2", "").refuses("line 1: unknown column `prise`");
+        assert_eq!(echoed(call("count,prise", "1,2", "--ignore-unknown-columns")), json!([{"count": 1}]));
+        assert_eq!(echoed(call("owner", "me", "--ignore-unknown-columns -d '{}'")), json!([{}]));
+        let rows = call("method,cont", "shop.Shop/Echo,1", "--ignore-unknown-columns").exits(1).rows();
+        assert_eq!(rows[0]["sent"], false);
+    }
+}
+
+#[test]
+fn a_copied_row_keeps_its_cells_and_loses_its_secrets() {
+    let (shell, _server) = serve(&[]);
+    let flags = "--ignore-unknown-columns --copy-input --format csv";
+    let copied = send(&shell, "in.csv", "count,note,note,note_2\n1\n1,a,b,c\n", flags).exits(1).stdout;
+    assert!(copied.contains(",input.count,input.note,input.note_3,input.note_2\n"), "{copied}");
+    assert!(copied.ends_with(",1,a,b,c\n"), "{copied}");
+
+    let script = r#"printf '%s\n' count,address,metadata.authorization,example_field \
+        1,http://u:SECRET@localhost:1,, "2,$A,Bearer a,SECRET,x" "3,$A,Bearer a,SECRET," "4,Bearer SECRET,x" \
+        "5,$A,Bearer SECRET,x" > in.csv
+        allcall call --calls in.csv --method shop.Shop/Echo --copy-input"#;
+    let ran = shell.run(script).exits(1);
+    assert!(!ran.stdout.contains("SECRET"), "{ran:?}");
+    assert_eq!(column(&ran.rows(), "/input/count"), ["1", "2", "3", "4", "5"]);
+    assert_eq!(column(&ran.rows(), "/input/example_field"), ["", "", "", "", "x"]);
+    assert_eq!(ran.rows()[0]["input"]["address"], "http://***@localhost:1");
+
+    let url = "http://u:SECRET@localhost:1";
+    shell.write_lines("in", [json!({"address": url}), json!({"address": [url]})]);
+    let ran = shell.run("allcall call --calls in --method t.S/M --raw --copy-input").exits(1);
+    assert!(!ran.stdout.contains("SECRET"), "{ran:?}");
+    assert_eq!(ran.rows()[0]["input"], json!({"address": "http://***@localhost:1"}));
+}
+
+#[test]
+fn a_resumed_run_may_add_a_flag_that_settles_cells_but_not_change_one() {
+    let (shell, _server) = serve(&[]);
+    let resume = |flags: &str| send(&shell, "in.csv", "price\n1\n\"1,234\"\n", &format!("-o out --resume {flags}"));
+    resume("").exits(1);
+    let flags = "--decimal-mark comma --date-order dmy --utc-offset -05:30 --encoding windows-1252";
+    resume(flags).exits(0);
+    let before = shell.read("out");
+    assert_eq!(column(&crate::shell::rows(&before), "/response/price"), ["1", "1.234"]);
+    for (old, new) in [("comma", "point"), ("dmy", "mdy"), ("-05:30", "+05:30"), ("windows-1252", "utf-8")] {
+        resume(&flags.replace(old, new)).refuses(&format!(" {old}, which must stay the same"));
+    }
+    resume("").refuses("must stay the same");
+    resume(flags).exits(0);
+    assert_eq!(shell.read("out"), before);
 }
