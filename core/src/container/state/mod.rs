@@ -198,6 +198,12 @@ impl Container {
         self.deadline.min(self.timers.next()).min(self.budget.next_wake()).min(next_start)
     }
 
+    /// Whether no time limit is due and no reply can stop the batch, so that an attempt may start before all
+    /// replies are read.
+    pub(super) fn is_steady(&self, now: Time) -> bool {
+        now < self.next_wake() && !self.options.stop_on_error && self.options.quorum.is_none()
+    }
+
     /// Acts on every time limit and wait that has run out.
     pub(super) fn advance(&mut self, now: Time) {
         while let Some(timer) = self.timers.pop_due(now.min(self.deadline.saturating_sub(1))) {
