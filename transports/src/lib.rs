@@ -1,4 +1,6 @@
 //! The transports that carry allcall's calls.
+//!
+//! This crate is a part of `allcall`. Only what `allcall` re-exports is stable.
 
 #[cfg(not(target_arch = "wasm32"))]
 mod native;

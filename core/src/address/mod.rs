@@ -54,6 +54,7 @@ impl Address {
 
     /// The same address, but plaintext unless its scheme or the client's setting asks for TLS.
     #[must_use]
+    #[doc(hidden)]
     pub fn plaintext_by_default(&self) -> Self {
         match self.endpoint() {
             Ok(endpoint) => Self::single(self.0.text.clone(), Ok(endpoint.clone().plaintext_by_default())),

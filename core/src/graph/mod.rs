@@ -34,6 +34,7 @@ pub use master::MasterSession;
 pub use node::Node;
 pub use options::GraphOptions;
 pub use outline::{Input, Outline};
+/// A graph in TensorFlow's format. It may gain fields, so end a literal with `..Default::default()`.
 #[doc(inline)]
 pub use proto::GraphDef;
 pub use rendezvous::{Peers, RendezvousKey};

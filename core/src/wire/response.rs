@@ -27,6 +27,7 @@ pub trait Body {
 
 /// One step of a [`Body`].
 #[derive(Debug)]
+#[non_exhaustive]
 pub enum Part<F> {
     /// Some bytes. Where one chunk ends and the next starts means nothing.
     Data(Bytes),

@@ -13,6 +13,7 @@ mod results;
 mod schema;
 mod table;
 mod terminal;
+mod whole;
 mod worker;
 mod xla;
 

@@ -12,10 +12,12 @@ use std::time::Duration;
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::{Layer, filter::Targets, layer::SubscriberExt, util::SubscriberInitExt};
 
+const MOST_PEM_MIB: u64 = 16;
+
 #[derive(clap::Args)]
 #[command(after_help = "The cluster, job and task default to those in the TF_CONFIG variable.\n\
     The Connection and Limits flags apply to the calls that graphs make.")]
-#[command(mut_args(hide_what_nodes_set))]
+#[command(mut_args(|flag| hide_what_nodes_set(args::with_graph_defaults(flag))))]
 pub(crate) struct WorkerArgs {
     /// A job and its tasks' addresses, as worker=host1:2222,host2:2222; may be repeated
     #[arg(long, value_name = "JOB=ADDRESSES")]
@@ -252,7 +254,8 @@ impl IdentityArgs {
         };
         // The error names the flag, since its value may be a key that was given in place of its path.
         let read = |flag: &str, path: &Path| {
-            std::fs::read(path).map_err(|error| cannot(format_args!("read the {flag} file"), error))
+            let read = std::fs::File::open(path).and_then(|file| crate::whole::read(file, MOST_PEM_MIB));
+            read.map_err(|error| cannot(format_args!("read the {flag} file"), error))
         };
         let (chain, key) =
             (read("--tls-cert", certificate)?, read("--tls-key", self.tls_key.as_ref().unwrap_or(certificate))?);

@@ -108,6 +108,7 @@ fn files_that_cannot_be_used_are_refused_by_name() {
     for (builder, words) in [
         (Client::builder().ca_file(files.path("none.pem")), "none.pem: No such file"),
         (Client::builder().ca_file(files.path("ca.key")), "ca.key: it must be PEM"),
+        (Client::builder().ca_file("/dev/zero"), "larger than 16 MiB"),
         (identity("client.pem", "client.pem"), "client.pem: it must be PEM, with a `PRIVATE KEY`"),
         (identity("client.pem", "server.key"), "server.key: it does not belong to the client certificate"),
         (Client::builder().server_name("app.test:443"), "without a port"),

@@ -27,6 +27,7 @@ pub struct Value(u32);
 
 impl Value {
     /// A number for this value, which [`Builder::value`] turns back.
+    #[doc(hidden)]
     pub fn id(self) -> u32 {
         self.0
     }
@@ -174,6 +175,7 @@ impl Builder {
     }
 
     /// The value with this [`id`](Value::id).
+    #[doc(hidden)]
     pub fn value(&self, id: u32) -> Result<Value, Status> {
         self.dtype(Value(id)).map(|_| Value(id))
     }

@@ -69,6 +69,7 @@ impl Columns {
     }
 
     /// Whether a column called `name` would go into `message`, for telling a header from a title.
+    #[doc(hidden)]
     pub fn is_field(message: &MessageDescriptor, name: &str) -> bool {
         resolve(message, name.trim(), false).is_ok()
     }

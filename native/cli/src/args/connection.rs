@@ -75,6 +75,16 @@ pub(crate) struct ConnectionArgs {
     no_retry_throttle: bool,
 }
 
+/// Rewords the help of the flags whose defaults are TensorFlow's for the calls of a graph.
+pub(crate) fn with_graph_defaults(flag: clap::Arg) -> clap::Arg {
+    match flag.get_id().as_str() {
+        "plaintext" => flag.help("Use no TLS for addresses without a scheme, which is the default for a graph"),
+        "tls" => flag.help("Use TLS for addresses without a scheme"),
+        "timeout" => flag.help("The time for a call whose node sets none, as 300ms or 48h [default: none]"),
+        _ => flag,
+    }
+}
+
 impl ConnectionArgs {
     /// The protocol that `--protocol` chose.
     pub(crate) fn protocol(&self) -> Option<&str> {

@@ -9,19 +9,16 @@ mod order;
 mod units;
 
 pub(crate) use addresses::{addresses, comma_list};
-pub(crate) use connection::ConnectionArgs;
+pub(crate) use connection::{ConnectionArgs, with_graph_defaults};
 pub(crate) use limits::LimitArgs;
 pub(crate) use units::{count, devices, duration, size};
 
 use crate::exit::cannot;
+use crate::whole;
 use allcall::Status;
 use clap::{ArgAction, Command, Parser};
-use std::fs::File;
-use std::io::{self, Read};
+use std::io;
 use std::path::Path;
-
-/// The most bytes in a file that is read whole: an address list, a header file or one request.
-pub(crate) const MAX_TEXT_SIZE: u64 = 256 << 20;
 
 /// Reads the process's arguments and `ALLCALL_*` variables. Exits for `--help` and for what clap refuses.
 pub(crate) fn parse<Cli: Parser>() -> Result<Cli, Status> {
@@ -47,11 +44,9 @@ fn last_one_wins(command: Command) -> Command {
 /// The text of a file, or of stdin for `-`, in UTF-8 or as its byte-order mark says.
 pub(crate) fn read_text(path: &Path) -> Result<String, Status> {
     let read = || {
-        let bytes: Box<dyn Read> =
-            if path == Path::new("-") { Box::new(io::stdin()) } else { Box::new(File::open(path)?) };
+        let bytes = whole::open(path)?;
         let text = encoding_rs_io::DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes);
-        let text = io::read_to_string(text.take(MAX_TEXT_SIZE + 1))?;
-        if text.len() as u64 > MAX_TEXT_SIZE { Err(io::Error::other("it is larger than 256 MiB")) } else { Ok(text) }
+        io::read_to_string(&*whole::read(text, whole::USUAL_MIB)?)
     };
     read().map_err(|error| cannot(format_args!("read {}", path.display()), error))
 }

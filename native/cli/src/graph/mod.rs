@@ -7,13 +7,11 @@ mod run;
 mod show;
 mod trace;
 
-use crate::args::MAX_TEXT_SIZE;
 use crate::exit::{Exit, cannot};
+use crate::whole;
 use allcall::Status;
 use allcall::graph::{self, proto::GraphDef};
 use clap::{Args, Subcommand};
-use std::fs::File;
-use std::io::{self, Read};
 use std::path::Path;
 
 #[derive(Args)]
@@ -42,16 +40,8 @@ impl GraphArgs {
 /// The graph in a file, or on stdin for `-`, and the bytes that it was read from.
 fn load(path: &Path) -> Result<(GraphDef, Vec<u8>), Status> {
     let failed = |cause: &dyn std::fmt::Display| cannot(format_args!("read {}", path.display()), cause);
-    let mut bytes = Vec::new();
-    let source: Box<dyn Read> = if path == Path::new("-") {
-        Box::new(io::stdin())
-    } else {
-        Box::new(File::open(path).map_err(|error| failed(&error))?)
-    };
-    source.take(MAX_TEXT_SIZE + 1).read_to_end(&mut bytes).map_err(|error| failed(&error))?;
-    if bytes.len() as u64 > MAX_TEXT_SIZE {
-        return Err(failed(&"it is larger than 256 MiB"));
-    }
+    let read = whole::open(path).and_then(|source| whole::read(source, whole::USUAL_MIB));
+    let mut bytes = read.map_err(|error| failed(&error))?;
     if let Some((encoding, _)) = encoding_rs::Encoding::for_bom(&bytes) {
         bytes = encoding.decode(&bytes).0.into_owned().into_bytes();
     }

@@ -1,7 +1,7 @@
 //! `allcall graph run`.
 
 use super::{feeds::FeedArgs, limits::StepLimitArgs, load, master, trace};
-use crate::args::{ConnectionArgs, LimitArgs, devices};
+use crate::args::{ConnectionArgs, LimitArgs, devices, with_graph_defaults};
 use crate::exit::{Exit, cannot};
 use crate::{interrupt, json, terminal};
 use allcall::graph::{GraphManager, GraphOptions, Ops, Outline, Ran, Run};
@@ -13,6 +13,7 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 
 #[derive(Args)]
+#[command(mut_args(with_graph_defaults))]
 pub(super) struct RunArgs {
     /// A GraphDef, binary or text; - is stdin
     file: PathBuf,

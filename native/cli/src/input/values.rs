@@ -1,6 +1,6 @@
 //! Splits JSON Lines, concatenated JSON or one array into values, without holding the whole.
 
-use crate::args::MAX_TEXT_SIZE;
+use crate::whole::USUAL_MIB;
 use allcall::Status;
 use serde::Deserialize;
 use serde_json::value::RawValue;
@@ -88,7 +88,7 @@ impl<R: Read> Values<R> {
             return Ok(json);
         }
         // It is broken, or goes on past the buffer. This parser is slower, but can wait for more.
-        let mut limited = (&mut self.reader).take(MAX_TEXT_SIZE);
+        let mut limited = (&mut self.reader).take(USUAL_MIB << 20);
         match Box::<RawValue>::deserialize(&mut serde_json::Deserializer::from_reader(&mut limited)) {
             Ok(value) => Ok(value.into()),
             Err(_) if limited.limit() == 0 => Err("a row is larger than 256 MiB".into()),

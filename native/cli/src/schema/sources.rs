@@ -2,15 +2,15 @@
 
 use super::dialect;
 use crate::exit::cannot;
+use crate::whole;
 use allcall::Status;
 use allcall::schema::prost_reflect::prost_types::{FileDescriptorProto, FileDescriptorSet};
 use prost::Message;
 use std::collections::{HashSet, VecDeque};
 use std::fs::File;
-use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-const MAX_FILE_SIZE: u64 = 64 << 20;
+const MOST_MIB: u64 = 64;
 
 /// An import that is in none of the folders is left out: it may only supply options.
 pub(super) fn compile(files: &[PathBuf], import_paths: &[PathBuf]) -> Result<Vec<u8>, Status> {
@@ -59,12 +59,8 @@ pub(super) fn read_descriptor_set(path: &Path) -> Result<Vec<u8>, Status> {
 }
 
 fn read(path: &Path) -> Result<Vec<u8>, Status> {
-    let read = || {
-        let mut bytes = Vec::new();
-        let length = File::open(path)?.take(MAX_FILE_SIZE + 1).read_to_end(&mut bytes)?;
-        if length as u64 > MAX_FILE_SIZE { Err(io::Error::other("it is larger than 64 MiB")) } else { Ok(bytes) }
-    };
-    read().map_err(|error| cannot(format_args!("read {}", path.display()), error))
+    let read = File::open(path).and_then(|file| whole::read(file, MOST_MIB));
+    read.map_err(|error| cannot(format_args!("read {}", path.display()), error))
 }
 
 fn parse(name: &str, source: &str, path: &Path) -> Result<FileDescriptorProto, Status> {

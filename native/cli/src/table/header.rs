@@ -1,6 +1,6 @@
 //! Finds the header, below any title, and with it the separator.
 
-use super::records::{Broken, Dialect, Line, Lines};
+use super::records::{Broken, Dialect, Line, Lines, WIDEST};
 use std::cmp::Reverse;
 use std::io::BufRead;
 
@@ -145,6 +145,12 @@ pub(super) fn find<R: BufRead>(lines: &mut Lines<R>, clues: &Clues<'_>) -> Resul
     let titles = seen[..at].iter().filter(|above| !above.is_remark()).count();
     let hinted = seen[..at].iter().find_map(|above| above.line.text.strip_prefix("sep=")?.chars().next());
     let (line, separator, names) = (seen[at].line.clone(), seen[at].separator, seen[at].names.clone());
+    if names.len() == 1 && line.text.len() > WIDEST {
+        // No separator split it, which may be because it has too many.
+        for separator in [',', ';', '\t', '|'] {
+            Dialect { separator, is_padded: true }.record(line.clone(), || Ok(None))?;
+        }
+    }
     let sample = seen.into_iter().map(|candidate| candidate.line).collect();
     read.into_iter().rev().take_while(|later| later.number > line.number).for_each(|later| lines.put_back(Ok(later)));
 

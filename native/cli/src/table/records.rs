@@ -9,7 +9,7 @@ use std::io::{self, BufRead};
 /// The most bytes in one record.
 const LONGEST: usize = 256 << 20;
 /// The most cells in one record; a spreadsheet has 16,384 columns.
-const WIDEST: usize = 16_384;
+pub(super) const WIDEST: usize = 16_384;
 
 /// Why reading cannot go on.
 #[derive(Debug)]

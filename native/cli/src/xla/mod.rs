@@ -4,17 +4,17 @@ mod rows;
 
 use crate::args::{self, ConnectionArgs, LimitArgs, count, duration};
 use crate::exit::{Exit, cannot};
+use crate::whole;
 use allcall::tensor::Limit;
 use allcall::xla::{self, Computation, Literal, Runs, Xla};
 use allcall::{Address, Outcome, Status};
 use rows::{OutputArgs, Report};
 use std::fs::File;
-use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 /// protobuf's own limit.
-const MAX_MODULE_SIZE: u64 = i32::MAX as u64;
+const MOST_MODULE_MIB: u64 = 2047;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -115,8 +115,8 @@ impl RunArgs {
 impl BatchArgs {
     fn read(&self) -> Result<(Vec<Address>, Computation), Status> {
         let addresses = args::addresses(&self.addresses)?;
-        let module =
-            read_module(&self.module).map_err(|error| cannot(format_args!("read {}", self.module.display()), error))?;
+        let module = File::open(&self.module).and_then(|file| whole::read(file, MOST_MODULE_MIB));
+        let module = module.map_err(|error| cannot(format_args!("read {}", self.module.display()), error))?;
         Ok((addresses, Computation::new(module).map_err(|fault| about(&self.module, &fault))?))
     }
 
@@ -131,12 +131,6 @@ impl BatchArgs {
         let client = client.with(|options| report.apply(self.limits.apply(options)).stop_on_error(self.stop_on_error));
         report.print(start(Xla::new(&client))?, addresses, response).await
     }
-}
-
-fn read_module(path: &Path) -> io::Result<Vec<u8>> {
-    let mut module = Vec::new();
-    File::open(path)?.take(MAX_MODULE_SIZE + 1).read_to_end(&mut module)?;
-    if module.len() as u64 > MAX_MODULE_SIZE { Err(io::Error::other("it is larger than 2 GiB")) } else { Ok(module) }
 }
 
 fn about(path: &Path, fault: &Status) -> Status {

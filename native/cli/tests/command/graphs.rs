@@ -181,3 +181,11 @@ fn a_second_signal_ends_an_op_that_would_run_for_hours() {
     running.signal("TERM");
     running.finish().exits(130);
 }
+
+#[test]
+fn the_help_gives_a_graphs_own_defaults() {
+    for command in ["graph run", "worker"] {
+        let help = Shell::new().run(&format!("allcall {command} --help | tr -s ' \\n' ' '")).stdout;
+        assert!(help.contains("the default for a graph") && !help.contains("default: 30s"), "{help}");
+    }
+}

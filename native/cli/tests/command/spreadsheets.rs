@@ -90,6 +90,7 @@ fn a_file_that_cannot_be_trusted_is_refused_with_its_cause() {
         assert_eq!(echoed(send(&shell, "in.csv", above.repeat(30) + "count\n1\n", "")), json!([{"count": 1}]));
         send(&shell, "in.csv", above.repeat(40) + "count\n1\n", "").refuses("the first row must name the columns");
     }
+    send(&shell, "in.csv", format!("count{}\n1\n", ",x".repeat(20_000)), "").refuses("more than 16,384 cells");
     let unclosed = send(&shell, "in.csv", "example_field\r\nsent\r\n\"open\r\nswallowed\r\n", "").exits(2);
     assert_eq!(column(&unclosed.rows(), "/response/exampleField"), ["sent"]);
     assert!(unclosed.stderr.contains("line 3: a quote opens a cell here"), "{unclosed:?}");

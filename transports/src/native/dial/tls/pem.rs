@@ -46,8 +46,10 @@ impl Pem {
         match self {
             Self::Text(given) => text.clone_from(given),
             Self::File(path) => {
-                let read = File::open(path).and_then(|file| file.take(MAX_FILE_SIZE).read_to_end(&mut text));
-                read.map_err(|error| self.fault(role, error))?;
+                let read = File::open(path).and_then(|file| file.take(MAX_FILE_SIZE + 1).read_to_end(&mut text));
+                if read.map_err(|error| self.fault(role, error))? as u64 > MAX_FILE_SIZE {
+                    return Err(self.fault(role, "it is larger than 16 MiB"));
+                }
             }
         }
         Ok(text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&text).to_vec())
