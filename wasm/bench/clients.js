@@ -8,7 +8,7 @@ const TIMEOUT_MS = 30_000;
 export const METHOD = "test.Script/Run";
 
 // A message that is also a script for the server: its tag is a line feed, and its length, 35, starts a comment.
-const message = create(BytesValueSchema, { value: new TextEncoder().encode("\necho\nok".padStart(35, ".")) });
+const message = create(BytesValueSchema, { value: new TextEncoder().encode("\necho\nok".padStart(35)) });
 export const REQUEST = toBinary(BytesValueSchema, message);
 
 function check(isRight) {
