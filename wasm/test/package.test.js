@@ -70,6 +70,30 @@ test("its types check under tsc --strict", async () => {
   assert.equal(await run(join(PACKAGE, "node_modules/.bin/tsc"), ...flags).catch((error) => error.stdout), "");
 });
 
+test("programs written against release 0.1.0 still compile", async () => {
+  cpSync(join(PACKAGE, "test/released"), join(folder, "released"), { recursive: true });
+  const flags = ["--strict", "--noEmit", "--module", "nodenext", "--target", "es2022", "released/full.ts"];
+  assert.equal(await run(join(PACKAGE, "node_modules/.bin/tsc"), ...flags).catch((error) => error.stdout), "");
+});
+
+test("it has every path, export and method of release 0.1.0", async () => {
+  const script = `
+    import { readFileSync } from "node:fs";
+    const found = [];
+    for (const entry of ["allcall", "allcall/full"]) {
+      const exports = await import(entry);
+      const all = { ...exports, ...(await exports.createClient()) };
+      found.push(...Object.keys(all).map((name) => [entry, name, typeof all[name]].join(" ")));
+    }
+    for (const file of ["small.wasm", "full.wasm", "package.json"]) readFileSync(new URL(import.meta.resolve("allcall/" + file)));
+    console.log(JSON.stringify(found));`;
+  const found = JSON.parse(await run(process.execPath, "--input-type=module", "--eval", script));
+  const shared = ["StatusError", "createClient", "call", "gather", "responses", "scatter", "streams"];
+  const full = [...shared, "methods", "rowEncoder", "graphBuilder", "loadGraph", "run"];
+  for (const name of shared) assert.ok(found.includes(`allcall ${name} function`), name);
+  for (const name of full) assert.ok(found.includes(`allcall/full ${name} function`), name);
+});
+
 test("Node runs a batch, leaves another early, and exits by itself", async () => {
   const script = `
     import { createClient } from "allcall";

@@ -11,6 +11,7 @@ mod graphs;
 mod input;
 mod outages;
 mod policies;
+mod released;
 mod result_files;
 mod rows;
 mod schemas;
