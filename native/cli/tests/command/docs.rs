@@ -2,11 +2,12 @@
 //!
 //! A line that starts with `$ ` is a command, and the lines after it are what it prints to stdout and
 //! stderr. Spacing and times are not compared, and `...` stands for any text. A command that shows no
-//! output only has to succeed, or fail by some call. `allcall demo --serve &` starts the fleet.
+//! output only has to exit 0. `allcall demo --serve &` starts the fleet.
 
 use crate::shell::{Running, Shell};
 use regex_lite::Regex;
-use std::path::Path;
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
 
 const DEMO_ADDRESSES: [&str; 5] =
     ["127.0.0.1:7701", "127.0.0.1:7702", "127.0.0.1:7703", "127.0.0.1:7704", "127.0.0.1:7705"];
@@ -61,28 +62,71 @@ fn run(page: &Path) -> usize {
         let parts =
             Vec::from_iter(comparable(&moved(&step.output)).split("...").map(|part| regex_lite::escape(part.trim())));
         let matches = Regex::new(&format!("^{}$", parts.join(".*"))).unwrap().is_match(&comparable(&ran.stdout));
-        let is_as_shown = if step.output.is_empty() { ran.code < 2 } else { matches };
+        let is_as_shown = if step.output.is_empty() { ran.code == 0 } else { matches };
         assert!(is_as_shown, "{}\n$ {}\nshows:\n{}printed:\n{}", page.display(), step.command, step.output, ran.stdout);
     }
     steps.len()
 }
 
-#[test]
-fn the_commands_in_the_docs_print_what_they_show() {
-    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
-    let entries = [root.clone(), root.join("docs")].into_iter().flat_map(|folder| folder.read_dir().unwrap());
-    let pages =
-        entries.map(|entry| entry.unwrap().path()).filter(|path| path.extension().is_some_and(|ext| ext == "md"));
-    assert!(pages.map(|page| run(&page)).sum::<usize>() >= 10);
+fn root() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..")
+}
+
+fn pages() -> Vec<PathBuf> {
+    let folders = ["", "docs", "wasm", "native/python"].map(|folder| root().join(folder));
+    let paths = folders.iter().flat_map(|folder| folder.read_dir().unwrap()).map(|entry| entry.unwrap().path());
+    paths.filter(|path| path.extension().is_some_and(|extension| extension == "md")).collect()
 }
 
 #[test]
-fn the_reference_names_every_flag() {
-    let docs = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../docs");
-    let text: String =
-        docs.read_dir().unwrap().filter_map(|page| std::fs::read_to_string(page.unwrap().path()).ok()).collect();
-    let help = Shell::new().run("allcall call --help").exits(0).stdout;
-    let flags = Regex::new(r"--[a-z-]+").unwrap();
-    let missing = Vec::from_iter(flags.find_iter(&help).map(|flag| flag.as_str()).filter(|&flag| !text.contains(flag)));
-    assert_eq!(missing, Vec::<&str>::new());
+fn the_commands_in_the_docs_print_what_they_show() {
+    assert!(pages().iter().map(|page| run(page)).sum::<usize>() >= 10);
+}
+
+/// The flags in the help of `command`, and of all of its subcommands, each with the command that has it.
+fn flags_of(command: &str) -> Vec<(String, String)> {
+    let help = Shell::new().run(&format!("{command} --help")).exits(0).stdout;
+    let flag = Regex::new(r"(?m)^(?:  -\w, | {6})(--[a-z0-9-]+)").unwrap();
+    let mut flags = Vec::from_iter(flag.captures_iter(&help).map(|found| (command.to_owned(), found[1].to_owned())));
+    let listed = help.lines().skip_while(|&line| line != "Commands:").skip(1).take_while(|line| !line.is_empty());
+    for name in listed.filter_map(|line| line.strip_prefix("  ")?.split(' ').next()) {
+        if !["", "help"].contains(&name) {
+            flags.extend(flags_of(&format!("{command} {name}")));
+        }
+    }
+    flags
+}
+
+#[test]
+fn the_docs_name_every_flag_of_every_subcommand() {
+    let text: String = pages().iter().map(|page| std::fs::read_to_string(page).unwrap()).collect();
+    let named: HashSet<&str> =
+        Regex::new(r"--[a-z0-9-]+").unwrap().find_iter(&text).map(|flag| flag.as_str()).collect();
+    let flags = flags_of("allcall");
+    assert!(flags.contains(&("allcall graph run".into(), "--fetch".into())), "{flags:?}");
+    let missing = Vec::from_iter(flags.iter().filter(|(_, flag)| !named.contains(flag.as_str())));
+    assert!(missing.is_empty(), "{missing:?}");
+}
+
+#[test]
+fn every_link_in_the_docs_leads_to_a_file_and_a_heading() {
+    let link = Regex::new(r"\]\(([^):#]*)(?:#([^)]+))?\)").unwrap();
+    let anchor = |heading: &str| {
+        let kept = heading.trim_start_matches('#').trim().chars().filter(|&c| c.is_alphanumeric() || " -_".contains(c));
+        kept.collect::<String>().to_lowercase().replace(' ', "-")
+    };
+    let mut broken = Vec::new();
+    for page in pages() {
+        for found in link.captures_iter(&std::fs::read_to_string(&page).unwrap()) {
+            let target = if found[1].is_empty() { page.clone() } else { page.with_file_name(&found[1]) };
+            let has_heading = |wanted: regex_lite::Match<'_>| {
+                let text = std::fs::read_to_string(&target).unwrap();
+                text.lines().any(|line| line.starts_with('#') && anchor(line) == wanted.as_str())
+            };
+            if !target.exists() || !found.get(2).is_none_or(has_heading) {
+                broken.push(format!("{}: {}", page.display(), &found[0]));
+            }
+        }
+    }
+    assert_eq!(broken, [""; 0]);
 }

@@ -57,7 +57,7 @@ def test_the_python_example_prints_what_it_says(
 
 @pytest.mark.usefixtures("fleet")
 def test_the_slurm_script_covers_its_input_once(tmp_path: Path) -> None:
-    script = example("docs/cluster.md", "sh", "#SBATCH").replace("store.internal:443", "127.0.0.1:7701")
+    script = example("docs/sharding.md", "sh", "#SBATCH").replace("store.internal:443", "127.0.0.1:7701")
     (tmp_path / "users.csv").write_text("key,value\n" + "".join(f"k{n},v\n" for n in range(10)))
     variables = os.environ | {"PATH": f"{Path(ALLCALL).parent}:{os.environ['PATH']}", "SLURM_ARRAY_TASK_COUNT": "3"}
     # The first task is requeued.
