@@ -142,6 +142,17 @@ async fn each_ip_of_a_name_is_tried_until_one_connects() {
 }
 
 #[tokio::test]
+async fn an_ip_that_accepts_and_then_hangs_or_closes_loses_to_the_next() {
+    let port = free_port();
+    let _hanging = std::net::TcpListener::bind(("127.0.0.2", port)).unwrap();
+    let closing = tokio::net::TcpListener::bind(("127.0.0.3", port)).await.unwrap();
+    tokio::spawn(async move { while closing.accept().await.is_ok() {} });
+    let _server = Echo::start_on([format!("127.0.0.4:{port}")], Behaviour::default());
+    assert_ok(&call(&resolving_to(&["127.0.0.2", "127.0.0.3", "127.0.0.4"]), format!("app.test:{port}")).await);
+    assert_unreached(&call(&resolving_to(&["127.0.0.5", "127.0.0.3"]), format!("app.test:{port}")).await, "hung up");
+}
+
+#[tokio::test]
 async fn each_ip_calls_every_member_under_the_shared_name() {
     let port = free_port();
     let members = [2, 3].map(|last| Echo::start_on([format!("127.0.0.{last}:{port}")], Behaviour::default()));

@@ -13,7 +13,7 @@ const TRY_IDENTITY: &str = "give one with --cert and --key";
 const TRY_WEB: &str = "if it is a gRPC-Web proxy, try --protocol grpc-web";
 
 /// The part of a dial that was under way.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(in crate::native) enum Step {
     Resolving,
     Connecting,

@@ -2,6 +2,7 @@
 
 mod backoff;
 mod fault;
+mod race;
 mod resolver;
 mod socket;
 mod tcp;
@@ -13,11 +14,13 @@ pub use resolver::Resolver;
 pub use socket::Socket;
 pub use tls::{Alpn, Pem};
 
+use super::lock;
 use allcall_core::Status;
 use allcall_core::transport::Endpoint;
 use socket::Plain;
 use std::net::IpAddr;
-use std::{fmt, io, sync::Arc, time::Duration};
+use std::sync::{Arc, Mutex};
+use std::{fmt, io, time::Duration};
 
 /// How connections are made. Any setting about certificates implies TLS.
 #[derive(Clone)]
@@ -86,6 +89,11 @@ impl Dialer {
         endpoint.uses_tls(self.options.tls)
     }
 
+    /// The `:authority` or `Host` of the requests to `endpoint`.
+    pub fn authority<'a>(&'a self, endpoint: &'a Endpoint) -> &'a str {
+        endpoint.authority()
+    }
+
     /// The time for one dial.
     pub fn connect_timeout(&self) -> Duration {
         self.options.connect_timeout
@@ -119,35 +127,44 @@ impl Dialer {
     }
 
     /// Connects, and has `greet` start HTTP/2, all within the time limit.
+    ///
+    /// The dials to a name's IP addresses race as wholes, so `greet` may run for several sockets.
     pub(super) async fn connect_then<T, Greeting: Future<Output = io::Result<T>>>(
         &self,
         endpoint: &Endpoint,
         alpn: Alpn,
-        greet: impl FnOnce(Socket) -> Greeting,
+        greet: impl Fn(Socket) -> Greeting,
     ) -> Result<T, Fault> {
-        let mut step = Step::Connecting;
-        let steps = async {
-            let plain = match endpoint.unix_path() {
-                Some(path) => Plain::unix(path).await?,
-                None => {
-                    step = Step::Resolving;
-                    let ips = self.resolve(endpoint).await?;
-                    step = Step::Connecting;
-                    Plain::tcp(tcp::connect(ips, endpoint.port()).await?)
-                }
-            };
-            step = Step::Securing;
-            let socket = match self.uses_tls(endpoint) {
-                true => Socket::secure(Box::pin(self.tls.connect(endpoint.host(), alpn, plain)).await?),
-                false => Socket::plain(plain),
-            };
-            step = Step::Greeting;
-            greet(socket).await
+        let furthest = Mutex::new(Step::Resolving);
+        let begin = |step: Step| {
+            let mut furthest = lock(&furthest);
+            *furthest = step.max(*furthest);
+            move |error| Fault { step, error: Some(error) }
         };
-        match tokio::time::timeout(self.connect_timeout(), steps).await {
-            Ok(ended) => ended.map_err(|error| Fault { step, error: Some(error) }),
-            Err(_) => Err(Fault { step, error: None }),
-        }
+        let secure_and_greet = async |plain: Plain| {
+            let socket = if self.uses_tls(endpoint) {
+                let fault = begin(Step::Securing);
+                Socket::secure(Box::pin(self.tls.connect(endpoint.host(), alpn, plain)).await.map_err(fault)?)
+            } else {
+                Socket::plain(plain)
+            };
+            let fault = begin(Step::Greeting);
+            greet(socket).await.map_err(fault)
+        };
+        let dial_ip = async |ip: IpAddr| {
+            let fault = begin(Step::Connecting);
+            secure_and_greet(Plain::tcp(tcp::connect(ip, endpoint.port()).await.map_err(fault)?)).await
+        };
+        let steps = async {
+            if let Some(path) = endpoint.unix_path() {
+                let fault = begin(Step::Connecting);
+                return secure_and_greet(Plain::unix(path).await.map_err(fault)?).await;
+            }
+            let fault = begin(Step::Resolving);
+            race::first_to_succeed(self.resolve(endpoint).await.map_err(fault)?, |ip| dial_ip(ip)).await
+        };
+        let ended = tokio::time::timeout(self.connect_timeout(), steps).await;
+        ended.unwrap_or_else(|_| Err(Fault { step: *lock(&furthest), error: None }))
     }
 }
 

@@ -1,67 +1,41 @@
-//! Connects to whichever of a host's IP addresses answers first, after RFC 8305.
+//! A TCP connection that notices when its server's host has vanished.
 
-use futures_util::{StreamExt, stream::FuturesUnordered};
 use socket2::{SockRef, TcpKeepalive};
 use std::{io, net::IpAddr, time::Duration};
-use tokio::{net::TcpStream, time::timeout};
+use tokio::net::TcpStream;
 
-/// How long one IP address has to itself before the next is tried as well.
-const HEAD_START: Duration = Duration::from_millis(250);
 /// Silence after which the kernel checks that the server is still there. HTTP/2 pings would do
 /// the same, but gRPC servers hang up on clients that send them uninvited.
-const KEEPALIVE: Duration = Duration::from_secs(60);
+const SILENCE: Duration = Duration::from_secs(60);
+const BETWEEN_PROBES: Duration = Duration::from_secs(10);
+const PROBES: u32 = 4;
 
-pub(super) async fn connect(ips: Vec<IpAddr>, port: u16) -> io::Result<TcpStream> {
-    let mut untried = alternate_families(ips).into_iter();
-    let mut racing = FuturesUnordered::new();
-    let mut telling_error: Option<io::Error> = None;
-    loop {
-        racing.extend(untried.next().map(|ip| TcpStream::connect((ip, port))));
-        let ended = match untried.len() {
-            0 => Ok(racing.next().await),
-            _ => timeout(HEAD_START, racing.next()).await,
-        };
-        match ended {
-            Ok(Some(Ok(stream))) => return Ok(tuned(stream)),
-            // A refusal says more than the lack of a route, which is usual for one of the two families.
-            Ok(Some(Err(error))) if telling_error.is_none() || error.kind() == io::ErrorKind::ConnectionRefused => {
-                telling_error = Some(error);
-            }
-            Ok(None) => return Err(telling_error.unwrap_or_else(|| io::ErrorKind::AddrNotAvailable.into())),
-            Ok(Some(Err(_))) | Err(_) => {}
-        }
-    }
-}
-
-/// Keeps the order within IPv4 and IPv6, so that a broken family costs one head start and not many.
-fn alternate_families(ips: Vec<IpAddr>) -> Vec<IpAddr> {
-    let mut seen = [0, 0];
-    let mut ranked: Vec<_> = ips
-        .into_iter()
-        .map(|ip| {
-            let rank = &mut seen[usize::from(ip.is_ipv6())];
-            *rank += 1;
-            (*rank, ip)
-        })
-        .collect();
-    ranked.sort_by_key(|&(rank, _)| rank);
-    ranked.into_iter().map(|(_, ip)| ip).collect()
-}
-
-/// These only fail on a connection that is already broken, which its first read reports better.
-fn tuned(stream: TcpStream) -> TcpStream {
+pub(super) async fn connect(ip: IpAddr, port: u16) -> io::Result<TcpStream> {
+    let stream = TcpStream::connect((ip, port)).await?;
+    // These only fail on a connection that is already broken, which its first read reports better.
     let _ = stream.set_nodelay(true);
-    let _ = SockRef::from(&stream).set_tcp_keepalive(&TcpKeepalive::new().with_time(KEEPALIVE));
-    stream
+    let socket = SockRef::from(&stream);
+    let keepalive = TcpKeepalive::new().with_time(SILENCE).with_interval(BETWEEN_PROBES).with_retries(PROBES);
+    let _ = socket.set_tcp_keepalive(&keepalive);
+    // No probes are sent while data is unacknowledged, and Linux would resend that for a quarter of an hour.
+    #[cfg(any(target_os = "android", target_os = "linux"))]
+    let _ = socket.set_tcp_user_timeout(Some(SILENCE + BETWEEN_PROBES * PROBES));
+    Ok(stream)
 }
 
-#[cfg(test)]
+#[cfg(all(test, target_os = "linux"))]
 mod tests {
     use super::*;
 
-    #[test]
-    fn families_take_turns_in_the_resolvers_order() {
-        let parse = |list: &str| list.split(' ').map(|ip| ip.parse().unwrap()).collect::<Vec<IpAddr>>();
-        assert_eq!(alternate_families(parse("::1 ::2 ::3 127.0.0.1")), parse("::1 127.0.0.1 ::2 ::3"));
+    #[tokio::test]
+    async fn a_vanished_host_is_given_up_within_two_minutes() {
+        let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+        let server = listener.local_addr().unwrap();
+        let stream = connect(server.ip(), server.port()).await.unwrap();
+        let socket = SockRef::from(&stream);
+        assert!(socket.keepalive().unwrap());
+        let probing = socket.tcp_keepalive_interval().unwrap() * socket.tcp_keepalive_retries().unwrap();
+        assert!(socket.tcp_keepalive_time().unwrap() + probing < Duration::from_secs(120));
+        assert!(socket.tcp_user_timeout().unwrap().unwrap() < Duration::from_secs(120));
     }
 }

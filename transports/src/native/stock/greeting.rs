@@ -94,6 +94,9 @@ impl AsyncWrite for Watched {
 
 impl Drop for Watched {
     fn drop(&mut self) {
-        self.places.close();
+        // A socket that lost a race of dials leaves the permits to the winner.
+        if self.greeted.is_none() {
+            self.places.close();
+        }
     }
 }
