@@ -53,15 +53,7 @@
 //! Batches must be polled in a tokio runtime that has I/O and time enabled. On wasm32 the same
 //! code runs on the JavaScript event loop, and speaks gRPC-Web over `fetch`.
 
-#[cfg(not(target_arch = "wasm32"))]
-mod builder;
-#[cfg(not(target_arch = "wasm32"))]
-mod client;
-#[cfg(target_arch = "wasm32")]
-mod web;
-#[cfg(all(not(target_arch = "wasm32"), feature = "worker"))]
-pub mod worker;
-
+pub use allcall_client::{Client, ClientBuilder};
 #[cfg(feature = "graph")]
 pub use allcall_core::graph;
 #[cfg(feature = "schema")]
@@ -71,18 +63,19 @@ pub use allcall_core::tensor;
 #[cfg(feature = "xla")]
 pub use allcall_core::xla;
 pub use allcall_core::{
-    Address, Batch, BoxFuture, BoxStream, Broadcast, Bytes, Call, Calls, Cancel, Clock, Code, Detail, Dispatcher,
-    Event, Events, Metadata, Method, Options, Outcome, Outcomes, Registry, Status, Stop, StreamMessage, Transport,
-    encode, encode_all, transport, wire,
+    Address, Batch, BoxFuture, BoxStream, Broadcast, Bytes, Call, CallKind, Calls, Cancel, Check, Clock, Code, Detail,
+    Dispatcher, Event, Events, Hint, MaybeSend, MaybeSendSync, Metadata, Method, Options, Outcome, Outcomes, Received,
+    Registry, Spawner, Status, Stop, StreamMessage, Transport, TypedMethod, Verdict, encode, encode_all, transport,
+    wire,
 };
+#[cfg(not(target_arch = "wasm32"))]
+pub use allcall_transports::Resolver;
 #[cfg(all(not(target_arch = "wasm32"), feature = "grpc-tonic"))]
 pub use allcall_transports::TonicService;
 #[cfg(all(target_arch = "wasm32", feature = "grpc-web-tonic"))]
 pub use allcall_transports::TonicWeb;
-#[cfg(not(target_arch = "wasm32"))]
-pub use {allcall_transports::Resolver, builder::ClientBuilder, client::Client};
 #[cfg(target_arch = "wasm32")]
-pub use {
-    allcall_transports::{Credentials, Fetch},
-    web::{Client, ClientBuilder},
-};
+pub use allcall_transports::{Credentials, Fetch};
+#[cfg(all(not(target_arch = "wasm32"), feature = "worker"))]
+#[doc(inline)]
+pub use allcall_worker as worker;

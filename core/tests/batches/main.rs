@@ -1,10 +1,12 @@
 //! Batches under the simulated clock, natively and in a browser.
 
 mod budget;
+mod calls;
 mod limits;
 mod names;
 mod properties;
 mod replicas;
+mod request_streams;
 mod retries;
 mod stopping;
 mod streams;

@@ -9,8 +9,9 @@ fn reads(column: &str, options: CellOptions, cases: &[(&str, &str)]) {
     let order = Codec::of("shop.Order");
     let columns = Columns::new(&order.message, &[column], &options).unwrap();
     for (cell, expected) in cases {
-        let read =
-            columns.to_json(&[cell]).map_or_else(|error| error.message().to_owned(), |json| order.through(&json));
+        let read = columns
+            .to_json(&[cell])
+            .map_or_else(|error| format!("{} ({:?})", error.message(), error.hint()), |json| order.through(&json));
         let is_right = if read.starts_with('{') {
             read == format!("{{\"{column}\":{expected}}}")
         } else {
@@ -35,7 +36,7 @@ fn a_number_is_read_only_if_it_has_one_reading() {
     reads(
         "price",
         marked(DecimalMark::ProbablyPoint),
-        &[("1.234", "1.234"), ("12,5", "--decimal-mark comma"), ("nan", r#""NaN""#)],
+        &[("1.234", "1.234"), ("12,5", "decimal comma (Some(UseDecimalComma))"), ("nan", r#""NaN""#)],
     );
     reads(
         "price",
@@ -68,7 +69,7 @@ fn a_time_is_read_only_if_it_has_one_reading() {
     ];
     reads("time", CellOptions::new().utc_offset(0), &same.map(|cell| (cell, r#""2030-01-31T14:30:00Z""#)));
     let refused = [
-        ("01/02/2030 00:00Z", "--date-order dmy"),
+        ("01/02/2030 00:00Z", "month first (Some(ChooseDateOrder))"),
         ("2030-01-31", "no time zone"),
         ("2030-01-31 09:30 EST", "such as 2030-01-31 09:30:00Z"),
         ("47514", "not a date"),

@@ -1,5 +1,6 @@
 //! The `allcall` command.
 
+mod advice;
 mod args;
 mod call;
 mod demo;
@@ -92,7 +93,7 @@ fn run() -> Result<Exit, Status> {
 
 fn main() -> ExitCode {
     let exit = run().unwrap_or_else(|error| {
-        terminal::error(error.message());
+        terminal::error(advice::explained(&error));
         Exit::Error
     });
     ExitCode::from(exit as u8)

@@ -72,7 +72,7 @@ impl Codec {
             None => search.await,
         };
         crate::schema::print_warnings(schema);
-        let found = found.map_err(crate::schema::explain)?;
+        let found = found?;
         if found.is_client_streaming() && !found.is_server_streaming() {
             crate::terminal::warn(format_args!("{method} takes a stream of requests, but each call sends only one"));
         }

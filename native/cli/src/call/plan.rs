@@ -217,7 +217,7 @@ impl Plan {
         };
         let request = request.map_err(|status| match row.line() {
             Some(line) if status.code() == Code::InvalidArgument => {
-                Status::invalid_argument(format!("{}, line {line}: {}", self.rules.name, status.message()))
+                status.within(format_args!("{}, line {line}", self.rules.name))
             }
             _ => status,
         });

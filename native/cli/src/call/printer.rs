@@ -75,6 +75,8 @@ impl Printer {
         if !outcome.details().is_empty() {
             Box::pin(self.codec.details(outcome.details(), json)).await;
         }
+        outcome.result =
+            outcome.result.map_err(|status| status.clone().with_message(crate::advice::explained(&status)));
         self.summary.add(&outcome);
         let json = Some(json.as_str()).filter(|json| !json.is_empty());
         let (response, details) = if outcome.is_ok() { (json, None) } else { (None, json) };

@@ -57,18 +57,6 @@ impl SchemaArgs {
     }
 }
 
-/// Adds the flag that would help to a lookup's error.
-pub(crate) fn explain(error: Status) -> Status {
-    let hint = match error.code() {
-        Code::Unimplemented => "give the schema with --proto or --protoset",
-        Code::InvalidArgument if error.message().contains("an import that was not found") => {
-            "name its folder with -I, or add it to a server's reflection with --proto and --reflect"
-        }
-        _ => return error,
-    };
-    Status::new(error.code(), format!("{}; {hint}", error.message()))
-}
-
 /// Whether a lookup failed for the schema or the name, rather than because no server could be asked.
 pub(crate) fn is_fatal(error: &Status) -> bool {
     matches!(error.code(), Code::InvalidArgument | Code::Unimplemented)

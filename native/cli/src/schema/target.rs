@@ -1,6 +1,6 @@
 //! The arguments that `list` and `describe` share.
 
-use super::{SchemaArgs, explain, is_fatal, print_warnings};
+use super::{SchemaArgs, is_fatal, print_warnings};
 use crate::args::{self, ConnectionArgs};
 use crate::exit::Exit;
 use crate::terminal;
@@ -46,9 +46,9 @@ impl Target {
         print_warnings(&schema);
         match shown {
             Ok(text) => terminal::print(&text).map(|()| Exit::Ok),
-            Err(error) if is_fatal(&error) => Err(explain(error)),
+            Err(error) if is_fatal(&error) => Err(error),
             Err(error) => {
-                terminal::error(error);
+                terminal::error(format_args!("{}: {}", error.code(), crate::advice::explained(&error)));
                 Ok(Exit::Failed)
             }
         }

@@ -1,7 +1,7 @@
 //! The meaning of a column's name.
 
 use super::Layout;
-use allcall::schema::{Columns, MessageDescriptor};
+use allcall::schema::{FieldFinder, MessageDescriptor};
 
 /// What a column is for.
 #[derive(Clone, Debug, PartialEq)]
@@ -22,7 +22,7 @@ pub(super) enum Role {
 impl Role {
     pub(super) fn of(name: &str, layout: Layout, request: Option<&MessageDescriptor>) -> Self {
         let (head, rest) = name.split_once('.').map_or((name, None), |(head, rest)| (head, Some(rest.trim())));
-        let is_field = || request.is_some_and(|message| Columns::is_field(message, head));
+        let is_field = || request.is_some_and(|message| FieldFinder::new(message).is_field(head));
         match (layout, head.trim().to_ascii_lowercase().as_str(), rest) {
             (_, "", None) => Self::Unnamed,
             (Layout::Requests, _, _) if is_field() => Self::Field(name.to_owned()),

@@ -5,7 +5,7 @@ use super::header::Clues;
 use super::records::Broken;
 use super::role::Role;
 use allcall::Status;
-use allcall::schema::{Columns, MessageDescriptor};
+use allcall::schema::{FieldFinder, MessageDescriptor};
 use std::path::Path;
 
 /// What each row of a file is.
@@ -40,7 +40,7 @@ impl Setup {
 
     pub(super) fn is_known(&self, column: &str) -> bool {
         match self.role(column) {
-            Role::Field(path) => self.request.as_ref().is_some_and(|message| Columns::is_field(message, &path)),
+            Role::Field(path) => self.request.as_ref().is_some_and(|message| FieldFinder::new(message).is_field(&path)),
             role => role != Role::Unnamed,
         }
     }

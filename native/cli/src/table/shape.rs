@@ -5,7 +5,7 @@ use super::header::Header;
 use super::records::Broken;
 use super::role::Role;
 use allcall::Status;
-use allcall::schema::{Columns, MessageDescriptor, UnknownColumns};
+use allcall::schema::{Columns, FieldFinder, MessageDescriptor, UnknownColumns};
 use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -116,7 +116,7 @@ impl Shape {
 
     fn gives_requests(&self, message: &MessageDescriptor) -> bool {
         self.roles.iter().any(|role| match role {
-            Role::Field(path) => Columns::is_field(message, path),
+            Role::Field(path) => FieldFinder::new(message).is_field(path),
             role => *role == Role::Request,
         })
     }

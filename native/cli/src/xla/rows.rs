@@ -54,6 +54,8 @@ impl<'a> Report<'a> {
         let (mut summary, mut is_cut_off) = (Summary::new(Instant::now()), false);
         while let Some(mut outcome) = runs.next().await {
             let response = response(&outcome).inspect_err(|status| outcome.result = Err(status.clone())).ok();
+            outcome.result =
+                outcome.result.map_err(|status| status.clone().with_message(crate::advice::explained(&status)));
             let details = details(&outcome).await;
             let row = Row {
                 index: outcome.index,

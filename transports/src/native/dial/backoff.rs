@@ -1,11 +1,7 @@
 //! The waits between failed dials, from gRPC's connection-backoff document.
 
+use allcall_core::support::connection_backoff;
 use std::time::Duration;
-
-const FIRST_SECONDS: f64 = 1.0;
-const MULTIPLIER: f64 = 1.6;
-const MOST_SECONDS: f64 = 120.0;
-const JITTER: f64 = 0.2;
 
 /// Counts an address's failed dials. Make a new one once it has connected.
 #[derive(Clone, Copy, Debug, Default)]
@@ -16,9 +12,9 @@ pub struct Backoff {
 impl Backoff {
     /// The wait after one more failure: 1 s, times 1.6 each time, up to 120 s, with 20% jitter.
     pub fn next_wait(&mut self) -> Duration {
-        let seconds = (FIRST_SECONDS * MULTIPLIER.powi(self.failures.into())).min(MOST_SECONDS);
+        let wait = connection_backoff(self.failures.into(), fastrand::u64(..));
         self.failures = self.failures.saturating_add(1);
-        Duration::from_secs_f64(seconds * (1.0 + JITTER * (2.0 * fastrand::f64() - 1.0)))
+        wait
     }
 }
 

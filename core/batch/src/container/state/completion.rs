@@ -1,0 +1,172 @@
+//! How attempts, calls and the batch end.
+
+use super::{Container, Next};
+use crate::attached::Attached;
+use crate::container::{MILLISECOND, Time};
+use crate::transport::{Failure, Progress, Reply, Stage};
+use crate::{Code, Event, Outcome, Status, Stop, StreamMessage};
+use bytes::Bytes;
+use std::time::Duration;
+
+impl Container {
+    /// The number of calls in the whole batch is known.
+    pub(in crate::container) fn set_total(&mut self, total: Option<u64>, now: Time) {
+        self.total = total;
+        self.check_quorum(now);
+    }
+
+    /// A server stream has delivered a message.
+    pub(in crate::container) fn message(&mut self, attempt: usize, response: Bytes, value: Option<Attached>) {
+        self.end_opening(self.attempts[attempt].slot);
+        let attempt = &mut self.attempts[attempt];
+        let state = &self.calls[attempt.slot];
+        let address = state.call.address.replicas()[attempt.replica].clone();
+        let tag = state.call.tag.clone();
+        let message = StreamMessage { index: state.index, address, seq: attempt.messages, response, tag, value };
+        self.budget.unconsumed += message.size();
+        self.unconsumed_messages += 1;
+        self.events.push_back(Event::Message(message));
+        attempt.messages += 1;
+    }
+
+    pub(in crate::container) fn attempt_ended(
+        &mut self,
+        id: usize,
+        result: Result<Reply, Failure>,
+        value: Option<Attached>,
+        now: Time,
+    ) {
+        let attempt = self.remove_attempt(id);
+        self.end_opening(attempt.slot);
+        let state = &mut self.calls[attempt.slot];
+        state.running = state.running.map(|other| other.filter(|&other| other != id));
+        state.replica = Some(attempt.replica);
+        if result.is_ok() || value.is_some() {
+            state.value = value;
+        }
+        state.sent |= result.as_ref().err().is_none_or(|failure| failure.progress.may_have_run());
+        self.queues.free_permit(state.queue, attempt.replica);
+        match result {
+            Ok(reply) => {
+                let queue = self.queues.edit(state.queue);
+                queue.answers += 1;
+                queue.throttle.success();
+                queue.replicas.mark_up(attempt.replica);
+                self.budget.saw_reply(reply.message.len() + Attached::size(&state.value));
+                self.finish(attempt.slot, Ok(reply), now);
+            }
+            Err(failure) => self.recover(attempt.slot, attempt.replica, failure, now),
+        }
+    }
+
+    /// Gives every admitted call its outcome. Nothing starts afterwards.
+    pub(in crate::container) fn stop(&mut self, reason: Stop, now: Time) {
+        if self.stopped.is_some() {
+            return;
+        }
+        self.stopped = Some(reason);
+        let slots: Vec<usize> = self.calls.iter().map(|(slot, _)| slot).collect();
+        for slot in slots {
+            let status = self.calls[slot].call.rejection().unwrap_or_else(|| reason.status());
+            self.cut_short(slot, status, now);
+        }
+    }
+
+    /// A call's own cancel has been given. If that call has ended, its slot is empty.
+    pub(in crate::container) fn cancel_call(&mut self, slot: usize, now: Time) {
+        if self.calls.contains(slot) {
+            self.cut_short(slot, Status::new(Code::Cancelled, "cancelled locally: the call was stopped"), now);
+        }
+    }
+
+    pub(super) fn time_out(&mut self, slot: usize, now: Time) {
+        let state = &self.calls[slot];
+        let mut connecting = false;
+        for attempt in state.running.iter().flatten().map(|&attempt| &self.attempts[attempt]) {
+            let stage = attempt.stage.get();
+            connecting = stage == Stage::Connecting;
+            // A timeout is the only sign of a frozen replica.
+            if stage != Stage::Preparing {
+                self.queues.edit(state.queue).replicas.mark_down(attempt.replica, now, &mut self.random);
+            }
+        }
+        let limit = state.deadline.saturating_sub(state.started.unwrap_or(now)).div_ceil(MILLISECOND);
+        let message = format!("timed out after {limit} ms{}", if connecting { " while connecting" } else { "" });
+        self.cut_short(slot, Status::new(Code::DeadlineExceeded, message), now);
+    }
+
+    /// Ends a call for a reason of our own, and keeps what its last attempt said.
+    fn cut_short(&mut self, slot: usize, mut status: Status, now: Time) {
+        if let Some(last) = self.calls[slot].recovery.as_ref().and_then(|recovery| recovery.last.as_ref()) {
+            let message = format!("{}; the last attempt ended with {}", status.message(), last.failure.status);
+            status = status.with_message(message).with_hint(last.failure.status.hint());
+        }
+        self.finish(slot, Err(Failure::new(status, Progress::Rejected)), now);
+    }
+
+    /// The one place where a call gets its outcome and gives up all that it holds.
+    pub(super) fn finish(&mut self, slot: usize, result: Result<Reply, Failure>, now: Time) {
+        self.free_backoff_permit(slot);
+        self.end_opening(slot);
+        let mut state = self.calls.remove(slot);
+        for id in state.running.into_iter().flatten() {
+            let attempt = self.remove_attempt(id);
+            state.sent |= attempt.stage.get() == Stage::Sent;
+            self.queues.free_permit(state.queue, attempt.replica);
+            self.aborted.push(id);
+        }
+        if state.next == Next::Queued {
+            self.queues.withdraw(state.queue, (state.index, slot));
+        }
+        self.queues.leave(state.queue);
+        self.fresh -= usize::from(state.started.is_none());
+        self.streams -= usize::from(state.call.is_server_stream());
+        self.freed_request_bytes += state.call.size();
+
+        let (result, headers, trailers) = match result {
+            Ok(reply) => (Ok(reply.message), reply.headers, reply.trailers),
+            Err(failure) => (Err(never_ok(failure.status)), failure.headers, failure.trailers),
+        };
+        let failed = result.is_err();
+        let address = match state.replica {
+            Some(replica) if state.call.address.is_spread() => state.call.address.replicas()[replica].clone(),
+            _ => state.call.address,
+        };
+        let ran_for = state.started.map_or(0, |started| state.paused_at.unwrap_or(now).saturating_sub(started));
+        let outcome = Outcome {
+            index: state.index,
+            address,
+            method: state.call.method,
+            result,
+            sent: state.sent,
+            attempts: state.attempts,
+            elapsed: Duration::from_nanos(ran_for),
+            headers,
+            trailers,
+            tag: state.call.tag,
+            value: state.value,
+        };
+        self.budget.unconsumed += outcome.size();
+        self.events.push_back(Event::Outcome(outcome));
+
+        *(if failed { &mut self.failures } else { &mut self.successes }) += 1;
+        if failed && self.options.stop_on_error {
+            self.stop(Stop::Error, now);
+        }
+        self.check_quorum(now);
+    }
+
+    fn check_quorum(&mut self, now: Time) {
+        let Some(quorum) = self.options.quorum else { return };
+        if self.successes >= quorum {
+            self.stop(Stop::QuorumReached, now);
+        } else if self.total.is_some_and(|total| total.saturating_sub(self.failures) < quorum) {
+            self.stop(Stop::QuorumLost, now);
+        }
+    }
+}
+
+/// A transport or a callback could fail with the code OK, which would read as a success.
+fn never_ok(status: Status) -> Status {
+    if status.code() == Code::Ok { Status::new(Code::Unknown, status.message()) } else { status }
+}

@@ -1,0 +1,58 @@
+//! What might mend an error, in a form that each front end can word in its own terms.
+
+/// The likely remedy for a [`Status`](crate::Status), from [`Status::hint`](crate::Status::hint).
+///
+/// A status's message says what happened, and names no flag or option. The command words a hint with its flags, and
+/// the npm package with its options. Each variant here names the setting of the Rust API.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Hint {
+    // Reaching a server.
+    /// The server seems not to use TLS: `ClientBuilder::tls(false)`, or an `http://` address.
+    UsePlaintext,
+    /// The server seems to expect TLS: `ClientBuilder::tls(true)`, or an `https://` address.
+    UseTls,
+
+    // Policies.
+    /// The call had retries left, but too many calls to its address have failed: `Options::retry_throttle(false)`.
+    RetriesThrottled,
+
+    // Schemas.
+    /// No server gives its schema by reflection: `Schema::from_descriptor_set`.
+    GiveSchema,
+    /// A type is in a file that the schema imports and does not have: `Schema::add_descriptor_set`.
+    GiveImport,
+    /// A `bytes` field is not base64, and may be meant as text: `BytesAs::Text`.
+    BytesAsText,
+
+    // Reading rows.
+    /// A number could have either decimal mark: `CellOptions::decimal_mark`.
+    ChooseDecimalMark,
+    /// A number seems to have a decimal comma: `DecimalMark::Comma`.
+    UseDecimalComma,
+    /// A date could have its day or its month first: `CellOptions::date_order`.
+    ChooseDateOrder,
+    /// A time names no zone: `CellOptions::utc_offset`.
+    GiveUtcOffset,
+    /// A column names no field: `ReadOptions::ignore_unknown_columns`.
+    IgnoreUnknownColumns,
+    /// No column names a field. If empty requests are meant: `ReadOptions::ignore_unknown_columns` with
+    /// `JobOptions::request`.
+    SendEmptyRequests,
+    /// The text is not in the encoding that it was read in: `ReadOptions::encoding`.
+    GiveEncoding,
+    /// The text has zero bytes, as UTF-16 does: `ReadOptions::encoding`.
+    UseUtf16,
+    /// What was read as JSON may be a table: `InputFormat::Csv`.
+    ReadAsTable,
+    /// What was read as calls may be bare requests: `Layout::Requests`.
+    ReadAsRequests,
+    /// A quote may be a part of its cell's text: `ReadOptions::quotes(false)`.
+    QuotesAsText,
+    /// A row was taken for something other than data: `ReadOptions::all_rows`.
+    SendAllRows,
+    /// There are several addresses and another number of requests: `Pairing::Cross` or `Pairing::Spread`.
+    CrossOrSpread,
+    /// A method streams its requests, and each call sends one: `Job::start_stream`.
+    SendOneStream,
+}

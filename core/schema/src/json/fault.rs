@@ -1,0 +1,68 @@
+//! What is wrong in a message, and where.
+
+use allcall_batch::{Hint, Status};
+use std::fmt;
+
+pub(crate) type Converted<T = ()> = Result<T, Fault>;
+
+/// The path is gathered on the way out, so that conversions that succeed pay nothing for it.
+#[derive(Debug)]
+pub(crate) struct Fault {
+    problem: String,
+    innermost_first: Vec<String>,
+    hint: Option<Hint>,
+}
+
+impl Fault {
+    pub(super) fn new(problem: impl Into<String>) -> Self {
+        Self { problem: problem.into(), innermost_first: Vec::new(), hint: None }
+    }
+
+    /// `value` is the JSON text that was found instead.
+    pub(super) fn expected(what: &str, value: &str) -> Self {
+        Self::new(format!("{} is not {what}", excerpt(value)))
+    }
+
+    pub(super) fn too_deep() -> Self {
+        Self::new(format!("messages are nested more than {} deep", super::DEEPEST))
+    }
+
+    pub(super) fn with_hint(self, hint: Option<Hint>) -> Self {
+        Self { hint, ..self }
+    }
+
+    /// As the error of a request.
+    pub(super) fn into_status(self) -> Status {
+        Status::invalid_argument(self.to_string()).with_hint(self.hint)
+    }
+
+    pub(super) fn in_field(mut self, name: &str) -> Self {
+        self.innermost_first.push(format!(".{}", excerpt(name)));
+        self
+    }
+
+    pub(super) fn at(mut self, index_or_key: impl fmt::Debug) -> Self {
+        self.innermost_first.push(format!("[{}]", excerpt(&format!("{index_or_key:?}"))));
+        self
+    }
+}
+
+impl fmt::Display for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        const MOST_STEPS: usize = 12;
+        if !self.innermost_first.is_empty() {
+            let path: String = self.innermost_first.iter().rev().take(MOST_STEPS).map(String::as_str).collect();
+            let more = if self.innermost_first.len() > MOST_STEPS { "…" } else { "" };
+            write!(f, "field `{}{more}`: ", path.strip_prefix('.').unwrap_or(&path))?;
+        }
+        f.write_str(&self.problem)
+    }
+}
+
+/// The start of a value, on one line.
+pub(crate) fn excerpt(text: &str) -> String {
+    let mut letters = text.chars().map(|letter| if letter.is_control() { ' ' } else { letter });
+    let mut start: String = letters.by_ref().take(80).collect();
+    start.extend(letters.next().map(|_| '…'));
+    start
+}

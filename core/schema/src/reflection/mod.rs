@@ -1,0 +1,206 @@
+//! Server reflection: whom to ask, and what has been asked before.
+
+mod race;
+mod server;
+
+use super::files::{self, Files};
+use super::suggest;
+use allcall_batch::support::lock;
+use allcall_batch::{Address, Dispatcher, Status};
+use futures_util::future::join_all;
+use futures_util::lock::Mutex as AsyncMutex;
+use race::{is_refusal, most_telling, race};
+use server::Server;
+use std::collections::{HashMap, HashSet};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+/// Reflection is the first to reach a server, so it needs time for the handshakes.
+const LEAST_TIMEOUT: Duration = Duration::from_millis(500);
+/// Replies can name any number of types, and rows any number of addresses.
+const MOST_TYPE_LOOKUPS: usize = 1024;
+const MOST_REMEMBERED: usize = 4096;
+const TYPES_AT_ONCE: usize = 32;
+
+pub(super) struct Reflection {
+    dispatcher: Dispatcher,
+    addresses: Vec<Address>,
+    memory: Mutex<Memory>,
+}
+
+#[derive(Default)]
+struct Memory {
+    /// The servers that have supplied something, which are asked first.
+    helpful: Vec<Arc<Server>>,
+    /// The failed searches for each name. The lock lets one search serve all who wait.
+    misses: HashMap<String, Arc<AsyncMutex<Misses>>>,
+    types_asked: HashSet<String>,
+}
+
+/// This is the only record of failed reflection, so that a million rows do not each ask again.
+#[derive(Default)]
+struct Misses {
+    /// What came of the last search as a whole.
+    last: Option<Miss>,
+    by_server: HashMap<Address, Miss>,
+}
+
+struct Miss {
+    status: Status,
+    /// When to ask again.
+    until: Duration,
+}
+
+impl Reflection {
+    pub(super) fn new(dispatcher: &Dispatcher, addresses: Vec<Address>) -> Self {
+        let dispatcher = dispatcher.with(|batch| {
+            let own = batch.for_side_calls();
+            match own.get_timeout() {
+                Some(Some(limit)) => own.timeout(limit.max(LEAST_TIMEOUT)),
+                _ => own,
+            }
+        });
+        Self { dispatcher, addresses, memory: Mutex::default() }
+    }
+
+    pub(super) async fn services(&self) -> Result<Vec<String>, Status> {
+        let servers = self.servers(&self.addresses);
+        match race(&**self.dispatcher.clock(), servers.len(), |index| servers[index].services()).await {
+            Ok((index, names)) => {
+                self.prefer(&servers[index]);
+                Ok(names)
+            }
+            Err(failures) => Err(most_telling(failures.iter().map(|(_, status)| status))),
+        }
+    }
+
+    /// Adds the files that define `symbol`, from `addresses` or, if there are none, the usual ones.
+    pub(super) async fn load(&self, symbol: &str, addresses: &[Address], files: &Mutex<Files>) -> Result<(), Status> {
+        let servers = self.servers(if addresses.is_empty() { &self.addresses } else { addresses });
+        self.load_from(servers, symbol, files, true).await
+    }
+
+    /// What came of a recent search for `symbol` that failed, if it took in all of `addresses`.
+    pub(super) fn recent_failure(&self, symbol: &str, addresses: &[Address]) -> Option<Status> {
+        let misses = lock(&self.memory).misses.get(symbol)?.clone();
+        let misses = misses.try_lock()?;
+        let last = misses.last.as_ref().filter(|last| self.dispatcher.clock().now() < last.until)?;
+        let mut servers = addresses.iter().flat_map(Address::replicas);
+        servers.all(|server| misses.by_server.contains_key(server)).then(|| last.status.clone())
+    }
+
+    /// Why this one server did not give `symbol`, when it was last asked.
+    pub(super) fn failure_at(&self, symbol: &str, server: &Address) -> Option<Status> {
+        let misses = lock(&self.memory).misses.get(symbol)?.clone();
+        Some(misses.try_lock()?.by_server.get(server)?.status.clone())
+    }
+
+    /// Looks for the types of `Any` messages, and tells whether one of them is known now.
+    pub(super) async fn load_types(&self, mut names: Vec<String>, files: &Mutex<Files>) -> bool {
+        let mut servers = {
+            let mut memory = lock(&self.memory);
+            names.retain(|name| {
+                if memory.types_asked.len() < MOST_TYPE_LOOKUPS && name.len() <= 512 && files::is_full_name(name) {
+                    memory.types_asked.insert(name.clone());
+                }
+                memory.types_asked.contains(name)
+            });
+            memory.helpful.clone()
+        };
+        if servers.is_empty() {
+            servers = self.servers(&self.addresses);
+        }
+        let mut learnt = false;
+        for some in names.chunks(TYPES_AT_ONCE) {
+            let loads = some.iter().map(|name| self.load_from(servers.clone(), name, files, false));
+            learnt |= join_all(loads).await.iter().any(Result::is_ok);
+        }
+        learnt
+    }
+
+    async fn load_from(
+        &self,
+        mut servers: Vec<Arc<Server>>,
+        symbol: &str,
+        files: &Mutex<Files>,
+        suggest: bool,
+    ) -> Result<(), Status> {
+        let misses = self.misses_of(symbol);
+        let mut misses = misses.lock().await;
+        if lock(files).defines(symbol) {
+            return Ok(());
+        }
+        let clock = &**self.dispatcher.clock();
+        let started = clock.now();
+        let (mut statuses, addresses) = (Vec::new(), servers.len());
+        servers.retain(|server| {
+            let miss = misses.by_server.get(&server.address).filter(|miss| started < miss.until);
+            statuses.extend(miss.map(|miss| miss.status.clone()));
+            miss.is_none()
+        });
+        let mut failures =
+            match race(clock, servers.len(), |index| fetch(&servers[index], symbol, files, suggest)).await {
+                Ok((index, ())) => {
+                    self.prefer(&servers[index]);
+                    return Ok(());
+                }
+                Err(failures) => failures,
+            };
+        failures.sort_by_key(|(index, _)| *index);
+        let verdict = most_telling(failures.iter().map(|(_, status)| status).chain(&statuses));
+
+        // Finding out again may take at most a fifth of the time, however slowly a server fails.
+        let now = clock.now();
+        let again = now + (now.saturating_sub(started) * 4).max(Duration::from_secs(1));
+        if misses.by_server.len() > MOST_REMEMBERED + addresses && !servers.is_empty() {
+            misses.by_server.clear();
+        }
+        for server in &servers {
+            misses.by_server.insert(server.address.clone(), Miss { status: verdict.clone(), until: again });
+        }
+        for (index, status) in failures {
+            let until = if is_refusal(&status) { Duration::MAX } else { again };
+            misses.by_server.insert(servers[index].address.clone(), Miss { status, until });
+        }
+        misses.last = Some(Miss { status: verdict.clone(), until: again });
+        Err(verdict)
+    }
+
+    fn misses_of(&self, symbol: &str) -> Arc<AsyncMutex<Misses>> {
+        let mut memory = lock(&self.memory);
+        if memory.misses.len() > MOST_REMEMBERED {
+            memory.misses.clear();
+        }
+        memory.misses.entry(symbol.to_owned()).or_default().clone()
+    }
+
+    /// One server for each distinct address and replica, with the helpful ones first.
+    fn servers(&self, addresses: &[Address]) -> Vec<Arc<Server>> {
+        let replicas = || addresses.iter().flat_map(Address::replicas);
+        let mut left: HashSet<&Address> = replicas().collect();
+        let mut servers = lock(&self.memory).helpful.clone();
+        servers.retain(|server| left.remove(&server.address));
+        let fresh = replicas().filter(|address| left.remove(address));
+        servers.extend(fresh.map(|address| Arc::new(Server::new(self.dispatcher.clone(), address.clone()))));
+        servers
+    }
+
+    fn prefer(&self, server: &Arc<Server>) {
+        let helpful = &mut lock(&self.memory).helpful;
+        helpful.retain(|known| known.address != server.address);
+        helpful.insert(0, server.clone());
+    }
+}
+
+async fn fetch(server: &Server, symbol: &str, files: &Mutex<Files>, suggest: bool) -> Result<(), Status> {
+    let found = server.files_for(symbol, files).await?;
+    if !found.is_empty() {
+        return lock(files).add_reflected(found, symbol);
+    }
+    let address = &server.address;
+    let listed = if suggest { server.services().await.unwrap_or_default() } else { Vec::new() };
+    Err(Status::invalid_argument(match listed.iter().any(|name| name == symbol) {
+        true => format!("{address} lists `{symbol}`, but its reflection cannot describe it"),
+        false => format!("{address} has no `{symbol}`{}", suggest::hint(symbol, listed)),
+    }))
+}

@@ -1,0 +1,60 @@
+//! A bound on the bytes that outlive a node: graphs, variables and tensors waiting to be received.
+
+use allcall_batch::{Code, Status};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+#[derive(Debug)]
+pub(super) struct Budget {
+    limit: u64,
+    used: AtomicU64,
+}
+
+/// Bytes taken from a [`Budget`], which go back when this is dropped.
+#[derive(Debug)]
+pub(super) struct Lease {
+    budget: Arc<Budget>,
+    bytes: u64,
+}
+
+impl Budget {
+    pub(super) fn new(limit: u64) -> Arc<Self> {
+        Arc::new(Self { limit, used: AtomicU64::new(0) })
+    }
+
+    pub(super) fn used(&self) -> u64 {
+        self.used.load(Ordering::Relaxed)
+    }
+
+    pub(super) fn lease(self: &Arc<Self>, bytes: usize) -> Result<Lease, Status> {
+        let mut lease = Lease { budget: self.clone(), bytes: 0 };
+        lease.resize(bytes)?;
+        Ok(lease)
+    }
+}
+
+impl Lease {
+    pub(super) fn resize(&mut self, bytes: usize) -> Result<(), Status> {
+        let (Budget { limit, used }, bytes) = (&*self.budget, bytes as u64);
+        let after = |used: u64| (used - self.bytes).checked_add(bytes).filter(|total| total <= limit);
+        used.fetch_update(Ordering::Relaxed, Ordering::Relaxed, after).map_err(|used| {
+            let more = bytes.saturating_sub(self.bytes);
+            let message = format!(
+                "graphs, variables and unreceived tensors hold {used} bytes; {more} more would pass the limit of {limit}"
+            );
+            Status::new(Code::ResourceExhausted, message)
+        })?;
+        self.bytes = bytes;
+        Ok(())
+    }
+
+    pub(super) fn grow(&mut self, bytes: usize) -> Result<(), Status> {
+        self.resize((self.bytes as usize).saturating_add(bytes))
+    }
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        self.budget.used.fetch_sub(self.bytes, Ordering::Relaxed);
+    }
+}

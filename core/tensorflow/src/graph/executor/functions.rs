@@ -1,0 +1,76 @@
+//! Function calls, and the conditionals and loops that are made of them.
+
+use super::frames::{Body, Frame};
+use super::{Executor, Held, Task};
+use crate::graph::compile::{Action, FunctionId};
+use crate::tensor::{Tensor, with_type};
+use allcall_batch::{Code, Status};
+
+/// What a node does once the function that it called has returned.
+pub(super) enum Resume {
+    /// Yields the results.
+    Finish,
+    /// Runs the loop's body on these values, or yields them, as the condition's result says.
+    Decide(Vec<Option<Held>>),
+    /// Gives the body's results to the loop's condition.
+    Test,
+}
+
+impl Executor<'_> {
+    pub(super) fn call(
+        &mut self,
+        task: Task,
+        function: FunctionId,
+        arguments: Vec<Option<Held>>,
+        then: Resume,
+    ) -> Result<(), Status> {
+        let program = &self.plan.library.programs[function];
+        let Frame { device, depth, .. } = self.frames[self.iterations[task.iteration].frame];
+        let limit = self.step.host.options.max_call_depth;
+        if depth >= limit {
+            let message = format!("function calls are nested more than the limit of {limit} deep");
+            return Err(Status::new(Code::ResourceExhausted, message));
+        }
+        // A turn of a `While` is two calls, and counts once.
+        if !matches!(then, Resume::Test) {
+            self.count_iteration()?;
+        }
+        let results = vec![None; program.results];
+        self.open(program, device, depth + 1, Body { caller: Some((task, then)), arguments, results });
+        Ok(())
+    }
+
+    /// Takes the results of a unit or function. If that finishes the calling node, gives that node's iteration.
+    pub(super) fn returned(&mut self, body: Body) -> Result<Option<usize>, Status> {
+        let Body { caller, mut results, .. } = body;
+        let Some((task, then)) = caller else {
+            self.units_running -= 1;
+            self.results.append(&mut results);
+            return Ok(None);
+        };
+        let instruction = self.instruction(task);
+        let next = match (then, &instruction.action) {
+            (Resume::Test, &Action::While { condition, .. }) => (condition, results.clone(), Resume::Decide(results)),
+            (Resume::Decide(mut values), &Action::While { body, .. }) => match results.pop().flatten() {
+                Some(verdict) if is_true(&verdict.tensor) => (body, values, Resume::Test),
+                Some(_) => return self.finish_call(task, &mut values),
+                None => return Err(self.blame(task, Status::invalid_argument("its condition is dead"))),
+            },
+            _ => return self.finish_call(task, &mut results),
+        };
+        self.call(task, next.0, next.1, next.2).map(|()| None).map_err(|status| self.blame(task, status))
+    }
+
+    fn finish_call(&mut self, task: Task, results: &mut [Option<Held>]) -> Result<Option<usize>, Status> {
+        self.emit(task, results);
+        Ok(Some(task.iteration))
+    }
+}
+
+/// TensorFlow's rule: a scalar is true unless it is zero or empty, and any other tensor if it has elements.
+pub(in crate::graph) fn is_true(tensor: &Tensor) -> bool {
+    match tensor.shape() {
+        [] => with_type!(tensor.dtype(), T => tensor.item::<T>().is_ok_and(|value| value != T::default())),
+        _ => !tensor.is_empty(),
+    }
+}

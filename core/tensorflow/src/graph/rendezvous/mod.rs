@@ -1,0 +1,284 @@
+//! Where the tensors of one step change hands: between devices, and to and from the client.
+
+mod key;
+
+pub use key::RendezvousKey;
+pub(super) use key::{SlotKey, frame_id, frame_name_hash};
+
+use super::budget::{Budget, Lease};
+use super::executor::Task;
+use crate::tensor::Tensor;
+use allcall_batch::support::lock;
+use allcall_batch::{BoxFuture, Code, MaybeSendSync, Status};
+use futures_channel::oneshot;
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+use std::task::Waker;
+
+/// A tensor, or `None` for a dead one: the output of a branch that was not taken.
+pub(super) type Value = Option<Tensor>;
+
+/// Fetches the tensors that other tasks send. It is what makes a manager part of a cluster.
+pub trait Peers: MaybeSendSync + 'static {
+    /// Fails if nothing could be fetched from `device`. It is asked when a graph is registered.
+    fn check(&self, device: &str) -> Result<(), Status>;
+
+    /// Waits for a tensor, which is `None` if it is dead. The future is dropped if the step fails.
+    fn receive(&self, step_id: i64, key: RendezvousKey) -> BoxFuture<'static, Result<Option<Tensor>, Status>>;
+}
+
+/// Who sent a tensor.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Origin {
+    Client,
+    Graph,
+}
+
+enum Slot {
+    Full(Value, Origin),
+    NodeWaits(Task),
+    ClientWaits(oneshot::Sender<Result<Value, Status>>),
+    /// Kept so that asking twice is an error rather than a hang.
+    Taken,
+}
+
+/// What a slot costs apart from its key and its tensor.
+const SLOT_BYTES: usize = 256;
+
+#[derive(Default)]
+enum Phase {
+    #[default]
+    NotStarted,
+    Running,
+    Succeeded,
+    Failed(Status),
+}
+
+#[derive(Default)]
+struct State {
+    phase: Phase,
+    slots: HashMap<SlotKey, (Slot, Lease)>,
+    /// Tensors that came for waiting nodes, until the executor next looks.
+    arrivals: Vec<(Task, Value)>,
+    executor: Option<Waker>,
+    inputs_closed: bool,
+}
+
+pub(super) struct Rendezvous {
+    state: Mutex<State>,
+    budget: Arc<Budget>,
+}
+
+/// How a step stands, for those who decide whether to keep it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Standing {
+    /// It never ran, and nobody has left anything or waits for anything.
+    Unused,
+    /// It is to run, or has outputs to be received.
+    Waiting,
+    Running,
+    /// It ended, and only remembers how.
+    Spent,
+}
+
+impl Rendezvous {
+    pub(super) fn new(budget: Arc<Budget>) -> Self {
+        Self { state: Mutex::default(), budget }
+    }
+
+    /// Claims the step for one run. A run that succeeded makes way, if its outputs are taken or `replace` is set.
+    pub(super) fn start(&self, step_id: i64, replace: bool) -> Result<(), Status> {
+        let in_use = |why| Err(Status::new(Code::AlreadyExists, format!("step id {step_id} is in use: {why}")));
+        let mut state = lock(&self.state);
+        match &state.phase {
+            Phase::NotStarted => {}
+            Phase::Running => return in_use("its step is still running"),
+            Phase::Failed(status) => return Err(status.clone()),
+            Phase::Succeeded if !replace && state.holds(Origin::Graph) => {
+                return in_use("its outputs have not been received or cleaned up");
+            }
+            Phase::Succeeded => {
+                state.slots.retain(|_, (slot, _)| matches!(slot, Slot::Full(_, Origin::Client)));
+                state.inputs_closed = false;
+            }
+        }
+        state.phase = Phase::Running;
+        Ok(())
+    }
+
+    /// Ends the run well. Whoever still waits is told that their tensor is not coming.
+    pub(super) fn succeed(&self) {
+        let mut state = lock(&self.state);
+        if !matches!(state.phase, Phase::Running) {
+            return;
+        }
+        (state.phase, state.executor) = (Phase::Succeeded, None);
+        let unneeded =
+            |_: &SlotKey, (slot, _): &mut (Slot, Lease)| !matches!(slot, Slot::Full(_, Origin::Graph) | Slot::Taken);
+        for (key, (slot, _)) in state.slots.extract_if(unneeded) {
+            if let Slot::ClientWaits(client) = slot {
+                client.send(Err(never_sent(&key))).ok();
+            }
+        }
+    }
+
+    /// Fails the step, and everyone who waits on it or comes later. The first failure stands.
+    pub(super) fn fail(&self, status: Status) {
+        let mut state = lock(&self.state);
+        if !matches!(state.phase, Phase::Failed(_)) {
+            state.fail(status);
+        }
+    }
+
+    /// Fails the step unless it has started.
+    pub(super) fn refuse(&self, status: &Status) {
+        let mut state = lock(&self.state);
+        if matches!(state.phase, Phase::NotStarted) {
+            state.fail(status.clone());
+        }
+    }
+
+    /// Promises that the client will send nothing more.
+    pub(super) fn close_inputs(&self) {
+        let mut state = lock(&self.state);
+        state.inputs_closed = true;
+        state.wake();
+    }
+
+    pub(super) fn send(&self, key: SlotKey, mut value: Value, origin: Origin) -> Result<(), Status> {
+        let bytes = value.as_ref().map_or(0, Tensor::byte_size);
+        let mut state = lock(&self.state);
+        state.check()?;
+        let between_runs = matches!(state.phase, Phase::Succeeded);
+        match state.slots.get(&key) {
+            Some((Slot::Taken, _)) if between_runs => {}
+            Some((Slot::Full(..) | Slot::Taken, _)) => {
+                return Err(Status::new(Code::AlreadyExists, format!("{key} was sent twice in one step")));
+            }
+            _ => {}
+        }
+        match state.slots.remove(&key) {
+            Some((Slot::NodeWaits(task), lease)) => {
+                state.arrivals.push((task, value));
+                state.wake();
+                return state.mark_taken(key, lease);
+            }
+            Some((Slot::ClientWaits(client), lease)) => match client.send(Ok(value)) {
+                Ok(()) => return state.mark_taken(key, lease),
+                // The client gave up, and may ask again.
+                Err(unwanted) => value = unwanted?,
+            },
+            _ => {}
+        }
+        self.put(&mut state, key, Slot::Full(value, origin), bytes)
+    }
+
+    /// The tensor for a `_Recv` node if it is there. Otherwise it will be among the [`arrivals`](Self::arrivals).
+    pub(super) fn receive_for(&self, task: Task, key: SlotKey) -> Result<Option<Value>, Status> {
+        let mut state = lock(&self.state);
+        let value = state.take(&key)?;
+        if value.is_none() {
+            self.put(&mut state, key, Slot::NodeWaits(task), 0)?;
+        }
+        Ok(value)
+    }
+
+    /// Moves out what came for waiting nodes, and says whether the client may still send more.
+    pub(super) fn arrivals(&self, waker: &Waker, into: &mut Vec<(Task, Value)>) -> Result<bool, Status> {
+        let mut state = lock(&self.state);
+        state.check()?;
+        into.append(&mut state.arrivals);
+        state.executor = Some(waker.clone());
+        Ok(!state.inputs_closed)
+    }
+
+    /// Asks for a tensor on behalf of the client.
+    pub(super) fn receive(&self, key: SlotKey) -> Result<oneshot::Receiver<Result<Value, Status>>, Status> {
+        let (client, answer) = oneshot::channel();
+        let mut state = lock(&self.state);
+        match state.take(&key)? {
+            Some(value) => drop(client.send(Ok(value))),
+            None if matches!(state.phase, Phase::Succeeded) => return Err(never_sent(&key)),
+            None => self.put(&mut state, key, Slot::ClientWaits(client), 0)?,
+        }
+        Ok(answer)
+    }
+
+    /// A tensor that the graph must have sent by now.
+    pub(super) fn take(&self, key: &SlotKey) -> Result<Value, Status> {
+        lock(&self.state).take(key)?.ok_or_else(|| never_sent(key))
+    }
+
+    pub(super) fn standing(&self) -> Standing {
+        let state = lock(&self.state);
+        let gave_up = |(slot, _): &(Slot, Lease)| matches!(slot, Slot::ClientWaits(client) if client.is_canceled());
+        match state.phase {
+            Phase::Running => Standing::Running,
+            Phase::NotStarted if !state.inputs_closed && state.slots.values().all(gave_up) => Standing::Unused,
+            Phase::NotStarted => Standing::Waiting,
+            _ if state.holds(Origin::Graph) || state.holds(Origin::Client) => Standing::Waiting,
+            _ => Standing::Spent,
+        }
+    }
+
+    fn put(&self, state: &mut State, key: SlotKey, slot: Slot, tensor_bytes: usize) -> Result<(), Status> {
+        let lease = self.budget.lease(SLOT_BYTES + key.edge.len() + tensor_bytes)?;
+        state.slots.insert(key, (slot, lease));
+        Ok(())
+    }
+}
+
+impl State {
+    fn check(&self) -> Result<(), Status> {
+        match &self.phase {
+            Phase::Failed(status) => Err(status.clone()),
+            _ => Ok(()),
+        }
+    }
+
+    fn fail(&mut self, status: Status) {
+        for (slot, _) in std::mem::take(&mut self.slots).into_values() {
+            if let Slot::ClientWaits(client) = slot {
+                client.send(Err(status.clone())).ok();
+            }
+        }
+        (self.phase, self.arrivals) = (Phase::Failed(status), Vec::new());
+        self.wake();
+    }
+
+    fn holds(&self, from: Origin) -> bool {
+        self.slots.values().any(|(slot, _)| matches!(slot, Slot::Full(_, origin) if *origin == from))
+    }
+
+    fn take(&mut self, key: &SlotKey) -> Result<Option<Value>, Status> {
+        self.check()?;
+        match self.slots.get(key) {
+            None => return Ok(None),
+            Some((Slot::ClientWaits(client), _)) if client.is_canceled() => return Ok(None),
+            Some((Slot::Full(..), _)) => {}
+            Some(_) => return Err(Status::new(Code::Aborted, format!("{key} was asked for twice in one step"))),
+        }
+        let Some((key, (Slot::Full(value, _), lease))) = self.slots.remove_entry(key) else { return Ok(None) };
+        self.mark_taken(key, lease)?;
+        Ok(Some(value))
+    }
+
+    fn mark_taken(&mut self, key: SlotKey, mut lease: Lease) -> Result<(), Status> {
+        // Inside a loop the marks would pile up with each iteration.
+        if key.frame == 0 {
+            lease.resize(SLOT_BYTES + key.edge.len())?;
+            self.slots.insert(key, (Slot::Taken, lease));
+        }
+        Ok(())
+    }
+
+    fn wake(&mut self) {
+        if let Some(executor) = self.executor.take() {
+            executor.wake();
+        }
+    }
+}
+
+fn never_sent(key: &SlotKey) -> Status {
+    Status::new(Code::NotFound, format!("the step ended without sending {key}"))
+}

@@ -1,0 +1,47 @@
+//! Words the hints on errors with the command's flags.
+
+use allcall::{Hint, Status};
+
+/// A status's message, followed by the remedy that its hint stands for.
+pub(crate) fn explained(status: &Status) -> String {
+    match status.hint().and_then(remedy) {
+        Some(remedy) if remedy.starts_with('(') => format!("{} {remedy}", status.message()),
+        Some(remedy) => format!("{}; {remedy}", status.message()),
+        None => status.message().to_owned(),
+    }
+}
+
+fn remedy(hint: Hint) -> Option<&'static str> {
+    Some(match hint {
+        // Reaching a server.
+        Hint::UsePlaintext => "try --plaintext, or an http:// address",
+        Hint::UseTls => "try --tls, or an https:// address",
+
+        // Policies.
+        Hint::RetriesThrottled => {
+            "(not retried, because most calls to this address fail; --no-retry-throttle goes on retrying)"
+        }
+
+        // Schemas.
+        Hint::GiveSchema => "give the schema with --proto or --protoset",
+        Hint::GiveImport => "name its folder with -I, or add it to a server's reflection with --proto and --reflect",
+        Hint::BytesAsText => "or use --bytes text",
+
+        // Reading rows.
+        Hint::ChooseDecimalMark => "say which with --decimal-mark point or --decimal-mark comma",
+        Hint::UseDecimalComma => "if so, say it with --decimal-mark comma",
+        Hint::ChooseDateOrder => "say which with --date-order dmy or --date-order mdy",
+        Hint::GiveUtcOffset => "add one, or give it with --utc-offset, as in --utc-offset +00:00",
+        Hint::IgnoreUnknownColumns => "(--ignore-unknown-columns passes over it)",
+        Hint::SendEmptyRequests => "for empty requests, give --ignore-unknown-columns -d '{}'",
+        Hint::GiveEncoding => "name its encoding, as in --encoding windows-1252",
+        Hint::UseUtf16 => "if it is UTF-16, give --encoding utf-16le, and save a workbook as CSV",
+        Hint::ReadAsTable => "a table needs the extension .csv or --input-format csv",
+        Hint::ReadAsRequests => "a file of bare requests goes with --requests",
+        Hint::QuotesAsText => "--no-quotes reads quotes as text",
+        Hint::SendAllRows => "(--all-rows sends every row)",
+        Hint::CrossOrSpread => "add --cross to send every request to every address, or --spread to send each to one",
+        Hint::SendOneStream => "to send them as one stream, give -d @FILE, or -d @- for stdin",
+        _ => return None,
+    })
+}
