@@ -12,6 +12,24 @@ pub enum Hint {
     UsePlaintext,
     /// The server seems to expect TLS: `ClientBuilder::tls(true)`, or an `https://` address.
     UseTls,
+    /// The server does not speak HTTP/2, and may be a gRPC-Web proxy: `ClientBuilder::protocol("grpc-web")`.
+    UseGrpcWeb,
+    /// The server does not speak plain HTTP/1.1: `ClientBuilder::tls(true)`, or `ClientBuilder::protocol("grpc")`.
+    UseTlsOrGrpc,
+    /// A dial ran out of time: `ClientBuilder::connect_timeout`.
+    RaiseConnectTimeout,
+    /// The server seems to require a client certificate: `ClientBuilder::identity_files`.
+    GiveIdentity,
+    /// The server seems to refuse the client certificate of `ClientBuilder::identity_files`.
+    CheckIdentity,
+    /// No trusted authority vouches for the server's certificate: `ClientBuilder::ca_file`.
+    GiveCaCertificate,
+    /// The server's certificate is for other names: `ClientBuilder::server_name`.
+    GiveServerName,
+    /// The name to look for in certificates is malformed: `ClientBuilder::server_name`.
+    CheckServerName,
+    /// The server's certificate cannot be used. Until it is replaced: `ClientBuilder::insecure`.
+    ReplaceCertificate,
 
     // Policies.
     /// The call had retries left, but too many calls to its address have failed: `Options::retry_throttle(false)`.

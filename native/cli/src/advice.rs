@@ -16,6 +16,15 @@ fn remedy(hint: Hint) -> Option<&'static str> {
         // Reaching a server.
         Hint::UsePlaintext => "try --plaintext, or an http:// address",
         Hint::UseTls => "try --tls, or an https:// address",
+        Hint::UseGrpcWeb => "if it is a gRPC-Web proxy, try --protocol grpc-web",
+        Hint::UseTlsOrGrpc => "it may expect TLS (--tls), or only speak gRPC (--protocol grpc)",
+        Hint::RaiseConnectTimeout => "(--connect-timeout)",
+        Hint::GiveIdentity => "give one with --cert and --key",
+        Hint::CheckIdentity => "(--cert)",
+        Hint::GiveCaCertificate => "give the authority's with --cacert, or skip the check with --insecure",
+        Hint::GiveServerName => "give a name that it has with --servername, or skip the check with --insecure",
+        Hint::CheckServerName => "(--servername)",
+        Hint::ReplaceCertificate => "have it replaced, or skip the check with --insecure",
 
         // Policies.
         Hint::RetriesThrottled => {

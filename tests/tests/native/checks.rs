@@ -1,6 +1,6 @@
 //! What many of these tests send and assert.
 
-use allcall::{Address, Call, Client, Code, Outcome};
+use allcall::{Address, Call, Client, Code, Hint, Outcome};
 use allcall_tests::echo::{Echo, Order};
 use std::time::Duration;
 
@@ -38,4 +38,11 @@ pub(crate) fn assert_each_ran_once(outcomes: &[Outcome], count: usize, server: &
 pub(crate) fn assert_unreached(outcome: &Outcome, words: &str) {
     assert_eq!((outcome.code(), outcome.sent), (Code::Unavailable, false), "{outcome:?}");
     assert!(outcome.message().contains(words), "`{words}` is not in: {}", outcome.message());
+}
+
+/// The call failed as UNAVAILABLE without being sent, and has `hint`.
+#[track_caller]
+pub(crate) fn assert_hinted(outcome: &Outcome, hint: Hint) {
+    assert_eq!((outcome.code(), outcome.sent), (Code::Unavailable, false), "{outcome:?}");
+    assert_eq!(outcome.result.as_ref().unwrap_err().hint(), Some(hint), "{outcome:?}");
 }

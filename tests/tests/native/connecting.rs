@@ -2,7 +2,7 @@
 
 use crate::checks::*;
 use allcall::transport::{Attempt, Progress};
-use allcall::{Client, Code};
+use allcall::{Client, Code, Hint};
 use allcall_tests::echo::{Behaviour, Echo, METHOD, Order, Proxy};
 use allcall_tests::servers::{dead_address, free_port};
 use futures_util::StreamExt;
@@ -38,7 +38,8 @@ async fn a_silent_server_fails_at_the_connect_limit_after_the_healthy_have_answe
     let calls = [&silent.address, first.address(), second.address()].map(|address| Order::new(0).to(address));
     let outcomes: Vec<_> = client.scatter(calls).collect().await;
     outcomes[..2].iter().for_each(assert_ok);
-    assert_unreached(&outcomes[2], "waiting for the server's HTTP/2 settings (--connect-timeout)");
+    assert_unreached(&outcomes[2], "waiting for the server's HTTP/2 settings");
+    assert_hinted(&outcomes[2], Hint::RaiseConnectTimeout);
 }
 
 #[tokio::test]
@@ -99,12 +100,14 @@ async fn a_server_that_takes_no_streams_does_not_stop_the_clock() {
 
 #[tokio::test]
 async fn servers_of_other_protocols_are_named_at_once() {
-    for (greeting, words) in [
-        (&b"HTTP/1.1 400 Bad Request\r\n\r\n"[..], "--protocol grpc-web"),
-        (b"SSH-2.0-OpenSSH_9.2\r\n", "does not speak HTTP/2"),
+    for (greeting, words, hint) in [
+        (&b"HTTP/1.1 400 Bad Request\r\n\r\n"[..], "speaks HTTP/1", Some(Hint::UseGrpcWeb)),
+        (b"SSH-2.0-OpenSSH_9.2\r\n", "does not speak HTTP/2", None),
     ] {
         let server = Proxy::saying(greeting);
-        assert_unreached(&call(&Client::new(), &server.address).await, words);
+        let outcome = call(&Client::new(), &server.address).await;
+        assert_unreached(&outcome, words);
+        assert_eq!(outcome.result.unwrap_err().hint(), hint);
     }
 }
 

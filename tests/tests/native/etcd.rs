@@ -1,7 +1,7 @@
 //! A real etcd, whose gRPC and TLS are Go's.
 
 use crate::checks::*;
-use allcall::{Batch, Call, Client, ClientBuilder, Code, Outcome, encode, encode_all};
+use allcall::{Batch, Call, Client, ClientBuilder, Code, Hint, Outcome, encode, encode_all};
 use allcall_tests::servers::{Certificates, Etcd, EtcdTls};
 use std::net::{Ipv4Addr, TcpListener};
 
@@ -87,12 +87,12 @@ async fn tls_carries_more_calls_than_the_server_has_streams() {
     let etcd = Etcd::start_with(EtcdTls::Server(&files));
     let client = Client::builder().ca_file(files.path("ca.pem")).build().unwrap();
     put_and_read_back(&client.with(|options| options.concurrency(600)), &etcd.address, 600).await;
-    assert_unreached(&status(Client::builder(), &etcd).await, "--tls");
+    assert_hinted(&status(Client::builder(), &etcd).await, Hint::UseTls);
 }
 
 #[tokio::test]
-async fn tls_to_a_plaintext_member_names_the_flag() {
-    assert_unreached(&status(Client::builder().insecure(true), &Etcd::start()).await, "--plaintext");
+async fn tls_to_a_plaintext_member_has_a_hint() {
+    assert_hinted(&status(Client::builder().insecure(true), &Etcd::start()).await, Hint::UsePlaintext);
 }
 
 #[tokio::test]
@@ -102,7 +102,7 @@ async fn mutual_tls_needs_a_certificate_from_the_right_authority() {
     let trusting = || Client::builder().ca_file(files.path("ca.pem"));
     let identified = |by: &Certificates| trusting().identity_files(by.path("client.pem"), by.path("client.key"));
     assert_ok(&status(identified(&files), &etcd).await);
-    assert_unreached(&status(trusting(), &etcd).await, "--cert and --key");
+    assert_hinted(&status(trusting(), &etcd).await, Hint::GiveIdentity);
     assert_unreached(&status(identified(&others), &etcd).await, "the client certificate");
 }
 
@@ -110,7 +110,7 @@ async fn mutual_tls_needs_a_certificate_from_the_right_authority() {
 async fn the_p521_certificate_of_auto_tls_can_be_skipped_or_checked() {
     let etcd = Etcd::start_with(EtcdTls::Auto);
     assert_ok(&status(Client::builder().insecure(true), &etcd).await);
-    assert_unreached(&status(Client::builder().tls(true), &etcd).await, "--insecure");
+    assert_hinted(&status(Client::builder().tls(true), &etcd).await, Hint::GiveCaCertificate);
 
     let mut openssl = allcall_tests::servers::tool("servers", "openssl");
     let shown = openssl.args(["s_client", "-connect", &etcd.address]).output().unwrap();

@@ -1,7 +1,7 @@
 //! Certificates as people make them, and the mistakes that they make with them.
 
 use crate::checks::*;
-use allcall::{Client, ClientBuilder, Outcome};
+use allcall::{Client, ClientBuilder, Hint, Outcome};
 use allcall_tests::echo::{self, Behaviour, Echo};
 use allcall_tests::servers::{Certificates, tool};
 use std::net::Ipv4Addr;
@@ -25,11 +25,11 @@ fn self_signed(folder: &TempDir, arguments: &str) -> (Echo, PathBuf) {
 }
 
 #[tokio::test]
-async fn tls_against_plaintext_names_the_flag_in_both_directions() {
+async fn tls_against_plaintext_has_a_hint_in_both_directions() {
     let files = Certificates::generate();
     let secure = serving(files.path("server.pem"), files.path("server.key"));
-    assert_unreached(&call_with(Client::builder(), &secure).await, "--tls");
-    assert_unreached(&call_with(Client::builder().insecure(true), &Echo::healthy()).await, "--plaintext");
+    assert_hinted(&call_with(Client::builder(), &secure).await, Hint::UseTls);
+    assert_hinted(&call_with(Client::builder().insecure(true), &Echo::healthy()).await, Hint::UsePlaintext);
 }
 
 #[tokio::test]
@@ -40,9 +40,9 @@ async fn a_certificate_needs_a_trusted_authority_and_the_right_name() {
     assert_ok(&call_with(trusting(), &server).await);
     assert_ok(&call_with(trusting().server_name("server.test"), &server).await);
     assert_ok(&call_with(Client::builder().insecure(true), &server).await);
-    assert_unreached(&call_with(trusting().server_name("other.test"), &server).await, "--servername");
-    assert_unreached(&call_with(Client::builder().tls(true), &server).await, "--cacert");
-    assert_unreached(&call_with(Client::builder().ca_file(others.path("ca.pem")), &server).await, "--cacert");
+    assert_hinted(&call_with(trusting().server_name("other.test"), &server).await, Hint::GiveServerName);
+    assert_hinted(&call_with(Client::builder().tls(true), &server).await, Hint::GiveCaCertificate);
+    assert_hinted(&call_with(Client::builder().ca_file(others.path("ca.pem")), &server).await, Hint::GiveCaCertificate);
 }
 
 #[tokio::test]
@@ -52,9 +52,9 @@ async fn a_self_signed_certificate_can_be_its_own_authority() {
     let [(server, certificate), (impostor, _)] = folders.each_ref().map(|folder| self_signed(folder, names));
     let trusting = || Client::builder().ca_file(&certificate);
     assert_ok(&call_with(trusting().server_name("app.test"), &server).await);
-    assert_unreached(&call_with(trusting(), &server).await, "--servername");
-    assert_unreached(&call_with(trusting().server_name("ignored.test"), &server).await, "--servername");
-    assert_unreached(&call_with(trusting().server_name("app.test"), &impostor).await, "--cacert");
+    assert_hinted(&call_with(trusting(), &server).await, Hint::GiveServerName);
+    assert_hinted(&call_with(trusting().server_name("ignored.test"), &server).await, Hint::GiveServerName);
+    assert_hinted(&call_with(trusting().server_name("app.test"), &impostor).await, Hint::GiveCaCertificate);
 }
 
 #[tokio::test]
@@ -65,19 +65,19 @@ async fn a_self_signed_certificate_may_have_only_a_common_name() {
     assert_ok(&call(&client, format!("localhost:{}", server.port())).await);
     for name in ["local", "other.test"] {
         let builder = Client::builder().ca_file(&certificate).server_name(name);
-        assert_unreached(&call_with(builder, &server).await, "--servername");
+        assert_hinted(&call_with(builder, &server).await, Hint::GiveServerName);
     }
 }
 
 #[tokio::test]
 async fn a_server_need_not_negotiate_alpn() {
     let files = Certificates::generate();
-    for (protocols, hint) in [(vec![], None), (vec![b"http/1.1".to_vec()], Some("--protocol grpc-web"))] {
+    for (protocols, hint) in [(vec![], None), (vec![b"http/1.1".to_vec()], Some(Hint::UseGrpcWeb))] {
         let mut tls = echo::tls(&files.path("server.pem"), &files.path("server.key"));
         tls.alpn_protocols = protocols;
         let server = Echo::start(Behaviour { tls: Some(tls), ..Behaviour::default() });
         let outcome = call_with(Client::builder().ca_file(files.path("ca.pem")), &server).await;
-        hint.map_or_else(|| assert_ok(&outcome), |hint| assert_unreached(&outcome, hint));
+        hint.map_or_else(|| assert_ok(&outcome), |hint| assert_hinted(&outcome, hint));
     }
 }
 
@@ -90,7 +90,7 @@ async fn each_ip_checks_the_certificate_against_the_name() {
     let resolver = |_| async { Ok(vec![Ipv4Addr::new(127, 0, 0, 2).into()]) };
     let client = Client::builder().ca_file(files.path("ca.pem")).resolver(resolver).build().unwrap();
     assert_ok(&call(&client, &client.each_ip([format!("server.test:{}", server.port())]).await[0]).await);
-    assert_unreached(&call(&client, server.address()).await, "--servername");
+    assert_hinted(&call(&client, server.address()).await, Hint::GiveServerName);
 }
 
 #[tokio::test]

@@ -161,7 +161,9 @@ impl Server {
             }
             Code::Unimplemented => Err(Status::new(Code::Unimplemented, format!("{address} has no server reflection"))
                 .with_hint(Hint::GiveSchema)),
-            code => Err(Status::new(code, format!("cannot get the schema from {address}: {}", status.message()))),
+            code => Err(Status::new(code, status.message())
+                .with_hint(status.hint())
+                .within(format_args!("cannot get the schema from {address}"))),
         })
     }
 }

@@ -63,7 +63,8 @@ fn tls_and_mutual_tls_work_and_mismatches_name_their_cause() {
     let certificates = Certificates::generate();
     let servers = [EtcdTls::Off, EtcdTls::Server(&certificates), EtcdTls::Mutual(&certificates)].map(Etcd::start_with);
     let [plain, tls, mutual] = servers.each_ref().map(|server| server.address.as_str());
-    let shell = Shell::new().with("C", certificates.path(""));
+    let others = Certificates::generate();
+    let shell = Shell::new().with("C", certificates.path("")).with("OTHER", others.path(""));
     let status = |address, flags| {
         shell.run(&format!("allcall call {address} etcdserverpb.Maintenance/Status --proto $ETCD {flags}"))
     };
@@ -76,7 +77,8 @@ fn tls_and_mutual_tls_work_and_mismatches_name_their_cause() {
         (tls, "--tls", "--cacert"),
         (tls, "--cacert $C/ca.pem --servername other.test", "--servername"),
         (plain, "--insecure", "--plaintext"),
-        (mutual, "--cacert $C/ca.pem", "--cert"),
+        (mutual, "--cacert $C/ca.pem", "give one with --cert and --key"),
+        (mutual, "--cacert $C/ca.pem --cert $OTHER/client.pem --key $OTHER/client.key", "(--cert)"),
     ] {
         let row = status(address, flags).exits(1).rows().remove(0);
         assert!(row["status"] == "UNAVAILABLE" && row["message"].as_str().unwrap().contains(hint), "{flags}: {row}");

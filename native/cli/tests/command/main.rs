@@ -1,6 +1,7 @@
 //! The `allcall` command, run as a user runs it.
 #![cfg(unix)]
 
+mod advice;
 mod arguments;
 mod connections;
 mod demo;

@@ -1,7 +1,7 @@
 //! Dialling, reuse and resending, which must not depend on the protocol.
 
 use crate::subject;
-use allcall::{Call, Client, ClientBuilder, Code, Event, Outcome};
+use allcall::{Call, Client, ClientBuilder, Code, Event, Hint, Outcome};
 use allcall_conformance::Carrier::{H2, Hyper, Tonic};
 use allcall_conformance::METHOD;
 use allcall_conformance::server::{self, Server};
@@ -77,7 +77,7 @@ async fn a_silent_listener_fails_at_the_connect_limit() {
         let client = speaking(protocol).insecure(true).connect_timeout(Duration::from_millis(100)).build().unwrap();
         let outcome = client.call(hello(format!("{scheme}://{}", listener.local_addr().unwrap()))).await;
         assert_eq!((outcome.code(), outcome.sent), (Code::Unavailable, false), "{protocol}");
-        assert!(outcome.message().contains("--connect-timeout"), "{outcome:?}");
+        assert_eq!(outcome.result.unwrap_err().hint(), Some(Hint::RaiseConnectTimeout), "{protocol}");
     }
 }
 
@@ -184,14 +184,19 @@ async fn tls_works_and_its_faults_name_their_cure() {
         let trusting = speaking(protocol).ca_file(files.path("ca.pem")).build().unwrap();
         let doubting = speaking(protocol).ca_file(files.path("client.pem")).build().unwrap();
         assert_all_ok(&trusting.gather(vec![hello(secure.address()); 20]).await);
-        for (client, address, cure) in [
-            (&doubting, secure.address().to_string(), "--cacert"),
-            (&trusting, plain.address().to_string(), "--plaintext"),
-            (&trusting, format!("http://{}", secure.address()), "--tls"),
-            (&trusting, dead_address(), "refused"),
+        let use_tls = if protocol == "grpc-web" { Hint::UseTlsOrGrpc } else { Hint::UseTls };
+        for (client, address, cause, hint) in [
+            (&doubting, secure.address().to_string(), "trusted authority", Some(Hint::GiveCaCertificate)),
+            (&trusting, plain.address().to_string(), "may not use TLS", Some(Hint::UsePlaintext)),
+            (&trusting, format!("http://{}", secure.address()), "", Some(use_tls)),
+            (&trusting, dead_address(), "refused", None),
         ] {
             let outcome = client.call(hello(address)).await;
-            assert!(outcome.code() == Code::Unavailable && outcome.message().contains(cure), "{protocol}: {outcome:?}");
+            assert!(
+                outcome.code() == Code::Unavailable && outcome.message().contains(cause),
+                "{protocol}: {outcome:?}"
+            );
+            assert_eq!(outcome.result.unwrap_err().hint(), hint, "{protocol}");
         }
     }
 }
@@ -239,10 +244,10 @@ async fn streams_that_fill_a_connection_do_not_shut_out_other_calls() {
 #[tokio::test]
 async fn the_wrong_protocol_is_named() {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-    for (protocol, answer, cure) in [
-        ("grpc", &b"HTTP/1.1 400 Bad Request\r\n\r\n"[..], "--protocol grpc-web"),
-        ("grpc-tonic", b"HTTP/1.1 400 Bad Request\r\n\r\n", "--protocol grpc-web"),
-        ("grpc-web", b"\0\0\0\x04\0\0\0\0\0", "--protocol grpc"),
+    for (protocol, answer, hint) in [
+        ("grpc", &b"HTTP/1.1 400 Bad Request\r\n\r\n"[..], Hint::UseGrpcWeb),
+        ("grpc-tonic", b"HTTP/1.1 400 Bad Request\r\n\r\n", Hint::UseGrpcWeb),
+        ("grpc-web", b"\0\0\0\x04\0\0\0\0\0", Hint::UseTlsOrGrpc),
     ] {
         let serve = async {
             let (mut socket, _) = listener.accept().await.unwrap();
@@ -252,6 +257,7 @@ async fn the_wrong_protocol_is_named() {
         };
         let client = speaking(protocol).build().unwrap();
         let (outcome, _socket) = tokio::join!(client.call(hello(listener.local_addr().unwrap())), serve);
-        assert!(outcome.code() == Code::Unavailable && outcome.message().contains(cure), "{protocol}: {outcome:?}");
+        let status = outcome.result.unwrap_err();
+        assert_eq!((status.code(), status.hint()), (Code::Unavailable, Some(hint)), "{protocol}: {status}");
     }
 }

@@ -89,5 +89,7 @@ async fn grpc_tonic_reaches_etcd_with_mutual_tls() {
     let anonymous = || Client::builder().protocol("grpc-tonic").ca_file(files.path("ca.pem"));
     let client = anonymous().identity_files(files.path("client.pem"), files.path("client.key")).build().unwrap();
     exercise(&client, &etcd.address).await;
-    assert_unavailable(&anonymous().build().unwrap().call(Call::new(&etcd.address, PUT, "")).await, "--cert");
+    let outcome = anonymous().build().unwrap().call(Call::new(&etcd.address, PUT, "")).await;
+    assert_unavailable(&outcome, "client certificate");
+    assert_eq!(outcome.result.unwrap_err().hint(), Some(allcall::Hint::GiveIdentity));
 }

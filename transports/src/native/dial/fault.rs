@@ -2,15 +2,10 @@
 
 use super::{Dialer, tls};
 use allcall_core::transport::Endpoint;
-use allcall_core::{Code, Status};
+use allcall_core::{Code, Hint, Status};
 use rustls::{AlertDescription as Alert, CertificateError};
 use std::io::{self, ErrorKind};
 use std::net::SocketAddr;
-
-const TRY_PLAINTEXT: &str = "it may not use TLS: try --plaintext, or an http:// address";
-const TRY_TLS: &str = "it may expect TLS: try --tls, or an https:// address";
-const TRY_IDENTITY: &str = "give one with --cert and --key";
-const TRY_WEB: &str = "if it is a gRPC-Web proxy, try --protocol grpc-web";
 
 /// The part of a dial that was under way.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -33,13 +28,12 @@ pub(in crate::native) struct Fault {
 impl Fault {
     /// The error for a server whose first bytes are not HTTP/2's settings.
     pub(in crate::native) fn not_http2(start: &[u8]) -> io::Error {
-        let cause = match start {
+        io::Error::other(match start {
             // The header of a TLS record that holds an alert or a handshake.
-            [0x15 | 0x16, 0x03, ..] => format!("the server answered in TLS, so {TRY_TLS}"),
-            [b'H', b'T', b'T', b'P', ..] => format!("the server speaks HTTP/1, and gRPC needs HTTP/2; {TRY_WEB}"),
-            _ => "the server does not speak HTTP/2; check the port".to_owned(),
-        };
-        io::Error::other(cause)
+            [0x15 | 0x16, 0x03, ..] => cause("the server answered in TLS, so it may expect TLS", Hint::UseTls),
+            [b'H', b'T', b'T', b'P', ..] => cause("the server speaks HTTP/1, and gRPC needs HTTP/2", Hint::UseGrpcWeb),
+            _ => cause("the server does not speak HTTP/2; check the port", None),
+        })
     }
 
     /// Whether the process or the system has no file descriptor left.
@@ -66,13 +60,17 @@ impl Dialer {
                     Step::Securing => "the TLS handshake",
                     Step::Greeting => "the server's HTTP/2 settings",
                 };
-                format!("timed out after {:?} waiting for {awaited} (--connect-timeout)", self.connect_timeout())
+                let limit = self.connect_timeout();
+                cause(format!("timed out after {limit:?} waiting for {awaited}"), Hint::RaiseConnectTimeout)
             }
         };
-        Status::new(Code::Unavailable, format!("cannot connect to {server}: {cause}"))
+        cause.within(format_args!("cannot connect to {server}"))
     }
 
-    fn cause(&self, endpoint: &Endpoint, step: Step, error: &io::Error) -> String {
+    fn cause(&self, endpoint: &Endpoint, step: Step, error: &io::Error) -> Status {
+        if let Some(worded) = error.get_ref().and_then(|inner| inner.downcast_ref::<Status>()) {
+            return cause(worded.message(), worded.hint());
+        }
         if let Some(error) = error.get_ref().and_then(|inner| inner.downcast_ref()) {
             return self.tls_cause(step, error);
         }
@@ -83,36 +81,40 @@ impl Dialer {
                 | ErrorKind::ConnectionAborted
                 | ErrorKind::BrokenPipe
         );
-        let identity_hint = match self.options.identity {
-            None => format!("it may require a client certificate: {TRY_IDENTITY}"),
-            Some(_) => "it may not accept the client certificate (--cert)".to_owned(),
-        };
         match step {
-            Step::Resolving => format!("the name does not resolve: {error}"),
-            Step::Securing if hung_up => format!("the server hung up during the TLS handshake; {TRY_PLAINTEXT}"),
-            Step::Greeting if hung_up && self.uses_tls(endpoint) => {
-                format!("the server hung up after the TLS handshake; {identity_hint}")
+            Step::Resolving => cause(format!("the name does not resolve: {error}"), None),
+            Step::Securing if hung_up => {
+                cause("the server hung up during the TLS handshake, so it may not use TLS", Hint::UsePlaintext)
             }
-            Step::Greeting if hung_up => format!("the server hung up before HTTP/2 began; {TRY_TLS}"),
-            _ => error.to_string(),
+            Step::Greeting if hung_up && self.uses_tls(endpoint) => {
+                let guess = match self.options.identity {
+                    None => cause("it may require a client certificate", Hint::GiveIdentity),
+                    Some(_) => cause("it may not accept the client certificate", Hint::CheckIdentity),
+                };
+                guess.within("the server hung up after the TLS handshake")
+            }
+            Step::Greeting if hung_up => {
+                cause("the server hung up before HTTP/2 began, so it may expect TLS", Hint::UseTls)
+            }
+            _ => cause(error.to_string(), None),
         }
     }
 
-    fn tls_cause(&self, step: Step, error: &rustls::Error) -> String {
+    fn tls_cause(&self, step: Step, error: &rustls::Error) -> Status {
         use rustls::Error::{AlertReceived, InvalidCertificate, InvalidMessage};
         let has_identity = self.options.identity.is_some();
         match error {
             InvalidMessage(_) if step == Step::Securing => {
-                format!("the server's answer is not TLS, so {TRY_PLAINTEXT}")
+                cause("the server's answer is not TLS, so it may not use TLS", Hint::UsePlaintext)
             }
-            InvalidCertificate(error) => format!("{}, or skip the check with --insecure", certificate_cause(error)),
-            AlertReceived(Alert::NoApplicationProtocol) => format!("the server does not offer HTTP/2; {TRY_WEB}"),
+            InvalidCertificate(error) => certificate_cause(error),
+            AlertReceived(Alert::NoApplicationProtocol) => cause("the server does not offer HTTP/2", Hint::UseGrpcWeb),
             AlertReceived(Alert::CertificateRequired | Alert::BadCertificate) if !has_identity => {
-                format!("the server requires a client certificate; {TRY_IDENTITY}")
+                cause("the server requires a client certificate", Hint::GiveIdentity)
             }
             // Under TLS 1.2, OpenSSL says no more than this about a missing certificate.
             AlertReceived(Alert::HandshakeFailure) if !has_identity => {
-                format!("the server refused the TLS handshake; if it requires a client certificate, {TRY_IDENTITY}")
+                cause("the server refused the TLS handshake, and may require a client certificate", Hint::GiveIdentity)
             }
             AlertReceived(
                 alert @ (Alert::CertificateRequired
@@ -123,21 +125,28 @@ impl Dialer {
                 | Alert::CertificateUnknown
                 | Alert::UnsupportedCertificate
                 | Alert::DecryptError),
-            ) if has_identity => format!("the server refused the client certificate given by --cert ({alert:?})"),
-            _ => format!("TLS failed: {error}"),
+            ) if has_identity => {
+                cause(format!("the server refused the client certificate with {alert:?}"), Hint::CheckIdentity)
+            }
+            _ => cause(format!("TLS failed: {error}"), None),
         }
     }
 }
 
-fn certificate_cause(error: &CertificateError) -> String {
+fn certificate_cause(error: &CertificateError) -> Status {
     match error {
         // An authority of the same name but another key gives a bad signature.
         _ if tls::is_untrusted(error) || *error == CertificateError::BadSignature => {
-            "the server's certificate is not from a trusted authority; give the authority's with --cacert".to_owned()
+            cause("the server's certificate is not from a trusted authority", Hint::GiveCaCertificate)
         }
         CertificateError::NotValidForName | CertificateError::NotValidForNameContext { .. } => {
-            format!("the server's {error}; give a name that it has with --servername")
+            cause(format!("the server's {error}"), Hint::GiveServerName)
         }
-        _ => format!("the server's certificate is not valid ({error}); have it replaced"),
+        _ => cause(format!("the server's certificate is not valid ({error})"), Hint::ReplaceCertificate),
     }
+}
+
+/// Why a server was not reached, and what may mend that.
+pub(super) fn cause(message: impl Into<String>, hint: impl Into<Option<Hint>>) -> Status {
+    Status::new(Code::Unavailable, message).with_hint(hint)
 }

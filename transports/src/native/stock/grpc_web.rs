@@ -6,7 +6,7 @@ use crate::native::{Alpn, Dialer, lock};
 use crate::service::{self, Exchange, ServiceBody};
 use allcall_core::transport::{Attempt, Endpoint, Failure, Progress, Replies, Reply, Stage, async_trait};
 use allcall_core::wire::{Part, Protocol, Response};
-use allcall_core::{Bytes, Code, Status, Transport};
+use allcall_core::{Bytes, Code, Hint, Status, Transport};
 use http::{HeaderMap, HeaderValue, header};
 use http_body_util::Full;
 use hyper::body::Incoming;
@@ -88,8 +88,8 @@ fn no_response(error: &hyper::Error) -> Status {
     if !error.is_parse() {
         return broken_connection(error);
     }
-    let hint = "it may expect TLS (--tls), or only speak gRPC (--protocol grpc)";
-    Status::new(Code::Unavailable, format!("the server's answer is not HTTP/1.1 ({}); {hint}", root_cause(error)))
+    let message = format!("the server's answer is not HTTP/1.1 ({})", root_cause(error));
+    Status::new(Code::Unavailable, message).with_hint(Hint::UseTlsOrGrpc)
 }
 
 struct Http1 {

@@ -9,7 +9,7 @@ pub(super) use verifier::is_untrusted;
 
 use super::DialOptions;
 use super::socket::{Duplex, Plain};
-use allcall_core::Status;
+use allcall_core::{Hint, Status};
 use rustls::crypto::CryptoProvider;
 use rustls::pki_types::ServerName;
 use rustls::sign::{CertifiedKey, SingleCertAndKey};
@@ -54,8 +54,7 @@ impl Connector {
             config.alpn_protocols = vec![protocol.into()];
             Arc::new(config)
         };
-        let server_name = options.server_name.as_deref().map(server_name).transpose();
-        let server_name = server_name.map_err(Status::invalid_argument)?;
+        let server_name = options.server_name.as_deref().map(server_name).transpose()?;
         Ok(Self { http2: offering("h2"), http1: offering("http/1.1"), server_name })
     }
 
@@ -66,9 +65,11 @@ impl Connector {
     }
 }
 
-fn server_name(name: &str) -> Result<ServerName<'static>, String> {
-    ServerName::try_from(name.trim_ascii().to_owned())
-        .map_err(|_| format!("`{name}` cannot be a TLS server name; give --servername a host or an IP, without a port"))
+fn server_name(name: &str) -> Result<ServerName<'static>, Status> {
+    ServerName::try_from(name.trim_ascii().to_owned()).map_err(|_| {
+        let message = format!("`{name}` cannot be a TLS server name, which is a host or an IP, without a port");
+        Status::invalid_argument(message).with_hint(Hint::CheckServerName)
+    })
 }
 
 fn identity(chain: &Pem, key: &Pem, provider: &CryptoProvider) -> Result<SingleCertAndKey, Status> {
