@@ -36,13 +36,14 @@ pub use prost_reflect::{self, MessageDescriptor, MethodDescriptor, ServiceDescri
 pub use template::template;
 
 use allcall_batch::support::lock;
-use allcall_batch::{Address, Dispatcher, Method, Status};
+use allcall_batch::{Address, Dispatcher, Metadata, Method, Status};
 use files::Files;
 use futures_util::FutureExt;
 use prost_reflect::DescriptorPool;
 use reflection::Reflection;
 use std::fmt;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 /// A growing set of protobuf types and services. It is cheap to clone, and clones share what they learn.
 ///
@@ -87,6 +88,17 @@ impl Schema {
     ) -> Self {
         let addresses = addresses.into_iter().map(Into::into).collect();
         Self { files: self.files.clone(), reflection: Some(Arc::new(Reflection::new(dispatcher, addresses))) }
+    }
+
+    /// The same schema, whose reflection has one call's own `headers` and, if it has one, its own `timeout`.
+    ///
+    /// The headers may be a secret between the call and its server, so with any, only `address` is asked.
+    /// Failures are remembered together with this schema's.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn for_call(&self, address: &Address, headers: Metadata, timeout: Option<Option<Duration>>) -> Self {
+        let reflection = self.reflection.as_ref().map(|batch| Arc::new(batch.for_call(address, headers, timeout)));
+        Self { reflection, ..self.clone() }
     }
 
     /// Conversions between JSON and this schema's messages.

@@ -4,7 +4,7 @@ use crate::fixture;
 use allcall_core::schema::Schema;
 use allcall_core::sim::{Script, Sim};
 use allcall_core::transport::{Attempt, Progress};
-use allcall_core::{Code, Detail, Dispatcher, Status};
+use allcall_core::{Code, Detail, Dispatcher, Metadata, Status};
 use futures_util::future::join_all;
 use prost::Message;
 use prost::encoding::bytes;
@@ -60,6 +60,29 @@ fn one_server_is_asked_once_however_many_want_to_know() {
     assert_eq!((sim.attempts().len(), sim.now_ms()), (3, 20));
     assert!(sim.attempts().iter().all(|record| record.attempt.address.as_str() == "good1"));
     assert_eq!(schema.take_warnings(), ["imports not found: `annotations.proto`; no message needs them"]);
+}
+
+#[test]
+fn calls_with_their_own_headers_share_an_outage_but_not_a_refusal_and_ask_only_their_own_server() {
+    let sim = Sim::new();
+    let dispatcher = sim.dispatcher(|attempt| match (attempt.address.as_str(), attempt.metadata.get("token")) {
+        ("dead", _) => Script::broken(Progress::NotConnected),
+        ("guarded", Some("good")) => answer(attempt),
+        _ => Script::status(Code::Unauthenticated),
+    });
+    let (schema, echo) = (Schema::new().with_reflection(&dispatcher, ["other"]), "shop.Shop/Echo".into());
+    let ask = |address: &str, token: &str| {
+        let mut headers = Metadata::new();
+        headers.append("token", token).unwrap();
+        sim.run(schema.for_call(&address.into(), headers, None).method(&echo)).err().map(|status| status.code())
+    };
+    assert!((0..100).all(|id| ask("dead", &id.to_string()) == Some(Code::Unavailable)));
+    assert_eq!(sim.attempts().len(), 1);
+    assert!((0..100).all(|_| ask("guarded", "bad") == Some(Code::Unauthenticated)));
+    // Once under each version's name.
+    assert_eq!(sim.attempts().len(), 3);
+    assert_eq!(ask("guarded", "good"), None);
+    assert!(sim.attempts().iter().all(|record| record.attempt.address.as_str() != "other"));
 }
 
 #[test]

@@ -6,7 +6,7 @@ mod server;
 use super::files::{self, Files};
 use super::suggest;
 use allcall_batch::support::lock;
-use allcall_batch::{Address, Dispatcher, Status};
+use allcall_batch::{Address, Code, Dispatcher, Metadata, Status};
 use futures_util::future::join_all;
 use futures_util::lock::Mutex as AsyncMutex;
 use race::{is_refusal, most_telling, race};
@@ -24,16 +24,21 @@ const TYPES_AT_ONCE: usize = 32;
 
 pub(super) struct Reflection {
     dispatcher: Dispatcher,
-    addresses: Vec<Address>,
-    memory: Mutex<Memory>,
+    addresses: Arc<[Address]>,
+    /// The own headers of the one call that this asks for. They are empty for a whole batch.
+    headers: Metadata,
+    /// The servers that have supplied something, which are asked first.
+    helpful: Mutex<Vec<Arc<Server>>>,
+    memory: Arc<Mutex<Memory>>,
 }
+
+/// A name, the timeout of its search, and whether that search carries a call's own headers.
+type Search = (String, Option<Option<Duration>>, bool);
 
 #[derive(Default)]
 struct Memory {
-    /// The servers that have supplied something, which are asked first.
-    helpful: Vec<Arc<Server>>,
     /// The failed searches for each name. The lock lets one search serve all who wait.
-    misses: HashMap<String, Arc<AsyncMutex<Misses>>>,
+    misses: HashMap<Search, Arc<AsyncMutex<Misses>>>,
     types_asked: HashSet<String>,
 }
 
@@ -49,10 +54,19 @@ struct Miss {
     status: Status,
     /// When to ask again.
     until: Duration,
+    /// The own headers of the call that it asked for.
+    headers: Metadata,
+}
+
+impl Miss {
+    /// A server that is down is down for every call. Any other answer may depend on the headers.
+    fn holds_for(&self, headers: &Metadata) -> bool {
+        self.headers == *headers || matches!(self.status.code(), Code::Unavailable | Code::DeadlineExceeded)
+    }
 }
 
 impl Reflection {
-    pub(super) fn new(dispatcher: &Dispatcher, addresses: Vec<Address>) -> Self {
+    pub(super) fn new(dispatcher: &Dispatcher, addresses: Arc<[Address]>) -> Self {
         let dispatcher = dispatcher.with(|batch| {
             let own = batch.for_side_calls();
             match own.get_timeout() {
@@ -60,7 +74,18 @@ impl Reflection {
                 _ => own,
             }
         });
-        Self { dispatcher, addresses, memory: Mutex::default() }
+        Self { dispatcher, addresses, headers: Metadata::new(), helpful: Mutex::default(), memory: Arc::default() }
+    }
+
+    /// See [`Schema::for_call`](crate::Schema::for_call).
+    pub(super) fn for_call(&self, address: &Address, headers: Metadata, timeout: Option<Option<Duration>>) -> Self {
+        let dispatcher = match timeout {
+            Some(timeout) => self.dispatcher.with(|options| options.timeout(timeout)),
+            None => self.dispatcher.clone(),
+        };
+        let asks_batch = headers.is_empty() && !self.addresses.is_empty();
+        let addresses = if asks_batch { self.addresses.clone() } else { Arc::from([address.clone()]) };
+        Self { headers, memory: self.memory.clone(), ..Self::new(&dispatcher, addresses) }
     }
 
     pub(super) async fn services(&self) -> Result<Vec<String>, Status> {
@@ -82,16 +107,17 @@ impl Reflection {
 
     /// What came of a recent search for `symbol` that failed, if it took in all of `addresses`.
     pub(super) fn recent_failure(&self, symbol: &str, addresses: &[Address]) -> Option<Status> {
-        let misses = lock(&self.memory).misses.get(symbol)?.clone();
+        let misses = lock(&self.memory).misses.get(&self.search(symbol))?.clone();
         let misses = misses.try_lock()?;
         let last = misses.last.as_ref().filter(|last| self.dispatcher.clock().now() < last.until)?;
+        let has_failed = |server| misses.by_server.get(server).is_some_and(|miss| miss.holds_for(&self.headers));
         let mut servers = addresses.iter().flat_map(Address::replicas);
-        servers.all(|server| misses.by_server.contains_key(server)).then(|| last.status.clone())
+        (last.holds_for(&self.headers) && servers.all(has_failed)).then(|| last.status.clone())
     }
 
     /// Why this one server did not give `symbol`, when it was last asked.
     pub(super) fn failure_at(&self, symbol: &str, server: &Address) -> Option<Status> {
-        let misses = lock(&self.memory).misses.get(symbol)?.clone();
+        let misses = lock(&self.memory).misses.get(&self.search(symbol))?.clone();
         Some(misses.try_lock()?.by_server.get(server)?.status.clone())
     }
 
@@ -105,7 +131,7 @@ impl Reflection {
                 }
                 memory.types_asked.contains(name)
             });
-            memory.helpful.clone()
+            lock(&self.helpful).clone()
         };
         if servers.is_empty() {
             servers = self.servers(&self.addresses);
@@ -134,7 +160,8 @@ impl Reflection {
         let started = clock.now();
         let (mut statuses, addresses) = (Vec::new(), servers.len());
         servers.retain(|server| {
-            let miss = misses.by_server.get(&server.address).filter(|miss| started < miss.until);
+            let miss = misses.by_server.get(&server.address);
+            let miss = miss.filter(|miss| started < miss.until && miss.holds_for(&self.headers));
             statuses.extend(miss.map(|miss| miss.status.clone()));
             miss.is_none()
         });
@@ -155,15 +182,20 @@ impl Reflection {
         if misses.by_server.len() > MOST_REMEMBERED + addresses && !servers.is_empty() {
             misses.by_server.clear();
         }
+        let miss = |status, until| Miss { status, until, headers: self.headers.clone() };
         for server in &servers {
-            misses.by_server.insert(server.address.clone(), Miss { status: verdict.clone(), until: again });
+            misses.by_server.insert(server.address.clone(), miss(verdict.clone(), again));
         }
         for (index, status) in failures {
             let until = if is_refusal(&status) { Duration::MAX } else { again };
-            misses.by_server.insert(servers[index].address.clone(), Miss { status, until });
+            misses.by_server.insert(servers[index].address.clone(), miss(status, until));
         }
-        misses.last = Some(Miss { status: verdict.clone(), until: again });
+        misses.last = Some(miss(verdict.clone(), again));
         Err(verdict)
+    }
+
+    fn search(&self, symbol: &str) -> Search {
+        (symbol.to_owned(), self.dispatcher.options().get_timeout(), !self.headers.is_empty())
     }
 
     fn misses_of(&self, symbol: &str) -> Arc<AsyncMutex<Misses>> {
@@ -171,22 +203,23 @@ impl Reflection {
         if memory.misses.len() > MOST_REMEMBERED {
             memory.misses.clear();
         }
-        memory.misses.entry(symbol.to_owned()).or_default().clone()
+        memory.misses.entry(self.search(symbol)).or_default().clone()
     }
 
     /// One server for each distinct address and replica, with the helpful ones first.
     fn servers(&self, addresses: &[Address]) -> Vec<Arc<Server>> {
         let replicas = || addresses.iter().flat_map(Address::replicas);
         let mut left: HashSet<&Address> = replicas().collect();
-        let mut servers = lock(&self.memory).helpful.clone();
+        let mut servers = lock(&self.helpful).clone();
         servers.retain(|server| left.remove(&server.address));
         let fresh = replicas().filter(|address| left.remove(address));
-        servers.extend(fresh.map(|address| Arc::new(Server::new(self.dispatcher.clone(), address.clone()))));
+        let server = |address: &Address| Server::new(self.dispatcher.clone(), address.clone(), self.headers.clone());
+        servers.extend(fresh.map(server).map(Arc::new));
         servers
     }
 
     fn prefer(&self, server: &Arc<Server>) {
-        let helpful = &mut lock(&self.memory).helpful;
+        let helpful = &mut *lock(&self.helpful);
         helpful.retain(|known| known.address != server.address);
         helpful.insert(0, server.clone());
     }

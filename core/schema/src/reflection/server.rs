@@ -4,7 +4,7 @@
 
 use crate::files::{self, Files};
 use allcall_batch::support::lock;
-use allcall_batch::{Address, Call, Code, Dispatcher, Hint, Status, encode};
+use allcall_batch::{Address, Call, Code, Dispatcher, Hint, Metadata, Status, encode};
 use futures_util::future::join_all;
 use prost::Message;
 use prost_reflect::prost_types::FileDescriptorProto;
@@ -71,12 +71,14 @@ struct Refusal {
 pub(super) struct Server {
     dispatcher: Dispatcher,
     pub(super) address: Address,
+    /// They replace the dispatcher's headers of the same names.
+    headers: Metadata,
     speaks_alpha: AtomicBool,
 }
 
 impl Server {
-    pub(super) fn new(dispatcher: Dispatcher, address: Address) -> Self {
-        Self { dispatcher, address, speaks_alpha: AtomicBool::new(false) }
+    pub(super) fn new(dispatcher: Dispatcher, address: Address, headers: Metadata) -> Self {
+        Self { dispatcher, address, headers, speaks_alpha: AtomicBool::new(false) }
     }
 
     pub(super) async fn services(&self) -> Result<Vec<String>, Status> {
@@ -139,7 +141,7 @@ impl Server {
 
     async fn ask(&self, question: Question) -> Result<Answer, Status> {
         let request = encode(&question);
-        let call = |method| self.call(Call::new(&self.address, method, request.clone()));
+        let call = |method| self.call(Call::new(&self.address, method, request.clone()).metadata(self.headers.clone()));
         let speaks_alpha = self.speaks_alpha.load(Ordering::Relaxed);
         let mut result = call(if speaks_alpha { V1_ALPHA } else { V1 }).await;
 
