@@ -43,6 +43,10 @@ pub enum Hint {
     /// A `bytes` field is not base64, and may be meant as text: `BytesAs::Text`.
     BytesAsText,
 
+    // Graphs.
+    /// An input of an op needs the dtype of this name: `Builder::op` with `Cast`.
+    CastTo(&'static str),
+
     // Reading rows.
     /// A number could have either decimal mark: `CellOptions::decimal_mark`.
     ChooseDecimalMark,

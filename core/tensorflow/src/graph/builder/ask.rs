@@ -1,7 +1,10 @@
 //! The builder's one step for calls: encode the fields, call, and decode the fields.
 
 use super::{Attr, Builder, Value};
-use crate::{graph::ops::Field, tensor::invalid};
+use crate::{
+    graph::ops::Field,
+    tensor::{DataType, invalid},
+};
 use allcall_batch::Status;
 use prost::Message;
 use prost_types::{FileDescriptorProto, FileDescriptorSet};
@@ -83,7 +86,8 @@ impl Builder {
     pub fn call(&mut self, ask: Ask) -> Result<Answer, Status> {
         let path = ask.method.trim_start_matches('/');
         let (request_type, response_type) = self.message_types(path)?;
-        let addresses = self.flat(ask.addresses)?;
+        let addresses = self.typed(ask.addresses, DataType::String).map_err(|status| status.within("the addresses"))?;
+        let addresses = self.flat(addresses)?;
         let (batch, requests) = self.requests(&request_type, &ask.sent, addresses)?;
         let addresses = self.apply("BroadcastTo", &[addresses, batch])?;
         let inputs = [addresses, self.constant(&*format!("/{path}")), requests];
@@ -162,7 +166,9 @@ impl Builder {
 
     /// A number may fill a field of a wider integer type or of a float type.
     fn converted(&mut self, value: Value, field: &Field) -> Result<Value, Status> {
-        let (from, to) = (self.dtype(value)?, field.dtype());
+        let to = field.dtype();
+        let value = self.typed(value, to).map_err(|status| status.within(format_args!("field `{}`", field.name)))?;
+        let from = self.dtype(value)?;
         if from == to {
             Ok(value)
         } else if (from.is_integer() && to.is_integer() && from.size() <= to.size())

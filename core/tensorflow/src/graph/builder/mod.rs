@@ -1,6 +1,7 @@
 //! Building a graph step by step, with no need to know TensorFlow.
 
 mod ask;
+mod untyped;
 
 pub use ask::{Answer, Ask};
 
@@ -15,9 +16,10 @@ use super::{
     },
 };
 use crate::tensor::{DataType, Tensor, invalid};
-use allcall_batch::{Bytes, Status};
+use allcall_batch::{Bytes, Hint, Status};
 use prost::Message;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 
 /// A tensor in a graph that is being built. It means something only to the builder that gave it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -105,6 +107,8 @@ pub struct Builder {
     ends: Vec<String>,
     /// How each value is spelled as an input, and its type.
     values: Vec<(String, DataType)>,
+    /// The JSON of each value that is from [`Builder::numbers`], by its id.
+    untyped: BTreeMap<u32, String>,
 }
 
 impl Builder {
@@ -238,8 +242,10 @@ impl Builder {
         if self.names.contains(&name) {
             return Err(invalid!("the name `{name}` is already in use"));
         }
-        let signature = builtin_signature(op).or_else(|| Some(self.ops.get(op)?.signature()));
+        let ops = self.ops.clone();
+        let signature = builtin_signature(op).or_else(|| Some(ops.get(op)?.signature()));
         let signature = signature.ok_or_else(|| invalid!("there is no op `{op}`"))?;
+        let inputs = self.typed_inputs(signature, inputs, attrs)?;
         let inputs = inputs.iter().map(|&value| self.lookup(value).cloned()).collect::<Result<Vec<_>, _>>()?;
         let (input, dtypes): (Vec<_>, Vec<_>) = inputs.into_iter().unzip();
         let attrs = inferred(signature, &dtypes).into_iter().chain(attrs.iter().cloned());
@@ -249,10 +255,13 @@ impl Builder {
         if let Some((index, (given, wanted))) =
             dtypes.iter().zip(node.input_types()).enumerate().find(|(_, (a, b))| a != b)
         {
-            return Err(invalid!("input {index} of {op} must be {wanted}, but is {given}"));
+            let mismatch = invalid!("input {index} of {op} must be {wanted}, but is {given}");
+            return Err(mismatch.with_hint(Hint::CastTo(wanted.name())));
         }
         let outputs = node.output_types().to_vec();
-        self.ends.extend(is_end.then(|| def.name.clone()));
+        if is_end {
+            self.ends.push(def.name.clone());
+        }
         Ok(self.push(def, &outputs))
     }
 
@@ -265,17 +274,28 @@ impl Builder {
     }
 }
 
-/// The attributes that the inputs decide. Where an op has several lists, they are equally long.
-fn inferred<'a>(signature: &'a Signature, mut dtypes: &[DataType]) -> Vec<(&'a str, Attr)> {
+/// Each argument of an op, with the positions of its inputs among `count`. Where an op has several lists, they are
+/// equally long.
+fn arguments(signature: &Signature, count: usize) -> impl Iterator<Item = (&ArgDef, Range<usize>)> {
     let args = &signature.def().input_arg;
     let is_list = |arg: &ArgDef| !arg.number_attr.is_empty() || !arg.type_list_attr.is_empty();
     let lists = args.iter().filter(|arg| is_list(arg)).count();
-    let length = dtypes.len().saturating_sub(args.len() - lists) / lists.max(1);
+    let length = count.saturating_sub(args.len() - lists) / lists.max(1);
+    let mut end = 0;
+    args.iter().map_while(move |arg| {
+        let start = end;
+        end += if is_list(arg) { length } else { 1 };
+        (end <= count).then_some((arg, start..end))
+    })
+}
+
+/// The attributes that the inputs decide.
+fn inferred<'a>(signature: &'a Signature, dtypes: &[DataType]) -> Vec<(&'a str, Attr)> {
     let mut attrs = Vec::new();
-    for arg in args {
-        let Some(own) = dtypes.split_off(..if is_list(arg) { length } else { 1 }) else { break };
+    for (arg, positions) in arguments(signature, dtypes.len()) {
+        let own = &dtypes[positions];
         attrs.extend(own.first().map(|&dtype| (&*arg.type_attr, Attr::Type(dtype))));
-        attrs.push((&arg.number_attr, Attr::Int(length as i64)));
+        attrs.push((&arg.number_attr, Attr::Int(own.len() as i64)));
         attrs.push((&arg.type_list_attr, Attr::Types(own.to_vec())));
     }
     attrs.retain(|(name, _)| !name.is_empty());
