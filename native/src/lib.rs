@@ -27,6 +27,7 @@
 //! | handle outcomes as they come, in bounded memory | [`scatter`](Dispatcher::scatter) |
 //! | read many server streams at once | [`streams`](Dispatcher::streams) |
 //! | set limits, timeouts, retries, hedging or a quorum | [`Client::with`] and [`Options`] |
+//! | test your code against scripted servers | `allcall::sim`, with the feature `sim` |
 //! | set up TLS, or add a protocol | [`Client::builder`] |
 //!
 //! Requests and responses are encoded messages. With prost:
@@ -58,6 +59,31 @@ pub use allcall_client::{Client, ClientBuilder};
 pub use allcall_core::graph;
 #[cfg(feature = "schema")]
 pub use allcall_core::schema;
+/// ```
+/// use allcall::sim::{Script, Sim};
+/// use allcall::{Batch, Client, Code, Status};
+///
+/// // The code under test.
+/// async fn healthy(client: &Client, servers: Vec<&str>) -> Result<Vec<String>, Status> {
+///     let batch = Batch::new(servers, "grpc.health.v1.Health/Check", "")?;
+///     let outcomes = client.gather(batch).await.into_iter();
+///     Ok(outcomes.filter(|outcome| outcome.is_ok()).map(|outcome| outcome.address.to_string()).collect())
+/// }
+///
+/// let sim = Sim::new();
+/// let client = Client::from(sim.dispatcher(|attempt| match attempt.address.as_str() {
+///     "frozen:443" => Script::hang(),
+///     "broken:443" => Script::status(Code::Internal),
+///     _ => Script::reply("").after(20),
+/// }));
+/// assert_eq!(sim.run(healthy(&client, vec!["frozen:443", "good:443", "broken:443"]))?, ["good:443"]);
+/// // The frozen server's call timed out, though the test took no real time.
+/// assert_eq!((sim.now_ms(), sim.attempts().len()), (30_000, 3));
+/// # Ok::<(), Status>(())
+/// ```
+#[cfg(feature = "sim")]
+#[doc(inline)]
+pub use allcall_core::sim;
 #[cfg(any(feature = "graph", feature = "xla"))]
 pub use allcall_core::tensor;
 #[cfg(feature = "xla")]

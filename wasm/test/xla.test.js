@@ -58,7 +58,7 @@ function run(to, name, values) {
 }
 
 function usage() {
-  const schema = ["--proto", join(ROOT, "core/proto/xla.proto"), "--default-values"];
+  const schema = ["--proto", join(ROOT, "core/tensorflow/proto/xla.proto"), "--default-values"];
   return JSON.parse(execFileSync(COMMAND, ["call", bridge, "xla.Bridge/GetUsage", ...schema])).response;
 }
 

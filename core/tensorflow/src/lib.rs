@@ -5,7 +5,7 @@
 #[cfg(feature = "graph")]
 pub mod graph;
 #[cfg(any(feature = "graph", feature = "xla"))]
-mod nested;
+mod message_walk;
 pub mod tensor;
 #[cfg(feature = "xla")]
 pub mod xla;

@@ -141,3 +141,24 @@ fn a_transport_that_cannot_stream_requests_sends_none() {
     }
     assert!(sim.attempts().is_empty());
 }
+
+#[test]
+fn a_scripted_server_records_streamed_requests_and_replies_after_the_last() {
+    use allcall_core::sim::Script;
+
+    let sim = Sim::new();
+    let dispatcher = sim.dispatcher(|attempt| match attempt.previous_attempts {
+        0 => Script::status(Code::Unavailable).after(5),
+        _ => Script::reply("stored"),
+    });
+    let listed = Call::new("a", "pkg.Files/Upload", "").requests(["x", "y"]);
+    let outcome = sim.run(dispatcher.with(|options| options.retries(1)).call(listed));
+    assert_eq!(outcome.result.unwrap(), "stored");
+    assert_eq!(Vec::from_iter(sim.attempts().into_iter().map(|record| record.requests)), [["x", "y"]; 2]);
+
+    let sim = Sim::new();
+    let late = stream::once(sim.sleep(700)).map(|()| Ok("z".into()));
+    let live = Call::new("a", "pkg.Files/Upload", "").live_requests(late);
+    let outcome = sim.run(sim.dispatcher(|_| Script::reply("stored")).call(live));
+    assert_eq!((outcome.is_ok(), sim.now_ms(), &sim.attempts()[0].requests[..]), (true, 700, &["z".into()][..]));
+}

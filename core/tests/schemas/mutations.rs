@@ -1,6 +1,7 @@
 //! Damaged input is refused or read, and never panics.
 
 use crate::{Codec, shop_set};
+use allcall_core::Code;
 use allcall_core::schema::{CellOptions, Columns, Schema, template};
 use fastrand::Rng;
 use futures_util::FutureExt;
@@ -41,17 +42,31 @@ fn whatever_is_encoded_decodes_and_whatever_is_decoded_is_json() {
 #[test]
 fn a_damaged_descriptor_set_that_loads_can_be_used() {
     let (set, mut rng) = (shop_set(), Rng::with_seed(2));
-    let mut loaded = 0;
+    let (mut loaded, mut messages, mut templates_encoded) = (0, 0, 0);
     for _ in 0..400 {
         let Ok(schema) = Schema::from_descriptor_set(&mutated(&mut rng, &set)) else { continue };
         loaded += 1;
         for message in schema.pool().all_messages().filter(|message| !message.full_name().starts_with("google.")) {
             let json = schema.json().default_values(true);
-            let encoded = json.encode(&message, &template(&message)).now_or_never().unwrap().unwrap_or_default();
-            let _ = json.decode(&message, &encoded, &mut String::new()).now_or_never();
+            // Damage can leave a field without its type, which is refused. The empty message always fits.
+            let encoded = match json.encode(&message, &template(&message)).now_or_never().unwrap() {
+                Ok(encoded) => {
+                    templates_encoded += 1;
+                    encoded
+                }
+                Err(refusal) => {
+                    assert_eq!(refusal.code(), Code::InvalidArgument, "{refusal}");
+                    Default::default()
+                }
+            };
+            let mut text = String::new();
+            assert_eq!(json.decode(&message, &encoded, &mut text).now_or_never(), Some(Ok(())), "{}", message.name());
+            serde_json::from_str::<serde_json::Value>(&text).expect(&text);
+            messages += 1;
         }
     }
     assert!(loaded > 20, "{loaded}");
+    assert!(templates_encoded > messages * 9 / 10, "{templates_encoded} of {messages}");
 }
 
 #[test]

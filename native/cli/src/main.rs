@@ -1,10 +1,12 @@
 //! The `allcall` command.
+#![cfg_attr(not(feature = "tensorflow"), allow(dead_code, unused_imports, reason = "shared with those subcommands"))]
 
 mod advice;
 mod args;
 mod call;
 mod demo;
 mod exit;
+#[cfg(feature = "tensorflow")]
 mod graph;
 mod input;
 mod interrupt;
@@ -15,7 +17,9 @@ mod schema;
 mod table;
 mod terminal;
 mod whole;
+#[cfg(feature = "tensorflow")]
 mod worker;
+#[cfg(feature = "tensorflow")]
 mod xla;
 
 use allcall::Status;
@@ -45,12 +49,15 @@ enum Command {
     /// Show a method, service or type, with a request template
     Describe(schema::DescribeArgs),
     /// Run or show a graph of calls
+    #[cfg(feature = "tensorflow")]
     Graph(Box<graph::GraphArgs>),
     /// Run an XLA computation on many servers
+    #[cfg(feature = "tensorflow")]
     Xla(Box<xla::XlaArgs>),
     /// See it work on a small fleet that starts inside this process
     Demo(demo::DemoArgs),
     /// Serve as a worker in a TensorFlow cluster, running the graphs that its master sends
+    #[cfg(feature = "tensorflow")]
     Worker(Box<worker::WorkerArgs>),
     /// Print a completion script for a shell
     Completions {
@@ -65,9 +72,12 @@ impl Command {
             Self::Call(args) => args.run().await,
             Self::List(args) => args.run().await,
             Self::Describe(args) => args.run().await,
+            #[cfg(feature = "tensorflow")]
             Self::Graph(args) => args.run().await,
+            #[cfg(feature = "tensorflow")]
             Self::Xla(args) => args.run().await,
             Self::Demo(args) => args.run().await,
+            #[cfg(feature = "tensorflow")]
             Self::Worker(args) => args.run().await,
             Self::Completions { shell } => completions(shell),
         }

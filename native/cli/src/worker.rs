@@ -17,7 +17,7 @@ const MOST_PEM_MIB: u64 = 16;
 #[derive(clap::Args)]
 #[command(after_help = "The cluster, job and task default to those in the TF_CONFIG variable.\n\
     The Connection and Limits flags apply to the calls that graphs make.")]
-#[command(mut_args(|flag| hide_what_nodes_set(args::with_graph_defaults(flag))))]
+#[command(mut_args(|flag| hide_per_node_flags(args::with_graph_defaults(flag))))]
 pub(crate) struct WorkerArgs {
     /// A job and its tasks' addresses, as worker=host1:2222,host2:2222; may be repeated
     #[arg(long, value_name = "JOB=ADDRESSES")]
@@ -75,7 +75,7 @@ pub(crate) struct WorkerArgs {
 }
 
 /// Hides the flags whose settings each node of a graph has for itself.
-fn hide_what_nodes_set(flag: clap::Arg) -> clap::Arg {
+fn hide_per_node_flags(flag: clap::Arg) -> clap::Arg {
     if matches!(flag.get_id().as_str(), "protocol" | "wait_for_ready") { flag.hide(true) } else { flag }
 }
 
@@ -145,16 +145,19 @@ struct BoundArgs {
     step_expiry: Option<Duration>,
 }
 
-/// `settings`, changed by `set` if the flag was given.
-fn with<Settings, T>(settings: Settings, flag: Option<T>, set: impl FnMut(Settings, T) -> Settings) -> Settings {
-    flag.into_iter().fold(settings, set)
+/// Applies `set` to `settings` if the flag was given.
+fn with<Settings, T>(settings: Settings, flag: Option<T>, set: impl FnOnce(Settings, T) -> Settings) -> Settings {
+    match flag {
+        Some(value) => set(settings, value),
+        None => settings,
+    }
 }
 
 impl WorkerArgs {
     pub(crate) async fn run(self) -> Result<Exit, Status> {
         let worker = self.worker()?;
         self.start_logging();
-        if self.connection.sets_what_nodes_do() {
+        if self.connection.has_per_node_flags() {
             tracing::warn!("--protocol and --wait-for-ready are ignored: each Rpc node has its own");
         }
         let stop = interrupt::on_signal();
@@ -169,7 +172,7 @@ impl WorkerArgs {
             }
             let runtime = runtime.enable_all().build().map_err(|error| cannot("start", error))?;
             let served = runtime.block_on(async {
-                let server = worker.bind().await.map_err(explain)?;
+                let server = worker.bind().await.map_err(with_flag_advice)?;
                 // On a worker thread, so that a request does not have to wake the thread that blocks here.
                 tokio::spawn(server.serve(stop.cancelled())).await.map_err(|error| cannot("serve", error))?
             });
@@ -222,13 +225,14 @@ impl WorkerArgs {
             LogFormat::Text => lines.boxed(),
             LogFormat::Json => lines.json().flatten_event(true).boxed(),
         };
+        let level = self.log.unwrap_or(LevelFilter::INFO);
         // HTTP/2's own debug lines would show the headers of calls.
-        let ours = Targets::new().with_target("allcall::worker", self.log.unwrap_or(LevelFilter::INFO));
+        let ours = Targets::new().with_target("allcall_worker", level).with_target(module_path!(), level);
         tracing_subscriber::registry().with(lines).with(ours).init();
     }
 }
 
-fn explain(status: Status) -> Status {
+fn with_flag_advice(status: Status) -> Status {
     match status.code() {
         Code::FailedPrecondition => Status::invalid_argument(format!(
             "{}. Whoever reaches a worker can make it call anything, so list them with --allow, as in --allow 10.0.0.0/8:9000",
@@ -262,8 +266,10 @@ impl IdentityArgs {
         let authority = self.client_ca.as_ref().map(|path| read("--client-ca", path)).transpose()?;
         let peers = Client::builder().identity_pem(chain.clone(), key.clone());
         let peers = with(peers, authority.clone(), allcall::ClientBuilder::ca_pem).build().map_err(|error| {
-            let cause = error.message().replace("the client", "the worker's");
-            Status::invalid_argument(format!("{cause} (--tls-cert, --tls-key and --client-ca give them)"))
+            cannot(
+                "use the worker's --tls-cert, --tls-key or --client-ca to reach other tasks",
+                crate::advice::explained(&error),
+            )
         })?;
         Ok(with(worker.tls(chain, key).peer_client(peers), authority, Worker::client_ca))
     }

@@ -77,6 +77,14 @@ impl Client {
     }
 }
 
+/// A client on another dispatcher's clock, transports and options, such as those of `allcall::sim`.
+/// [`each_ip`](Client::each_ip) still asks the system's resolver.
+impl From<Dispatcher> for Client {
+    fn from(dispatcher: Dispatcher) -> Self {
+        Self { dispatcher, ..Self::new() }
+    }
+}
+
 impl Default for Client {
     fn default() -> Self {
         Self::new()

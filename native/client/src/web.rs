@@ -30,6 +30,13 @@ impl Client {
     }
 }
 
+/// A client on another dispatcher's clock, transports and options, such as those of `allcall::sim`.
+impl From<Dispatcher> for Client {
+    fn from(dispatcher: Dispatcher) -> Self {
+        Self(dispatcher)
+    }
+}
+
 impl Default for Client {
     fn default() -> Self {
         Self::new()

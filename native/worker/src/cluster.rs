@@ -41,7 +41,7 @@ impl Cluster {
 
     /// Reads the JSON of TensorFlow's `TF_CONFIG` variable. A job is a list of addresses, or a map from task to address.
     ///
-    /// As in TensorFlow, every part may be absent. It is then the [default](Self::default)'s.
+    /// As in TensorFlow, every part may be absent, and then has its value from [`default`](Self::default).
     pub fn from_tf_config(json: &str) -> Result<Self, Status> {
         let invalid = |cause: String| Status::invalid_argument(format!("TF_CONFIG is not valid: {cause}"));
         let config: Value = serde_json::from_str(json).map_err(|error| invalid(error.to_string()))?;
@@ -99,7 +99,7 @@ impl Cluster {
         Self { task, ..self }
     }
 
-    /// Where the other tasks expect this one.
+    /// This task's address in the cluster.
     pub(super) fn own_address(&self) -> Result<&Address, Status> {
         self.address(&self.job, self.task)
     }

@@ -14,10 +14,10 @@ use std::{ops::RangeInclusive, path::PathBuf, str::FromStr};
 /// | `search.internal`, `search.internal:443` | the addresses that the name resolves to at the time |
 /// | `unix:/run/app.sock` | that socket, spelled that way |
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Destination(pub(super) Kind);
+pub struct Destination(pub(super) Pattern);
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) enum Kind {
+pub(super) enum Pattern {
     Network(IpNet, RangeInclusive<u16>),
     Name(String, RangeInclusive<u16>),
     Socket(PathBuf),
@@ -36,9 +36,9 @@ impl FromStr for Destination {
     }
 }
 
-fn read(text: &str) -> Option<Kind> {
+fn read(text: &str) -> Option<Pattern> {
     if let Some(path) = text.strip_prefix("unix://").or_else(|| text.strip_prefix("unix:")) {
-        return (!path.is_empty()).then(|| Kind::Socket(path.into()));
+        return (!path.is_empty()).then(|| Pattern::Socket(path.into()));
     }
     let (host, ports) = match text.strip_prefix('[').map(|rest| rest.split_once(']')) {
         Some(Some((host, ""))) => (host, "*"),
@@ -54,13 +54,13 @@ fn read(text: &str) -> Option<Kind> {
         return None;
     }
     if let Some(network) = host.parse().ok().or_else(|| Some(host.parse::<IpAddr>().ok()?.to_canonical().into())) {
-        return Some(Kind::Network(network, ports));
+        return Some(Pattern::Network(network, ports));
     }
     // A resolver would read `10.1` as 10.0.0.1, which is hardly what was meant.
     let is_numeric =
         host.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.') && host.parse::<Ipv4Addr>().is_err();
     let is_name = !is_numeric && host.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-._".contains(&byte));
-    is_name.then(|| Kind::Name(host.to_ascii_lowercase(), ports))
+    is_name.then(|| Pattern::Name(host.to_ascii_lowercase(), ports))
 }
 
 #[cfg(test)]
@@ -69,13 +69,13 @@ mod tests {
 
     #[test]
     fn every_form_is_read() {
-        let network = |text: &str, ports| Some(Kind::Network(text.parse().unwrap(), ports));
+        let network = |text: &str, ports| Some(Pattern::Network(text.parse().unwrap(), ports));
         assert_eq!(read("10.0.0.7"), network("10.0.0.7/32", 1..=65535));
         assert_eq!(read("10.0.0.0/8:9000-9099"), network("10.0.0.0/8", 9000..=9099));
         assert_eq!(read("fd00::/8"), network("fd00::/8", 1..=65535));
         assert_eq!(read("[::ffff:10.0.0.7]:443"), network("10.0.0.7/32", 443..=443));
-        assert_eq!(read("Search.internal:*"), Some(Kind::Name("search.internal".into(), 1..=65535)));
-        assert_eq!(read("unix:///run/a.sock"), Some(Kind::Socket("/run/a.sock".into())));
+        assert_eq!(read("Search.internal:*"), Some(Pattern::Name("search.internal".into(), 1..=65535)));
+        assert_eq!(read("unix:///run/a.sock"), Some(Pattern::Socket("/run/a.sock".into())));
     }
 
     #[test]

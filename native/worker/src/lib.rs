@@ -15,18 +15,18 @@
 //! # }
 //! ```
 
+mod allowlist;
 mod cluster;
 mod destination;
-mod guard;
 mod metrics;
 mod peers;
-mod recent;
-mod reports;
+mod recent_ids;
 mod routes;
+mod run_graph;
 mod server;
 mod service;
 mod sessions;
-mod steps;
+mod stats_protos;
 
 pub use cluster::Cluster;
 pub use destination::Destination;
@@ -148,8 +148,8 @@ impl Worker {
         Self { grace, ..self }
     }
 
-    /// The service alone, for a tonic server of your own. Where that listens is then yours to guard,
-    /// and [`WorkerService::expire`] yours to call.
+    /// The service alone, for a tonic server of your own. You must then restrict who can reach it, and call
+    /// [`WorkerService::expire`] from time to time.
     ///
     /// ```
     /// # use allcall::worker::{Cluster, Worker};
@@ -164,9 +164,10 @@ impl Worker {
     pub fn into_service(self) -> Result<WorkerService, Status> {
         self.cluster.check()?;
         let (client, metrics) = (self.client.unwrap_or_default(), Arc::new(Metrics::new()));
-        let options = self.graphs.task(&self.cluster.job, self.cluster.task).around_long_ops(step_aside);
-        let peers = peers::Tasks::new(self.cluster, &self.peer_client.unwrap_or_default(), self.max_message_bytes);
-        let options = options.peers(Arc::new(peers)).protocols(guard::protocols(&client, self.allowed, &metrics));
+        let options = self.graphs.task(&self.cluster.job, self.cluster.task).around_long_ops(run_long_op);
+        let peers =
+            peers::ClusterPeers::new(self.cluster, &self.peer_client.unwrap_or_default(), self.max_message_bytes);
+        let options = options.peers(Arc::new(peers)).protocols(allowlist::protocols(&client, self.allowed, &metrics));
         Ok(WorkerService(Arc::new(service::State {
             graphs: GraphManager::new(&client, options),
             sessions: Mutex::new(Sessions::new(self.max_sessions)),
@@ -205,7 +206,8 @@ impl Worker {
             return Err(Status::new(Code::FailedPrecondition, message));
         }
         let listener = listen(&address, &candidates).await?;
-        // Debian gives a host's own name the address 127.0.1.1, and a master would wait for ever.
+        // Debian gives a host's own name the address 127.0.1.1. A master on another host would then wait for this
+        // worker for ever.
         let is_meant = address.parse::<SocketAddr>().is_ok() || address.contains("localhost");
         if !is_meant && listener.local_addr().is_ok_and(|socket| socket.ip().is_loopback()) {
             tracing::warn!(address, "this name resolves to loopback, which other hosts cannot reach");
@@ -224,9 +226,8 @@ impl Worker {
             (None, Some(_)) => {
                 return Err(Status::invalid_argument("checking clients needs the worker's own certificate and key"));
             }
-            (Some(identity), client_ca) => {
-                client_ca.into_iter().fold(ServerTlsConfig::new().identity(identity), ServerTlsConfig::client_ca_root)
-            }
+            (Some(identity), None) => ServerTlsConfig::new().identity(identity),
+            (Some(identity), Some(authority)) => ServerTlsConfig::new().identity(identity).client_ca_root(authority),
         };
         // Without a limit, a client that never finishes its handshake would hold its socket for ever.
         server.tls_config(tls.timeout(Duration::from_secs(20))).map_err(|error| {
@@ -236,8 +237,8 @@ impl Worker {
     }
 }
 
-/// A thread that computes may be the one that watches the sockets, so its work goes to another first.
-fn step_aside(op: &mut dyn FnMut()) {
+/// Runs a long op. Its thread may also be polling the sockets, so tokio first moves that work to another thread.
+fn run_long_op(op: &mut dyn FnMut()) {
     match Handle::try_current().map(|runtime| runtime.runtime_flavor()) {
         Ok(RuntimeFlavor::MultiThread) => tokio::task::block_in_place(op),
         _ => op(),

@@ -26,7 +26,7 @@ pub(super) struct Metrics {
     attempts: Counts<1>,
     step_time: Histogram,
     pub(super) running_steps: Gauge,
-    /// Sessions, graphs, step ids and bytes.
+    /// How many sessions, graphs, step ids and bytes the worker holds, in that order.
     held: [Gauge; 4],
 }
 

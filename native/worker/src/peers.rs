@@ -8,18 +8,19 @@ use allcall_core::tensor::{Limit, Tensor};
 use allcall_core::{Address, BoxFuture, Call, Code, Method, Status, encode};
 use std::time::{Duration, Instant};
 
-/// How long a task that cannot be reached is tried. One that has just restarted is still being backed off from.
-const PATIENCE: Duration = Duration::from_secs(5);
-const PAUSE: Duration = Duration::from_millis(50);
+/// How long to keep trying a task that cannot be reached. After a task restarts, calls to it fail until the dial's
+/// backoff ends.
+const RETRY_FOR: Duration = Duration::from_secs(5);
+const RETRY_INTERVAL: Duration = Duration::from_millis(50);
 
-pub(super) struct Tasks {
+pub(super) struct ClusterPeers {
     cluster: Cluster,
     client: Client,
     method: Method,
     max_bytes: usize,
 }
 
-impl Tasks {
+impl ClusterPeers {
     pub(super) fn new(cluster: Cluster, client: &Client, max_bytes: usize) -> Self {
         // A tensor comes when it has been computed, however long that takes.
         let client = client.with(|options| options.timeout(None).max_reply_size(max_bytes));
@@ -32,7 +33,7 @@ impl Tasks {
     }
 }
 
-impl Peers for Tasks {
+impl Peers for ClusterPeers {
     fn check(&self, device: &str) -> Result<(), Status> {
         self.address(device).map(drop)
     }
@@ -44,8 +45,8 @@ impl Peers for Tasks {
         Box::pin(async move {
             let call = call?;
             let mut outcome = client.call(call.clone()).await;
-            while !outcome.sent && outcome.code() == Code::Unavailable && began.elapsed() < PATIENCE {
-                tokio::time::sleep(PAUSE).await;
+            while !outcome.sent && outcome.code() == Code::Unavailable && began.elapsed() < RETRY_FOR {
+                tokio::time::sleep(RETRY_INTERVAL).await;
                 outcome = client.call(call.clone()).await;
             }
             match outcome.decode::<RecvTensorResponse>()? {

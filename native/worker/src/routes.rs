@@ -66,16 +66,16 @@ fn to_tonic(status: &Status) -> tonic::Status {
 }
 
 impl WorkerService {
-    fn unary<In, Out, Answer>(
+    fn unary<In, Out, Responding>(
         &self,
         name: &'static str,
         request: Request<Body>,
-        method: fn(Self, In) -> Answer,
+        method: fn(Self, In) -> Responding,
     ) -> <Self as Service<Request<Body>>>::Future
     where
         In: Message + Default + 'static,
         Out: Message + 'static,
-        Answer: Future<Output = Result<Out, Status>> + Send + 'static,
+        Responding: Future<Output = Result<Out, Status>> + Send + 'static,
     {
         let mut grpc = Grpc::new(ProstCodec::<Out, In>::default()).max_decoding_message_size(self.0.max_message_bytes);
         let handler = Handler { worker: self.clone(), name, method };
@@ -83,15 +83,15 @@ impl WorkerService {
     }
 }
 
-struct Handler<In, Answer> {
+struct Handler<In, Responding> {
     worker: WorkerService,
     name: &'static str,
-    method: fn(WorkerService, In) -> Answer,
+    method: fn(WorkerService, In) -> Responding,
 }
 
-impl<In, Out, Answer> UnaryService<In> for Handler<In, Answer>
+impl<In, Out, Responding> UnaryService<In> for Handler<In, Responding>
 where
-    Answer: Future<Output = Result<Out, Status>> + Send + 'static,
+    Responding: Future<Output = Result<Out, Status>> + Send + 'static,
 {
     type Response = Out;
     type Future = BoxFuture<'static, Result<tonic::Response<Out>, tonic::Status>>;

@@ -77,7 +77,7 @@ impl Server {
             wait_until(LINGER, || service.0.graphs.usage().steps == 0).await;
             service.0.graphs.abort_steps(&stopping());
             drop(closing);
-            // A health watch would keep its connection open for ever.
+            // Do not wait for every connection to close: a client that watches health never closes its own.
             sleep(LINGER).await;
         };
         let device = service.0.graphs.devices()[0].name.as_str();
@@ -85,7 +85,7 @@ impl Server {
         let result = tokio::select! {
             result = serving => result.map_err(|error| Status::new(Code::Internal, format!("the server failed: {error}"))),
             () = stopped => Ok(()),
-            never = upkeep(&service, metrics) => match never {},
+            never = expire_and_serve_metrics(&service, metrics) => match never {},
         };
         tracing::info!("stopped");
         result
@@ -101,7 +101,7 @@ async fn wait_until(limit: Duration, is_done: impl Fn() -> bool) {
     timeout(limit, done).await.ok();
 }
 
-async fn upkeep(service: &WorkerService, metrics: Option<TcpListener>) -> Infallible {
+async fn expire_and_serve_metrics(service: &WorkerService, metrics: Option<TcpListener>) -> Infallible {
     let mut scraping = pin!(async {
         match metrics {
             Some(listener) => metrics::serve(listener, service.clone()).await,

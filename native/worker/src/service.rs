@@ -1,9 +1,9 @@
-//! The worker's methods for sessions, graphs and tensors. Running a step is in [`super::steps`].
+//! The worker's methods for sessions, graphs and tensors. `RunGraph` is in [`super::run_graph`].
 
-use super::recent::RecentIds;
+use super::recent_ids::RecentIds;
+use super::run_graph::PartialRuns;
 use super::sessions::{SHARED, Sessions};
-use super::steps::PartialRuns;
-use super::{Metrics, lock, reports};
+use super::{Metrics, lock, stats_protos};
 use allcall_core::graph::proto::{
     CleanupAllRequest, CleanupGraphRequest, CreateWorkerSessionRequest, DeregisterGraphRequest, Device, Empty,
     GetStatusResponse, RecvTensorRequest, RecvTensorResponse, RegisterGraphRequest, RegisterGraphResponse,
@@ -34,7 +34,7 @@ pub(super) struct State {
     pub(super) stopping: AtomicBool,
 }
 
-/// A request's session only counts if the master says that it created one.
+/// The session of a request. Its handle only applies if the master says that it created that session here.
 pub(super) fn session_of(handle: &str, was_created: bool) -> &str {
     if was_created { handle } else { SHARED }
 }
@@ -68,8 +68,8 @@ impl WorkerService {
 
     pub(super) async fn create_session(&self, request: CreateWorkerSessionRequest) -> Result<Empty, Status> {
         self.check_serving()?;
-        let orphans = lock(&self.0.sessions).close_orphans(&request);
-        self.forget(&orphans, "session closed, as its master restarted");
+        let stale = lock(&self.0.sessions).close_from_before_restart(&request);
+        self.forget(&stale, "session closed, as its master restarted");
         let session = request.session_handle.clone();
         lock(&self.0.sessions).create(request)?;
         tracing::info!(session = session.as_str(), "session opened");
@@ -114,7 +114,7 @@ impl WorkerService {
             return Err(Status::new(Code::Unimplemented, message));
         }
         let graph = self.0.graphs.decode(request.graph_def)?;
-        // As in TensorFlow, placing nodes is the master's work, and is not guessed at here.
+        // As in TensorFlow, the master places the nodes, so each must already name its device in full.
         if let Some(node) =
             graph.node.iter().find(|node| !DeviceName::parse(&node.device).is_ok_and(|name| name.is_full()))
         {
@@ -156,7 +156,7 @@ impl WorkerService {
             return Err(Status::new(Code::Aborted, message));
         }
         let tensor = self.0.graphs.recv_tensor(request.step_id, &request.rendezvous_key).await?;
-        let (is_dead, send_start_micros) = (tensor.is_none(), reports::micros(reports::wall_time()));
+        let (is_dead, send_start_micros) = (tensor.is_none(), stats_protos::micros(stats_protos::wall_time()));
         Ok(RecvTensorResponse { tensor: tensor.map(|tensor| tensor.to_proto()), is_dead, send_start_micros })
     }
 
@@ -175,7 +175,7 @@ impl WorkerService {
         Ok(Empty {})
     }
 
-    /// A graph is only known within its own session.
+    /// Finds a graph by handle. Another session's graph counts as unknown.
     pub(super) fn graph_in(&self, session: &str, handle: &str) -> Result<Arc<RegisteredGraph>, Status> {
         lock(&self.0.sessions).touch(session)?;
         let graph = Some(self.0.graphs.graph(handle)?).filter(|graph| graph.session() == session);

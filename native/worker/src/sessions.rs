@@ -25,7 +25,7 @@ struct Session {
     incarnation: i64,
     variables: Variables,
     last_used: Instant,
-    /// Each running step holds a clone.
+    /// Counts the running steps, each of which holds a clone.
     steps: Arc<()>,
 }
 
@@ -38,8 +38,8 @@ impl Sessions {
         self.open.len()
     }
 
-    /// Closes the sessions that the request's master had before it restarted, and names them.
-    pub(super) fn close_orphans(&mut self, request: &CreateWorkerSessionRequest) -> Vec<String> {
+    /// Closes the sessions that the request's master had before it restarted, and returns their handles.
+    pub(super) fn close_from_before_restart(&mut self, request: &CreateWorkerSessionRequest) -> Vec<String> {
         let master = &request.master_task;
         self.close_where(|session| {
             !master.is_empty() && session.master == *master && session.incarnation != request.master_incarnation
@@ -70,7 +70,7 @@ impl Sessions {
         Ok(())
     }
 
-    /// Whether it was open.
+    /// Closes a session, and returns whether it was open.
     pub(super) fn close(&mut self, handle: &str) -> bool {
         self.open.remove(handle).is_some()
     }
@@ -94,7 +94,7 @@ impl Sessions {
         self.open.get(handle).map(|session| session.steps.clone())
     }
 
-    /// Closes the sessions that have been idle for too long, and names them.
+    /// Closes the sessions that have been idle for too long, and returns their handles.
     pub(super) fn expire(&mut self, idle: Duration) -> Vec<String> {
         for session in self.open.values_mut().filter(|session| Arc::strong_count(&session.steps) > 1) {
             session.last_used = Instant::now();

@@ -1,4 +1,4 @@
-//! A runtime on a thread of its own, so that a server really races its client.
+//! A runtime on a thread of its own, so that a test's server runs in parallel with its client.
 
 use std::thread::JoinHandle;
 use tokio::sync::oneshot;

@@ -68,13 +68,13 @@ pub struct Behaviour {
     pub max_streams: Option<u32>,
     /// Added to each order's delay.
     pub delay: Duration,
-    /// What it does to a connection that has brought this many calls.
+    /// A fault that it causes each time a connection has brought this many more calls.
     pub mishap: Option<(usize, Mishap)>,
     /// See [`tls`].
     pub tls: Option<ServerConfig>,
 }
 
-/// Something that servers do to their connections.
+/// A fault that the server causes on a connection.
 #[derive(Clone, Copy, Debug)]
 pub enum Mishap {
     /// Sends GOAWAY, and finishes its calls.

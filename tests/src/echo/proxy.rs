@@ -1,4 +1,5 @@
-//! Things that stand where a server is expected: a long link, a load balancer, a peer that is not gRPC.
+//! Listeners that put faults before a server: a slow link, a proxy that retires connections, or a peer that is not
+//! gRPC.
 
 use super::Echo;
 use super::background::{Background, adopt};
@@ -52,7 +53,8 @@ impl Proxy {
         })
     }
 
-    /// Takes `calls` on each connection and then sends one GOAWAY, as nginx does. Calls that raced it are dropped.
+    /// Forwards `calls` calls on each connection and then sends one GOAWAY, as nginx does. Later calls on that
+    /// connection are dropped.
     pub fn retiring(server: &Echo, calls: u32) -> Self {
         let (port, last_id) = (server.port(), 2 * calls - 1);
         Self::start(move |client| async move {

@@ -81,7 +81,7 @@ impl Server {
         self.tally().disconnections += 1;
     }
 
-    /// h2 writes into a pipe, so that its many small writes leave as few, as most servers' do.
+    /// Serves a connection through a buffer that gathers h2's many small writes into a few, as most real servers do.
     async fn gathering_writes(
         self: &Arc<Self>,
         socket: impl AsyncRead + AsyncWrite + Unpin,

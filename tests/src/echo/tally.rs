@@ -15,7 +15,7 @@ pub struct Tally {
     pub started: usize,
     /// Calls that have started and not ended.
     pub running: usize,
-    /// The most that ever were.
+    /// The highest that `running` has been.
     pub most_running: usize,
     /// Calls that ended before their status was sent.
     pub cancelled: usize,

@@ -1,7 +1,7 @@
 //! Replays what was recorded from TensorFlow in `fixtures/tensorflow`.
 
-mod cast;
 mod rpc_cases;
+mod servers;
 
-pub use cast::Cast;
 pub use rpc_cases::{Gathered, Input, RpcCase};
+pub use servers::RecordedServers;

@@ -1,6 +1,6 @@
 //! The recorded runs of one `Rpc` or `TryRpc` node, and the comparison with them.
 
-use super::Cast;
+use super::RecordedServers;
 use crate::servers::fixture;
 use allcall::{Bytes, Status};
 use base64::{Engine, engine::general_purpose::STANDARD};
@@ -18,7 +18,7 @@ pub struct Input {
     pub values: Vec<Bytes>,
 }
 
-/// What a node that did not fail gave.
+/// The outputs of a node that succeeded.
 pub struct Gathered {
     /// Empty for a scalar.
     pub shape: Vec<usize>,
@@ -29,14 +29,14 @@ pub struct Gathered {
 }
 
 impl RpcCase {
-    /// All 174.
+    /// Every recorded case.
     pub fn all() -> Vec<Self> {
         let file = std::fs::read(fixture("tensorflow/rpc_cases.json")).expect("the cases are there");
         let mut file: Value = serde_json::from_slice(&file).expect("the cases are JSON");
         list(&file["cases"].take()).iter().cloned().map(Self).collect()
     }
 
-    /// Such as `dead.try`.
+    /// The case's name, such as `dead.try`.
     pub fn name(&self) -> &str {
         text(&self.0["name"])
     }
@@ -71,11 +71,11 @@ impl RpcCase {
         &self.0["outcome"]
     }
 
-    /// The address, the method and the request. Call this just before the run: see [`Cast::resolve`].
-    pub fn inputs(&self, cast: &mut Cast) -> [Input; 3] {
+    /// The address, the method and the request. Call this just before the run: see [`RecordedServers::resolve`].
+    pub fn inputs(&self, servers: &mut RecordedServers) -> [Input; 3] {
         ["address", "method", "request"].map(|name| {
             let input = &self.0["inputs"][name];
-            let value = |value| if name == "request" { bytes(value) } else { cast.resolve(text(value)).into() };
+            let value = |value| if name == "request" { bytes(value) } else { servers.resolve(text(value)).into() };
             let shape = serde_json::from_value(input["shape"].clone()).expect("a shape");
             Input { shape, values: list(&input["values"]).iter().map(value).collect() }
         })
@@ -83,7 +83,7 @@ impl RpcCase {
 
     /// Awaits `run`, and returns the stable fields in which it differs from the recording.
     ///
-    /// Where the original crashed or hung by a fault of its own, the run must simply end.
+    /// Where TensorFlow crashed or hung through a bug of its own, the run only has to end.
     pub async fn differences(&self, run: impl Future<Output = Result<Gathered, Status>>) -> Vec<(String, Value)> {
         let stable = list(&self.0["stable"]);
         let waits_for_ever = self.recorded()["kind"] == "hang" && !stable.is_empty();

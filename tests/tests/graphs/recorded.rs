@@ -5,7 +5,7 @@ use allcall::graph::proto::{GraphDef, NodeDef, attr_value::Value as Attr};
 use allcall::graph::{GraphManager, GraphOptions, Registration, Run, Step};
 use allcall::tensor::{DataType, Tensor};
 use allcall::{Bytes, Call, Cancel, Client, Status};
-use allcall_tests::recorded::{Cast, Gathered, Input, RpcCase};
+use allcall_tests::recorded::{Gathered, Input, RecordedServers, RpcCase};
 use allcall_tests::servers::fixture;
 use prost::Message;
 use serde_json::Value;
@@ -23,18 +23,19 @@ async fn calls_seen(client: &Client, address: &str) -> u64 {
     client.call(Call::new(address, "probe.v1.Probe/Stats", "")).await.decode::<Counters>().unwrap().calls as u64
 }
 
-fn read_case(folder: &Path, cast: &mut Cast) -> Value {
-    serde_json::from_str(&cast.resolve(&std::fs::read_to_string(folder.join("case.json")).unwrap())).unwrap()
+fn read_case(folder: &Path, recorded_servers: &mut RecordedServers) -> Value {
+    serde_json::from_str(&recorded_servers.resolve(&std::fs::read_to_string(folder.join("case.json")).unwrap()))
+        .unwrap()
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn every_step_gives_what_tensorflow_gave_and_makes_the_same_calls() {
-    let (mut cast, client) = (Cast::start().await, Client::new());
-    let servers = ["A", "B", "C"].map(|name| (name, cast.resolve(&format!("${name}"))));
+    let (mut recorded_servers, client) = (RecordedServers::start().await, Client::new());
+    let servers = ["A", "B", "C"].map(|name| (name, recorded_servers.resolve(&format!("${name}"))));
     let (mut graphs, mut outcomes) = (0, 0);
     for folder in std::fs::read_dir(fixture("tensorflow/graphs")).unwrap() {
         let folder = folder.unwrap().path();
-        let case = read_case(&folder, &mut cast);
+        let case = read_case(&folder, &mut recorded_servers);
         let count_calls = async |step: &Value| {
             if !names(&case["ops"]).any(|op| op.ends_with("Rpc")) {
                 return;
@@ -55,8 +56,8 @@ async fn every_step_gives_what_tensorflow_gave_and_makes_the_same_calls() {
 
 #[tokio::test]
 async fn tensorflows_own_partitions_make_their_calls() {
-    let (mut cast, folder) = (Cast::start().await, fixture("tensorflow/graphs/two_devices_rpc"));
-    let case = read_case(&folder, &mut cast);
+    let (mut recorded_servers, folder) = (RecordedServers::start().await, fixture("tensorflow/graphs/two_devices_rpc"));
+    let case = read_case(&folder, &mut recorded_servers);
     let read = |part: &Value| std::fs::read(folder.join(part["file"].as_str().unwrap())).unwrap();
     let partitions: Vec<u8> = list(&case["rendezvous_partitions"]).iter().flat_map(read).collect();
     let graphs = GraphManager::new(&Client::new(), GraphOptions::new().devices(2));
@@ -120,9 +121,9 @@ async fn through_the_op(case: &RpcCase, inputs: [Input; 3]) -> Result<Gathered, 
 
 #[tokio::test(flavor = "multi_thread")]
 async fn every_recorded_call_passes_through_the_ops() {
-    let (mut cast, cases, mut wrong) = (Cast::start().await, RpcCase::all(), Vec::new());
+    let (mut recorded_servers, cases, mut wrong) = (RecordedServers::start().await, RpcCase::all(), Vec::new());
     for case in &cases {
-        let differences = case.differences(through_the_op(case, case.inputs(&mut cast))).await;
+        let differences = case.differences(through_the_op(case, case.inputs(&mut recorded_servers))).await;
         wrong.extend(differences.iter().map(|(field, seen)| format!("{}: {field} is {seen}", case.name())));
     }
     assert_eq!((cases.len(), wrong), (174, Vec::new()));

@@ -3,7 +3,7 @@
 #![cfg(not(target_arch = "wasm32"))]
 
 use allcall::{Batch, Broadcast, Bytes, Client, Method, Status};
-use allcall_tests::recorded::{Cast, Gathered, Input, RpcCase};
+use allcall_tests::recorded::{Gathered, Input, RecordedServers, RpcCase};
 use serde_json::Value;
 use std::time::Duration;
 
@@ -53,7 +53,7 @@ fn says_the_same(ours: &Value, recorded: &Value) -> bool {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn every_stable_field_is_reproduced() {
-    let mut cast = Cast::start().await;
+    let mut servers = RecordedServers::start().await;
     let (mut compared, mut wrong) = (0, Vec::new());
     for case in RpcCase::all() {
         // Tensors of rank 2 and steps exist only in graphs.
@@ -61,7 +61,7 @@ async fn every_stable_field_is_reproduced() {
         if case.name().starts_with("rank") || needs_a_step {
             continue;
         }
-        let inputs = case.inputs(&mut cast);
+        let inputs = case.inputs(&mut servers);
         let mut differences = case.differences(run(&case, &inputs)).await;
         differences.retain(|(field, seen)| !(field == "message" && says_the_same(seen, &case.recorded()[field])));
         wrong.extend(differences.iter().map(|(field, seen)| format!("{}: {field} is {seen}", case.name())));

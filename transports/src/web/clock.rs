@@ -8,7 +8,7 @@ use std::time::Duration;
 use wasm_bindgen::prelude::*;
 use wasm_bindgen_futures::JsFuture;
 
-/// `setTimeout` fires at once if it is given more.
+/// The longest delay that `setTimeout` takes. With a longer one it fires at once.
 const LONGEST_TIMER_MS: u32 = i32::MAX as u32;
 
 /// A [`Clock`] on `performance.now` and `setTimeout`. Dropping a sleep clears its timer, so Node can exit.
@@ -31,15 +31,15 @@ impl Clock for JsClock {
     fn sleep_until(&self, time: Duration) -> BoxFuture<'static, ()> {
         let left = time.saturating_sub(self.now());
         let milliseconds = left.as_secs().saturating_mul(1000).saturating_add(u64::from(left.subsec_millis()) + 1);
-        let (ring, rung) = oneshot::channel::<()>();
-        let mut ring = Some(ring);
-        let callback = Closure::<dyn FnMut()>::new(move || drop(ring.take()));
+        let (fire, fired) = oneshot::channel::<()>();
+        let mut fire = Some(fire);
+        let callback = Closure::<dyn FnMut()>::new(move || drop(fire.take()));
         let milliseconds = milliseconds.min(LONGEST_TIMER_MS.into()) as u32;
         let timer =
             Timer { id: host::set_timeout(callback.as_ref().unchecked_ref(), milliseconds), _callback: callback };
         Box::pin(async move {
             let _timer = timer;
-            let _ = rung.await;
+            let _ = fired.await;
         })
     }
 
@@ -53,8 +53,10 @@ impl Clock for JsClock {
     }
 }
 
-/// A timer is the last resort: browsers stretch nested ones to 4 ms, and to a second in a hidden tab.
-/// In Node a listening port would keep the process alive.
+/// Calls `callback` in a later task of the event loop: by `setImmediate` in Node, and by a message in a browser.
+///
+/// `setTimeout` is the last resort, since browsers stretch nested timers to 4 ms, and to a second in a hidden tab. A
+/// message is not used in Node, where a listening port keeps the process alive.
 fn after_macrotask(callback: &Function) {
     if !host::property(&js_sys::global(), "setImmediate").is_undefined() && host::set_immediate(callback).is_ok() {
         return;

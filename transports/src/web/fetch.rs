@@ -1,10 +1,10 @@
 //! gRPC-Web over the host's `fetch`.
 
 use super::host;
-use super::origins::{Kind, Origins, Place, Target};
+use super::origins::{Origins, Permit, Target};
 use allcall_core::transport::{Attempt, Failure, Progress, Replies, Reply, async_trait};
 use allcall_core::wire::{self, Body, Fields, Part, Protocol, RequestBody, Response};
-use allcall_core::{Code, Status, Transport};
+use allcall_core::{CallKind, Code, Status, Transport};
 use js_sys::{Function, Object, Promise, Uint8Array};
 use std::task::{Context, Poll, ready};
 use std::{borrow::Cow, fmt, pin::Pin, str::FromStr};
@@ -50,8 +50,8 @@ impl FromStr for Credentials {
 
 /// The `grpc-web` transport for pages, workers and Node. Dropping an attempt aborts its request.
 ///
-/// In a browser, calls beyond an origin's six HTTP/1.1 connections wait here, with their clocks
-/// stopped. Redirects are not followed.
+/// In a browser, calls beyond an origin's six HTTP/1.1 connections wait here, and that time does not count towards
+/// their timeouts. Redirects are not followed.
 #[derive(Clone)]
 #[must_use]
 pub struct Fetch {
@@ -90,13 +90,13 @@ impl Fetch {
         Self { origins: Origins::with_limit(Some(limit.max(1))), ..self }
     }
 
-    async fn exchange(&self, attempt: Attempt, kind: Kind) -> Result<Response<FetchBody>, Failure> {
+    async fn exchange(&self, attempt: Attempt, kind: CallKind) -> Result<Response<FetchBody>, Failure> {
         let target = Target::of(&attempt, self.tls)?;
         let request = RequestBody::new(&attempt)?;
-        let place = self.origins.admit(&target, &attempt, kind).await;
+        let permit = self.origins.acquire(&target, &attempt, kind).await;
         let controller = host::AbortController::new();
         let init = self.init(&attempt, &request, &controller);
-        let mut body = FetchBody { unfinished: Some(controller), reader: None, read: None, cors: false, place };
+        let mut body = FetchBody { unfinished: Some(controller), reader: None, read: None, cors: false, permit };
 
         let url = JsValue::from([&target.base_url, attempt.method.path()].concat());
         let started = match &self.function {
@@ -105,9 +105,9 @@ impl Fetch {
         };
         let rejected = |error| rejection(&target.base_url, &error);
         let response = JsFuture::from(Promise::resolve(&started.map_err(rejected)?)).await.map_err(rejected)?;
-        body.place.answer();
+        body.permit.answer();
         let (http_status, headers) = body.attach(response.unchecked_into()).map_err(rejected)?;
-        // A browser hides all of a redirect that it was told not to follow.
+        // Under `redirect: "manual"`, a browser reports a redirect only as status 0.
         if http_status == 0 {
             let status = Status::new(Code::Unknown, "the server answered with a redirect; redirects are not followed");
             return Err(Failure::new(status, Progress::MaybeProcessed));
@@ -138,11 +138,11 @@ impl Fetch {
 #[async_trait(?Send)]
 impl Transport for Fetch {
     async fn unary(&self, attempt: Attempt) -> Result<Reply, Failure> {
-        self.exchange(attempt, Kind::Unary).await?.unary().await
+        self.exchange(attempt, CallKind::Unary).await?.unary().await
     }
 
     async fn server_stream(&self, attempt: Attempt) -> Result<Replies, Failure> {
-        Ok(self.exchange(attempt, Kind::Stream).await?.stream())
+        Ok(self.exchange(attempt, CallKind::ServerStream).await?.stream())
     }
 }
 
@@ -165,7 +165,7 @@ fn rejection(url: &str, error: &JsValue) -> Failure {
     Failure::new(unreachable_status(url, &describe(error)), progress)
 }
 
-/// A script cannot tell a dead server from one that refuses its origin.
+/// The status for a failed `fetch`. It names both causes, since a script cannot tell a dead server from a CORS refusal.
 pub(super) fn unreachable_status(url: &str, cause: &str) -> Status {
     let hint = "the server is out of reach or, in a browser, its CORS rules refuse this page or a header";
     Status::new(Code::Unavailable, format!("cannot fetch {url} ({cause}): {hint}"))
@@ -183,12 +183,12 @@ fn describe(error: &JsValue) -> String {
 
 /// An open request, and then its response's body.
 struct FetchBody {
-    /// Aborting a request that has ended would only cost an exception.
+    /// `None` once the body has ended, since aborting then would only create a needless exception.
     unfinished: Option<host::AbortController>,
     reader: Option<host::Reader>,
     read: Option<JsFuture>,
     cors: bool,
-    place: Place,
+    permit: Permit,
 }
 
 impl FetchBody {

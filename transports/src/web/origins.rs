@@ -1,4 +1,5 @@
-//! Queues calls for each origin, so that they never wait inside the browser, where their clocks would run.
+//! Queues calls for each origin. A call that waited inside the browser would use up its timeout; one that waits here
+//! does not.
 //!
 //! A browser opens six HTTP/1.1 connections to an origin and silently holds back further requests.
 //! It does not tell a script which HTTP version is in use, so an origin counts as HTTP/1.1 until
@@ -17,7 +18,7 @@ const HTTP1_CONNECTIONS: usize = 6;
 /// The least that RFC 9113 recommends servers to allow.
 const HTTP2_STREAMS: usize = 100;
 /// Idle origins are forgotten once there are this many.
-const REMEMBERED: usize = 256;
+const MAX_REMEMBERED: usize = 256;
 
 thread_local! {
     /// The browser's connections are shared by every client in the page.
@@ -54,7 +55,8 @@ impl Target {
 /// The queues of all origins.
 #[derive(Clone)]
 pub(super) struct Origins {
-    /// `None` finds out for each origin.
+    /// The most requests open at one origin. With `None`, it follows the HTTP version that each origin is seen to
+    /// speak.
     limit: Option<usize>,
     known: Rc<RefCell<Vec<Rc<Origin>>>>,
 }
@@ -68,18 +70,19 @@ impl Origins {
         Self { limit, known: Rc::default() }
     }
 
-    /// Waits, with the call's clock stopped, until a request to `target` would leave at once.
-    pub(super) async fn admit(&self, target: &Target, attempt: &Attempt, kind: Kind) -> Place {
+    /// Waits for a permit to open a request to `target`. The call is reported as queued meanwhile, which pauses its
+    /// timeout.
+    pub(super) async fn acquire(&self, target: &Target, attempt: &Attempt, kind: CallKind) -> Permit {
         let origin = self.find(&target.origin);
         let (grant, mut granted) = oneshot::channel();
         origin.enqueue(kind, grant);
-        if let Ok(Some(place)) = granted.try_recv() {
-            return place;
+        if let Ok(Some(permit)) = granted.try_recv() {
+            return permit;
         }
         attempt.report(Stage::Queued);
-        let place = granted.await.expect("an origin keeps its waiters until it grants them a place");
+        let permit = granted.await.expect("an origin keeps its waiters until it grants them a permit");
         attempt.report(Stage::Sent);
-        place
+        permit
     }
 
     fn find(&self, name: &str) -> Rc<Origin> {
@@ -87,7 +90,7 @@ impl Origins {
         if let Some(origin) = known.iter().find(|origin| origin.name == name) {
             return origin.clone();
         }
-        if known.len() >= REMEMBERED {
+        if known.len() >= MAX_REMEMBERED {
             known.retain(|origin| Rc::strong_count(origin) > 1);
         }
         // Browsers only speak HTTP/2 over TLS.
@@ -121,22 +124,15 @@ fn observe_protocols() {
                 |origin: &&Rc<Origin>| url.strip_prefix(&origin.name).is_some_and(|path| path.starts_with('/'));
             let origin = Origins::shared().known.borrow().iter().find(serves).cloned();
             if let Some(origin) = origin.filter(|_| !protocol.is_empty()) {
-                origin.settle(if protocol.starts_with("http/1") { HTTP1_CONNECTIONS } else { HTTP2_STREAMS });
+                origin.set_known_limit(if protocol.starts_with("http/1") { HTTP1_CONNECTIONS } else { HTTP2_STREAMS });
             }
         }
     });
     let options = Object::new();
     host::set(&options, "type", &"resource".into());
     host::set(&options, "buffered", &JsValue::TRUE);
-    // Without an observer, origins only keep the safe limit.
+    // If the host has no `PerformanceObserver`, origins just keep the limit for HTTP/1.1.
     let _ = host::PerformanceObserver::new(&callback.into_js_value()).and_then(|observer| observer.observe(&options));
-}
-
-/// Whether a request is expected to end by itself.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Kind {
-    Unary,
-    Stream,
 }
 
 struct Origin {
@@ -149,79 +145,81 @@ struct Origin {
     streams: Cell<usize>,
     /// Those of `streams` whose headers have come.
     answered: Cell<usize>,
-    waiting: RefCell<VecDeque<(Kind, oneshot::Sender<Place>)>>,
+    waiting: RefCell<VecDeque<(CallKind, oneshot::Sender<Permit>)>>,
 }
 
 impl Origin {
-    fn enqueue(self: &Rc<Self>, kind: Kind, grant: oneshot::Sender<Place>) {
+    fn enqueue(self: &Rc<Self>, kind: CallKind, grant: oneshot::Sender<Permit>) {
         let mut waiting = self.waiting.borrow_mut();
         if waiting.len() == waiting.capacity() {
             waiting.retain(|(_, grant)| !grant.is_canceled());
         }
         waiting.push_back((kind, grant));
         drop(waiting);
-        self.grant_places();
+        self.grant_permits();
     }
 
-    fn settle(self: &Rc<Self>, limit: usize) {
+    fn set_known_limit(self: &Rc<Self>, limit: usize) {
         self.limit.set(limit);
         self.may_multiplex.set(false);
-        self.grant_places();
+        self.grant_permits();
     }
 
-    fn grant_places(self: &Rc<Self>) {
+    fn grant_permits(self: &Rc<Self>) {
         while let Some((kind, grant)) = self.next_to_start() {
             if !grant.is_canceled() {
                 self.running.update(|count| count + 1);
-                self.streams.update(|count| count + usize::from(kind == Kind::Stream));
-                drop(grant.send(Place { origin: self.clone(), kind, answered: false }));
+                self.streams.update(|count| count + usize::from(kind == CallKind::ServerStream));
+                drop(grant.send(Permit { origin: self.clone(), kind, answered: false }));
             }
         }
     }
 
-    fn next_to_start(&self) -> Option<(Kind, oneshot::Sender<Place>)> {
+    fn next_to_start(&self) -> Option<(CallKind, oneshot::Sender<Permit>)> {
         let limit = self.limit.get();
-        // Behind open streams a call could wait for ever, so one is sent to see if there is room after all.
+        // If open streams hold all six permits, a call could wait for ever. While the origin might speak HTTP/2, send a
+        // seventh request: an answer to it proves that it does.
         let probe = self.may_multiplex.get() && self.answered.get() >= limit;
         if self.running.get() >= limit.saturating_add(probe.into()) {
             return None;
         }
-        // A stream that took the last place would shut out the unary calls behind it.
+        // The last permit goes to a unary call if one waits, since a stream might never give it back.
         let mut waiting = self.waiting.borrow_mut();
-        let last_place = self.streams.get() + 1 >= limit;
-        let unary = last_place.then(|| waiting.iter().position(|(kind, _)| *kind == Kind::Unary)).flatten();
-        waiting.remove(unary.unwrap_or(0))
+        let is_last_permit = self.streams.get() + 1 >= limit;
+        let first_unary = |(kind, _): &(CallKind, _)| *kind == CallKind::Unary;
+        let position = if is_last_permit { waiting.iter().position(first_unary).unwrap_or(0) } else { 0 };
+        waiting.remove(position)
     }
 }
 
-/// The right to have one request open at an origin, until this is dropped.
-pub(super) struct Place {
+/// A permit to have one request open at an origin. Dropping it lets the next call start.
+pub(super) struct Permit {
     origin: Rc<Origin>,
-    kind: Kind,
+    kind: CallKind,
     answered: bool,
 }
 
-impl Place {
+impl Permit {
     /// Notes that the response's headers have come.
     pub(super) fn answer(&mut self) {
         let origin = &self.origin;
         if origin.may_multiplex.get() && origin.answered.get() >= HTTP1_CONNECTIONS {
-            origin.settle(HTTP2_STREAMS);
+            origin.set_known_limit(HTTP2_STREAMS);
         }
-        if self.kind == Kind::Stream {
+        if self.kind == CallKind::ServerStream {
             self.answered = true;
             origin.answered.update(|count| count + 1);
-            origin.grant_places();
+            origin.grant_permits();
         }
     }
 }
 
-impl Drop for Place {
+impl Drop for Permit {
     fn drop(&mut self) {
         let origin = &self.origin;
         origin.running.update(|count| count - 1);
-        origin.streams.update(|count| count - usize::from(self.kind == Kind::Stream));
+        origin.streams.update(|count| count - usize::from(self.kind == CallKind::ServerStream));
         origin.answered.update(|count| count - usize::from(self.answered));
-        origin.grant_places();
+        origin.grant_permits();
     }
 }

@@ -1,11 +1,11 @@
 //! gRPC-Web over tonic-web-wasm-client.
 
 use super::fetch::unreachable_status;
-use super::origins::{Kind, Origins, Place, Target};
+use super::origins::{Origins, Permit, Target};
 use crate::service::{self, Exchange, ServiceBody};
 use allcall_core::transport::{Attempt, Failure, Progress, Replies, Reply, async_trait};
 use allcall_core::wire::{Part, Protocol, Response};
-use allcall_core::{Code, Status, Transport};
+use allcall_core::{CallKind, Code, Status, Transport};
 use http::{HeaderMap, HeaderValue, header};
 use std::fmt;
 use tonic_web_wasm_client::options::{FetchOptions, Redirect};
@@ -50,33 +50,33 @@ impl TonicWeb {
     async fn exchange(
         &self,
         attempt: Attempt,
-        kind: Kind,
-    ) -> Result<Response<ServiceBody<ResponseBody, Place>>, Failure> {
+        kind: CallKind,
+    ) -> Result<Response<ServiceBody<ResponseBody, Permit>>, Failure> {
         let target = Target::of(&attempt, self.tls)?;
         let mut request = service::request(Protocol::GrpcWeb, &attempt, "")?.map(tonic::body::Body::new);
         *request.headers_mut() = joined(request.headers());
-        let mut place = self.origins.admit(&target, &attempt, kind).await;
+        let mut permit = self.origins.acquire(&target, &attempt, kind).await;
         let mut client = Client::new_with_options(target.base_url.clone(), self.options.clone());
         let failed = |status| Failure::new(status, Progress::MaybeProcessed);
         let response = client.call(request).await.map_err(|error| failed(refusal(&target, error)))?;
-        place.answer();
+        permit.answer();
         // The library would panic on the body's first chunk, and take the whole module with it.
         let content_type = response.headers().get(header::CONTENT_TYPE).and_then(|name| name.to_str().ok());
         if content_type.is_some_and(|name| name.contains("grpc-web-text")) {
             return Err(failed(Status::new(Code::Internal, "tonic-web-wasm-client cannot read a grpc-web-text reply")));
         }
-        service::response(Protocol::GrpcWeb, &attempt, response, place)
+        service::response(Protocol::GrpcWeb, &attempt, response, permit)
     }
 }
 
 #[async_trait(?Send)]
 impl Transport for TonicWeb {
     async fn unary(&self, attempt: Attempt) -> Result<Reply, Failure> {
-        self.exchange(attempt, Kind::Unary).await?.unary().await
+        self.exchange(attempt, CallKind::Unary).await?.unary().await
     }
 
     async fn server_stream(&self, attempt: Attempt) -> Result<Replies, Failure> {
-        Ok(self.exchange(attempt, Kind::Stream).await?.stream())
+        Ok(self.exchange(attempt, CallKind::ServerStream).await?.stream())
     }
 }
 
@@ -92,13 +92,13 @@ impl fmt::Debug for TonicWeb {
     }
 }
 
-/// The library would send only the last value of a name.
+/// Joins the values of each header with commas, since the library would send only the last one.
 fn joined(headers: &HeaderMap) -> HeaderMap {
     let join = |name| headers.get_all(name).iter().map(HeaderValue::as_bytes).collect::<Vec<_>>().join(&b", "[..]);
     headers.keys().filter_map(|name| Some((name.clone(), HeaderValue::from_bytes(&join(name)).ok()?))).collect()
 }
 
-/// Why there is no response.
+/// The status for a request that got no response.
 fn refusal(target: &Target, error: Error) -> Status {
     match error {
         Error::JsError(cause) => unreachable_status(&target.base_url, &cause),
@@ -109,13 +109,15 @@ fn refusal(target: &Target, error: Error) -> Status {
     }
 }
 
-impl Exchange<Error> for Place {
-    /// The library does not say, so the hint is given wherever it might apply.
+impl Exchange<Error> for Permit {
+    /// The library does not say whether a reply came from another origin, so errors always mention CORS where it could
+    /// be the cause.
     const CROSS_ORIGIN: bool = true;
 
     fn broken(&mut self, error: Error) -> Part<HeaderMap> {
         match error {
-            // Its name for any body that ends without a trailer frame, as a trailers-only reply does.
+            // The library gives this error for any body that ends without a trailer frame, which includes a valid
+            // trailers-only reply.
             Error::MalformedResponse => Part::End,
             Error::JsError(cause) => {
                 Part::Broken(Status::new(Code::Unavailable, format!("the reply broke off: {cause}")))

@@ -1,6 +1,10 @@
 //! A simulated clock and scripted servers, for tests that must not sleep.
 //!
-//! This module serves allcall's own tests, and is outside semantic versioning.
+//! A [`Sim`] gives a dispatcher whose servers do what a [`Script`] says for each attempt: reply, fail, stream or hang.
+//! Every limit and policy applies as it does over a network. No socket is opened, and no runtime is needed.
+//!
+//! Time jumps to the next timer whenever nothing can run, so a test of a 30 s timeout ends at once. Code that runs under
+//! [`Sim::run`] must therefore wait with [`Sim::sleep`], and not with a runtime's own timers or I/O.
 //!
 //! ```
 //! use allcall_core::{Call, sim::{Script, Sim}};
@@ -21,22 +25,28 @@ use crate::transport::Attempt;
 use crate::{BoxFuture, Clock, Dispatcher, MaybeSendSync, Registry, Transport};
 use host::Host;
 use servers::{Log, Servers};
-use std::{sync::Arc, time::Duration};
+use std::{fmt, sync::Arc, time::Duration};
 
-/// A world whose time jumps to the next timer whenever nothing else can run.
+/// A simulation: one clock, and the record of all attempts. Clones share both.
 #[derive(Clone, Default)]
 pub struct Sim {
     host: Arc<Host>,
     log: Log,
 }
 
+impl fmt::Debug for Sim {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Sim").field("now", &self.now()).finish_non_exhaustive()
+    }
+}
+
 impl Sim {
-    /// A world at time zero.
+    /// A simulation at time zero.
     pub fn new() -> Self {
         Self::default()
     }
 
-    /// A world whose jitter follows `seed`.
+    /// A simulation whose random jitter, as between retries, follows `seed`.
     pub fn seeded(seed: u64) -> Self {
         Self { host: Arc::new(Host::seeded(seed)), log: Log::default() }
     }
@@ -46,7 +56,7 @@ impl Sim {
         self.dispatcher_over(Arc::new(Servers { host: self.host.clone(), log: self.log.clone(), script }))
     }
 
-    /// A dispatcher on this world's clock, whose `grpc` protocol is `transport`.
+    /// A dispatcher on the simulated clock, whose `grpc` protocol is `transport`.
     pub fn dispatcher_over(&self, transport: Arc<dyn Transport>) -> Dispatcher {
         let mut registry = Registry::new();
         registry.register("grpc", move || Ok(transport.clone()));

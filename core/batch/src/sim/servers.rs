@@ -2,14 +2,17 @@
 
 use super::host::Host;
 use crate::platform::lock;
-use crate::transport::{Attempt, Failure, Piece, Progress, Replies, Reply, Stage, async_trait};
-use crate::{Clock, Code, MaybeSendSync, Status, Transport};
+use crate::transport::{Attempt, Failure, Piece, Progress, Replies, Reply, Requests, Stage, async_trait};
+use crate::{Clock, Code, MaybeSendSync, Spawner, Status, Transport};
 use bytes::Bytes;
-use futures_util::{StreamExt, stream};
+use futures_channel::oneshot;
+use futures_util::{StreamExt, future::select, stream};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 /// What happens to one attempt. Times are in milliseconds.
+///
+/// If the call streams its requests, a successful script ends only after the last of them.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Script {
@@ -64,7 +67,7 @@ impl Script {
         Self { connecting, ..self }
     }
 
-    /// Announces its reply, which then takes this long to arrive.
+    /// Sends the size of its reply first, as HTTP/2 does for a large one. The reply then takes this long to arrive.
     pub fn arriving(self, arriving: u64) -> Self {
         Self { arriving: Some(arriving), ..self }
     }
@@ -93,9 +96,11 @@ impl Script {
 pub struct Record {
     /// What was asked.
     pub attempt: Attempt,
+    /// The requests that have come so far, if the call streams them.
+    pub requests: Vec<Bytes>,
     /// When it started.
     pub started: Duration,
-    /// When the reply that it announced was let in.
+    /// For [`Script::arriving`], when the batch had room for the reply and began to read it.
     pub let_in: Option<Duration>,
     /// Whether a server ran it.
     pub ran: bool,
@@ -123,6 +128,8 @@ pub(super) type Log = Arc<Mutex<Records>>;
 struct Entry {
     log: Log,
     position: usize,
+    /// For a call that streams its requests. It is ready once they have all come.
+    requests_ended: Option<oneshot::Receiver<()>>,
 }
 
 impl Entry {
@@ -132,6 +139,7 @@ impl Entry {
         running.push(records.len());
         records.push(Record {
             attempt: attempt.clone(),
+            requests: Vec::new(),
             started,
             let_in: None,
             ran: false,
@@ -141,15 +149,31 @@ impl Entry {
             running: running.len(),
             running_at_address: alongside + 1,
         });
-        Self { log: log.clone(), position: records.len() - 1 }
+        Self { log: log.clone(), position: records.len() - 1, requests_ended: None }
     }
 
     fn edit(&self, change: impl FnOnce(&mut Record)) {
         change(&mut lock(&self.log).records[self.position]);
     }
 
-    async fn end(self, host: &Host, script: Script) -> Result<Bytes, Failure> {
+    /// Records each request in the background, until they end or this entry is dropped.
+    fn read_requests(&mut self, host: &Host, requests: Requests) {
+        let (mut reading, ended) = oneshot::channel();
+        self.requests_ended = Some(ended);
+        let (log, position) = (self.log.clone(), self.position);
+        let read_all = requests.for_each(move |request| {
+            lock(&log).records[position].requests.push(request);
+            std::future::ready(())
+        });
+        host.spawn(Box::pin(async move { drop(select(reading.cancellation(), read_all).await) }));
+    }
+
+    async fn end(mut self, host: &Host, script: Script) -> Result<Bytes, Failure> {
         let Some(end) = script.end else { return std::future::pending().await };
+        if let (Ok(_), Some(requests_ended)) = (&end, &mut self.requests_ended) {
+            // The sender signals by being dropped.
+            let _ = requests_ended.await;
+        }
         host.sleep(script.delay).await;
         if let (Ok(reply), Some(arriving)) = (&end, script.arriving) {
             self.edit(|record| record.attempt.announce(reply.len()));
@@ -188,18 +212,8 @@ impl<F: Fn(&Attempt) -> Script> Servers<F> {
         }
         (entry, script)
     }
-}
 
-#[cfg_attr(not(target_arch = "wasm32"), async_trait)]
-#[cfg_attr(target_arch = "wasm32", async_trait(?Send))]
-impl<F: Fn(&Attempt) -> Script + MaybeSendSync + 'static> Transport for Servers<F> {
-    async fn unary(&self, attempt: Attempt) -> Result<Reply, Failure> {
-        let (entry, script) = self.connect(&attempt).await;
-        entry.end(&self.host, script).await.map(Reply::new)
-    }
-
-    async fn server_stream(&self, attempt: Attempt) -> Result<Replies, Failure> {
-        let (entry, mut script) = self.connect(&attempt).await;
+    async fn play_stream(&self, entry: Entry, mut script: Script) -> Result<Replies, Failure> {
         if script.messages.is_empty() && matches!(script.end, Some(Err(_))) {
             return entry.end(&self.host, script).await.map(|_| Box::pin(stream::empty()) as Replies);
         }
@@ -214,5 +228,31 @@ impl<F: Fn(&Attempt) -> Script + MaybeSendSync + 'static> Transport for Servers<
             Some((Ok(Piece::Message(message)), Some((host, entry, script, messages))))
         });
         Ok(Box::pin(pieces.fuse()))
+    }
+}
+
+#[cfg_attr(not(target_arch = "wasm32"), async_trait)]
+#[cfg_attr(target_arch = "wasm32", async_trait(?Send))]
+impl<F: Fn(&Attempt) -> Script + MaybeSendSync + 'static> Transport for Servers<F> {
+    async fn unary(&self, attempt: Attempt) -> Result<Reply, Failure> {
+        let (entry, script) = self.connect(&attempt).await;
+        entry.end(&self.host, script).await.map(Reply::new)
+    }
+
+    async fn server_stream(&self, attempt: Attempt) -> Result<Replies, Failure> {
+        let (entry, script) = self.connect(&attempt).await;
+        self.play_stream(entry, script).await
+    }
+
+    async fn request_stream(&self, attempt: Attempt, requests: Requests) -> Result<Replies, Failure> {
+        let (mut entry, script) = self.connect(&attempt).await;
+        if script.reaches_server() {
+            entry.read_requests(&self.host, requests);
+        }
+        if !script.messages.is_empty() {
+            return self.play_stream(entry, script).await;
+        }
+        let reply = entry.end(&self.host, script).await?;
+        Ok(Box::pin(stream::iter([Piece::Message(reply), Piece::End(Default::default())].map(Ok))))
     }
 }

@@ -8,7 +8,7 @@ use allcall_batch::Status;
 pub struct Device {
     /// The full name.
     pub name: String,
-    /// A random number that tells this device from one of the same name before a restart.
+    /// A random number that changes when the process restarts, so that other tasks can detect the restart.
     pub incarnation: u64,
 }
 
@@ -87,7 +87,7 @@ impl Devices {
             && name.task.is_none_or(|task| task == self.task)
     }
 
-    /// The first device that fits what a node asks for.
+    /// The index of the first device that matches a node's `device`, which may be a partial name.
     pub(super) fn place(&self, request: &str) -> Result<usize, Status> {
         let name = DeviceName::parse(request)?;
         let index = name.index.unwrap_or(0) as usize;

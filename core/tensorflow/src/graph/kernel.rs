@@ -50,7 +50,7 @@ impl Kernel {
         (self.0)(values, limit)
     }
 
-    /// Makes wrong outputs of a user's kernel an error of its own node.
+    /// Wraps a user's kernel, so that an output of the wrong type or size fails its own node and not a later one.
     fn checked(self, expected: Vec<DataType>) -> Kernel {
         Kernel::in_place(move |values, limit| {
             self.run(values, limit)?;
@@ -70,7 +70,7 @@ impl fmt::Debug for Kernel {
     }
 }
 
-/// An op's signature, with the way to build its kernels.
+/// An op's signature, and the function that builds a kernel for each of its nodes.
 pub(crate) struct Op {
     signature: Signature,
     build: Box<dyn Build>,
@@ -163,7 +163,7 @@ impl Ops {
         }
     }
 
-    /// Adds a standard op with one output, whose kernel needs no attribute.
+    /// Adds a standard op that has one output and reads no attributes.
     pub(super) fn plain(&mut self, signature: &str, compute: fn(&[Tensor], Limit) -> Result<Tensor, Status>) {
         let build = move |_: &Node<'_>, _: Limit| Ok(Kernel::new(compute));
         self.insert(Signature::parse(signature).expect("a standard signature is sound"), Box::new(build));

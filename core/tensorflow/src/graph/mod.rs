@@ -4,13 +4,14 @@
 //! and feed and fetch tensors by name. A worker uses handles and step ids: see [`GraphManager::register`].
 
 mod binary;
-mod budget;
 mod builder;
 mod compile;
 mod device;
 mod executor;
 mod kernel;
+mod manager;
 mod master;
+mod memory_budget;
 mod node;
 mod ops;
 mod options;
@@ -18,7 +19,6 @@ mod outline;
 #[doc(hidden)]
 pub mod proto;
 mod rendezvous;
-mod service;
 mod session;
 mod signature;
 mod stats;
@@ -30,6 +30,7 @@ mod watch;
 pub use builder::{Answer, Ask, Attr, Builder, Value};
 pub use device::{Device, DeviceName};
 pub use kernel::{Kernel, Ops};
+pub use manager::{GraphManager, RegisteredGraph, Registration, Step, Usage};
 pub use master::MasterSession;
 pub use node::Node;
 pub use options::GraphOptions;
@@ -38,7 +39,6 @@ pub use outline::{Input, Outline};
 #[doc(inline)]
 pub use proto::GraphDef;
 pub use rendezvous::{Peers, RendezvousKey};
-pub use service::{GraphManager, RegisteredGraph, Registration, Step, Usage};
 pub use session::{Ran, Run, Session};
 pub use stats::{NodeCost, NodeStats, RunStatistics, StepStats};
 pub use text::read;

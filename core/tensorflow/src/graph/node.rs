@@ -13,7 +13,8 @@ use crate::tensor::{DataType, Limit, Tensor, invalid};
 use allcall_batch::{Code, Status};
 use bytes::Bytes;
 
-/// The most inputs, and the most outputs, of one node. A few bytes of a graph can ask for any number.
+/// The most inputs, and the most outputs, of one node. An attribute gives the count, so a tiny graph could ask for
+/// billions.
 const MAX_ARITY: usize = 1 << 16;
 
 /// A node that fits its op's signature. A kernel is built from it.
@@ -26,7 +27,7 @@ pub struct Node<'a> {
     signature: &'a Signature,
     inputs: Vec<DataType>,
     outputs: Vec<DataType>,
-    /// Whether TensorFlow 1 wrote its graph. Some ops changed their edge cases in version 2.
+    /// Whether the node's graph was written by TensorFlow 1, whose ops treat some edge cases differently.
     pub(crate) is_legacy: bool,
 }
 

@@ -1,13 +1,13 @@
 //! The devices and limits of a graph manager.
 
-use super::budget::Budget;
 use super::device::Devices;
+use super::memory_budget::MemoryBudget;
 use super::{Ops, Peers};
 use crate::tensor::Limit;
 use allcall_batch::{Dispatcher, Registry};
 use std::{fmt, sync::Arc, time::Duration};
 
-/// The defaults that also bound a graph which is read without a manager.
+/// Defaults of [`GraphOptions`]. They also bound [`read`](super::read), which takes no options.
 pub(super) const MAX_NODES: usize = 400_000;
 pub(super) const MAX_HELD_BYTES: u64 = 2 << 30;
 
@@ -85,8 +85,8 @@ impl GraphOptions {
         Self { peers: Some(peers), ..self }
     }
 
-    /// Runs each op that has large inputs, and so may hold its thread for long. `run` must call its argument, and can
-    /// move other work off the thread first, as tokio's `block_in_place` does. By default it only calls it.
+    /// Wraps each op whose inputs are so large that it may block its thread for long. `run` must call its argument. It
+    /// can first move other work off the thread, as tokio's `block_in_place` does. By default ops are called directly.
     pub fn around_long_ops(self, run: fn(&mut dyn FnMut())) -> Self {
         Self { around_long_ops: run, ..self }
     }
@@ -138,7 +138,8 @@ impl GraphOptions {
         Self { graph_expiry: idle, ..self }
     }
 
-    /// How long a step is kept while it only waits for its client. Defaults to ten minutes.
+    /// How long a step is kept while it waits for its client to send an input or take an output. Defaults to ten
+    /// minutes.
     pub fn step_expiry(self, idle: Duration) -> Self {
         Self { step_expiry: idle, ..self }
     }
@@ -166,7 +167,7 @@ pub(super) struct Host {
     pub(super) dispatcher: Dispatcher,
     pub(super) options: GraphOptions,
     pub(super) devices: Devices,
-    pub(super) budget: Arc<Budget>,
+    pub(super) budget: Arc<MemoryBudget>,
 }
 
 impl Host {
@@ -175,7 +176,7 @@ impl Host {
         // The nodes of a step share a batch, so one node's outcomes must not hold up or stop another's calls.
         let dispatcher =
             dispatcher.with(|batch| batch.unordered(true).stop_on_error(false).quorum(None).finish_input(true));
-        Self { dispatcher, devices, budget: Budget::new(options.max_held_bytes), options }
+        Self { dispatcher, devices, budget: MemoryBudget::new(options.max_held_bytes), options }
     }
 
     pub(super) fn protocols(&self) -> &Registry {

@@ -1,4 +1,4 @@
-//! What a graph takes and gives, and drawings of it. The graph need not be able to run.
+//! Lists a graph's inputs, outputs and unsupported ops, and draws it. This also works for a graph that cannot run.
 
 use super::{
     Ops,
@@ -8,7 +8,7 @@ use super::{
 use crate::tensor::DataType;
 use std::collections::{BTreeMap, BTreeSet};
 
-/// A summary of a graph for people.
+/// A graph's inputs, outputs and edges, for showing to a user.
 #[derive(Debug)]
 pub struct Outline<'a> {
     graph: &'a GraphDef,
@@ -58,7 +58,11 @@ impl<'a> Outline<'a> {
         let nodes = &self.graph.node;
         let (mut read, mut returned) = (BTreeSet::new(), BTreeSet::new());
         for (from, to, control) in self.edges() {
-            if is_result(&nodes[to]) && !control { &mut returned } else { &mut read }.insert(from);
+            if is_result(&nodes[to]) && !control {
+                returned.insert(from);
+            } else {
+                read.insert(from);
+            }
         }
         let is_end =
             |node: &NodeDef| !is_input(node) && !matches!(&*node.op, "Const" | "_Retval" | "_Send" | "_HostSend");
@@ -78,7 +82,7 @@ impl<'a> Outline<'a> {
         };
         let mut found: Vec<_> =
             self.graph.node.iter().filter(unknown).map(|node| (node.name.clone(), &*node.op)).collect();
-        // A function with the name of a built-in op only stands in for it, and never runs.
+        // A function that is named like a built-in op only declares that op to TensorFlow. Its body never runs.
         for (function, body) in bodies.iter().filter(|(function, _)| builtin_signature(function).is_none()) {
             found.extend(body.iter().filter(unknown).map(|node| (format!("{function}/{}", node.name), &*node.op)));
         }

@@ -3,4 +3,4 @@
 //! They follow TensorFlow and `prost`, and are outside this crate's semantic versioning.
 #![allow(missing_docs, clippy::large_enum_variant)]
 
-include!(concat!(env!("OUT_DIR"), "/tensorflow.rs"));
+include!("../../generated/tensorflow.rs");

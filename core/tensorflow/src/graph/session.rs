@@ -1,7 +1,7 @@
 //! The simple way to run a graph: feed some tensors, fetch others.
 
 use super::compile::{Graph, Plan, Selection};
-use super::executor::{self, Held, StepContext};
+use super::executor::{self, CountedTensor, StepContext};
 use super::options::Host;
 use super::rendezvous::Rendezvous;
 use super::{StepStats, Variables};
@@ -74,7 +74,7 @@ impl Run {
     }
 }
 
-/// What a step gave.
+/// The result of a step.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Ran {
@@ -100,19 +100,19 @@ pub struct Ran {
 /// # }
 /// ```
 #[derive(Clone)]
-pub struct Session(Arc<Shared>);
+pub struct Session(Arc<SessionState>);
 
-struct Shared {
+struct SessionState {
     host: Arc<Host>,
     graph: Graph,
     variables: Variables,
-    /// The most recently made first.
+    /// Cached plans, the newest first.
     plans: Mutex<VecDeque<(Names, Arc<Plan>)>>,
 }
 
 impl Session {
     pub(super) fn new(host: Arc<Host>, graph: Graph) -> Self {
-        Self(Arc::new(Shared { host, graph, variables: Variables::new(), plans: Mutex::default() }))
+        Self(Arc::new(SessionState { host, graph, variables: Variables::new(), plans: Mutex::default() }))
     }
 
     /// The type of a tensor, which is what a feed for it must have.
@@ -122,7 +122,7 @@ impl Session {
 
     /// Runs the nodes that the fetches and targets need, and no others. Dropping the future cancels the step.
     pub async fn run(&self, run: Run) -> Result<Ran, Status> {
-        let Shared { host, variables, .. } = &*self.0;
+        let SessionState { host, variables, .. } = &*self.0;
         let plan = self.plan(&run.names)?;
         for ((name, value), &expected) in run.names.feeds.iter().zip(&run.values).zip(&plan.feed_types) {
             if value.dtype() != expected.stored() {
@@ -132,8 +132,10 @@ impl Session {
                 )));
             }
         }
-        let rendezvous = plan.crosses.then(|| Rendezvous::new(host.budget.clone()));
-        rendezvous.iter().for_each(Rendezvous::close_inputs);
+        let rendezvous = plan.uses_rendezvous.then(|| Rendezvous::new(host.budget.clone()));
+        if let Some(rendezvous) = &rendezvous {
+            rendezvous.close_inputs();
+        }
         let context = StepContext {
             id: 0,
             host,
@@ -144,10 +146,11 @@ impl Session {
             cancel: run.cancel.as_ref(),
             record: run.stats,
         };
-        let arguments = run.values.into_iter().map(|value| Some(Held::borrowed(value))).collect();
+        let arguments = run.values.into_iter().map(|value| Some(CountedTensor::borrowed(value))).collect();
         let (results, stats) = executor::run(&plan, &context, arguments).await?;
-        let live =
-            |(result, name): (Option<Held>, _)| result.map(|held| held.tensor).ok_or_else(|| dead(format!("`{name}`")));
+        let live = |(result, name): (Option<CountedTensor>, _)| {
+            result.map(|held| held.tensor).ok_or_else(|| dead(format!("`{name}`")))
+        };
         Ok(Ran { outputs: results.into_iter().zip(&run.names.fetches).map(live).collect::<Result<_, _>>()?, stats })
     }
 
@@ -170,7 +173,7 @@ impl fmt::Debug for Session {
     }
 }
 
-/// The error for asking for a dead tensor.
+/// The error for fetching a dead tensor, which is the output of a branch that was not taken.
 pub(super) fn dead(name: impl fmt::Display) -> Status {
     Status::invalid_argument(format!("{name} has no value: it is on a branch that was not taken"))
 }

@@ -1,4 +1,4 @@
-//! What an op or a function takes and gives, and the notation for writing that down.
+//! The inputs, outputs and attributes of an op or a function, and a parser for their short notation.
 
 use super::proto::{
     AttrValue, OpDef, TensorShapeProto,
@@ -28,7 +28,7 @@ impl Signature {
         Ok(Signature(OpDef { name: name.trim().into(), input_arg, output_arg, attr, ..OpDef::default() }))
     }
 
-    /// The signature of a library function. Its faults show when a node is bound to it.
+    /// The signature of a library function. It is only checked when a node uses the function.
     pub(crate) fn from_op_def(def: &OpDef) -> Result<Signature, Status> {
         if def.name.is_empty() { Err(invalid!("a function has no name")) } else { Ok(Signature(def.clone())) }
     }

@@ -13,7 +13,7 @@ const MAX_RECORDED: usize = 250_000;
 pub struct StepStats {
     /// One entry for each run of a live node, in order of ending, up to 250,000.
     pub nodes: Vec<NodeStats>,
-    /// How many further runs there were.
+    /// How many runs were left out because `nodes` was full.
     pub omitted: u64,
 }
 
@@ -61,7 +61,7 @@ pub struct NodeCost {
 pub struct RunStatistics {
     /// Steps under way.
     pub running: u64,
-    /// Steps that ended well.
+    /// Steps that succeeded.
     pub succeeded: u64,
     /// Steps that failed, timed out or were cancelled.
     pub failed: u64,
@@ -76,7 +76,10 @@ pub struct RunStatistics {
 impl RunStatistics {
     pub(super) fn end(&mut self, elapsed: Duration, error: Option<Status>) {
         self.running -= 1;
-        *if error.is_some() { &mut self.failed } else { &mut self.succeeded } += 1;
+        match error {
+            Some(_) => self.failed += 1,
+            None => self.succeeded += 1,
+        }
         self.total_time += elapsed;
         self.max_time = self.max_time.max(elapsed);
         self.last_error = error.or(self.last_error.take());
@@ -106,7 +109,7 @@ impl CostModel {
     }
 }
 
-/// Times the runs of nodes, each known by a `K`.
+/// Times the runs of nodes. A key of type `K` identifies each run.
 pub(super) struct Recorder<K> {
     clock: Arc<dyn Clock>,
     origin: Duration,

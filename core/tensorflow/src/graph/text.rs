@@ -32,21 +32,22 @@ pub fn read(bytes: &[u8]) -> Result<GraphDef, Status> {
         return binary::decode(Bytes::copy_from_slice(bytes), MAX_NODES, MAX_HELD_BYTES);
     }
     let text = str::from_utf8(bytes).map_err(|error| invalid!("a text graph must be UTF-8: {error}"))?;
-    let pool = DescriptorPool::decode(&include_bytes!(concat!(env!("OUT_DIR"), "/tensorflow.protoset"))[..]);
+    let pool = DescriptorPool::decode(&include_bytes!("../../generated/tensorflow.protoset")[..]);
     let descriptor = pool.ok().and_then(|pool| pool.get_message_by_name("tensorflow.GraphDef"));
-    let descriptor = descriptor.expect("the build script describes GraphDef");
+    let descriptor = descriptor.expect("the generated descriptor set has GraphDef");
     let encoded = to_binary(text.trim_start_matches('\u{feff}'), &descriptor, &IGNORED);
     binary::decode(encoded.map_err(|fault| within("not a text GraphDef", &fault))?, MAX_NODES, MAX_HELD_BYTES)
 }
 
-/// In the binary format, the key before each node's op is a control character.
+/// Tells the formats apart: a binary graph always has control characters, such as the tag of a node's `op` field.
 pub(super) fn is_binary(bytes: &[u8]) -> bool {
     bytes.iter().any(|byte| byte.is_ascii_control() && !byte.is_ascii_whitespace())
 }
 
 /// Encodes a message in the text format, without the blocks that are named in `ignored`.
 ///
-/// Each outermost block is parsed by itself, so that memory follows one node and an error can name its line.
+/// Each top-level block is parsed by itself, so that the parser holds one node at a time and an error can name its
+/// line.
 pub(super) fn to_binary(text: &str, descriptor: &MessageDescriptor, ignored: &[&str]) -> Result<Bytes, Status> {
     let mut encoded = Vec::new();
     split(text, ignored, &mut |block| {
@@ -61,7 +62,7 @@ pub(super) fn to_binary(text: &str, descriptor: &MessageDescriptor, ignored: &[&
 fn split(text: &str, ignored: &[&str], parse: &mut dyn FnMut(&str) -> Result<(), Status>) -> Result<(), Status> {
     let (mut piece, mut start, mut items, mut is_whole) = (String::new(), 0, 0, true);
     let (mut depth, mut ignored_at) = (0_usize, None);
-    // What opened the string or comment that is being read, if one is.
+    // The quote or `#` that opened the current string or comment, if the scan is inside one.
     let (mut opened, mut escaped) = (None, false);
     let at = |start: usize, fault: Status| {
         let line = 1 + text[..start].replace("\r\n", "\n").matches(['\r', '\n']).count();

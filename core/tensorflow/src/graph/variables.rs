@@ -1,8 +1,8 @@
 //! Resource variables, which keep their values from one step to the next.
 
-use super::budget::Lease;
 use super::compile::Action;
-use super::executor::Held;
+use super::executor::CountedTensor;
+use super::memory_budget::Reservation;
 use super::options::Host;
 use super::{Kernel, Node};
 use crate::tensor::{DataType, Tensor, invalid};
@@ -14,7 +14,7 @@ use std::sync::{Arc, Mutex};
 
 /// A set of variables. Clones share it, so graphs that are given clones see each other's values.
 #[derive(Clone, Debug, Default)]
-pub struct Variables(Arc<Mutex<HashMap<Bytes, (Tensor, Lease)>>>);
+pub struct Variables(Arc<Mutex<HashMap<Bytes, (Tensor, Reservation)>>>);
 
 impl Variables {
     /// A set in which nothing has a value.
@@ -40,7 +40,7 @@ pub(super) enum VariableOp {
     Assign {
         same_shape: bool,
     },
-    /// Combines the variable with the input, in one go.
+    /// Adds the input to the variable, or subtracts it, atomically.
     Update(Kernel),
     IsInitialized,
     Destroy {
@@ -52,10 +52,10 @@ impl VariableOp {
     /// A `VarHandleOp`, whose handle is simply the variable's name.
     pub(super) fn handle(node: &Node<'_>) -> Result<Action, Status> {
         let name = Some(node.string("shared_name")?).filter(|name| !name.is_empty()).unwrap_or(node.name());
-        Ok(Action::Const(Arc::new(Held::borrowed(handle(node.string("container")?, name).into()))))
+        Ok(Action::Const(Arc::new(CountedTensor::borrowed(handle(node.string("container")?, name).into()))))
     }
 
-    /// Gives the op's output, if it has one.
+    /// Runs the op, and returns its output if it has one.
     pub(super) fn run(&self, inputs: &[Tensor], variables: &Variables, host: &Host) -> Result<Option<Tensor>, Status> {
         let handle: Bytes = inputs[0].item()?;
         let name = String::from_utf8_lossy(&handle);
@@ -72,11 +72,11 @@ impl VariableOp {
                 drop(variables.remove(&handle))
             }
             (Self::Assign { .. }, None) => {
-                let lease = host.budget.lease(handle.len() + inputs[1].byte_size())?;
-                variables.insert(handle.clone(), (inputs[1].clone(), lease));
+                let reservation = host.budget.reserve(handle.len() + inputs[1].byte_size())?;
+                variables.insert(handle.clone(), (inputs[1].clone(), reservation));
             }
             (_, None) => return Err(absent()),
-            (Self::Assign { .. } | Self::Update(_), Some((value, lease))) => {
+            (Self::Assign { .. } | Self::Update(_), Some((value, reservation))) => {
                 let mut values = vec![value.clone(), inputs[1].clone()];
                 expect(value, values[1].dtype())?;
                 if !matches!(self, Self::Assign { same_shape: false }) && value.shape() != values[1].shape() {
@@ -90,7 +90,7 @@ impl VariableOp {
                     kernel.run(&mut values, host.options.max_tensor_bytes)?;
                 }
                 let new = values.pop().expect("a kernel has the outputs of its signature");
-                lease.resize(handle.len() + new.byte_size())?;
+                reservation.resize(handle.len() + new.byte_size())?;
                 *value = new;
             }
         }

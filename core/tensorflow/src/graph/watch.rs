@@ -1,4 +1,4 @@
-//! Debug watches: a look at a graph's partitions and at tensors inside its steps.
+//! Debug watches, which show a callback a graph's partitions and the tensors inside its steps.
 
 use super::proto::GraphDef;
 use crate::tensor::Tensor;
@@ -35,7 +35,7 @@ pub enum Watched<'a> {
         /// Its nodes, with the `_Send` and `_Recv` nodes that were added.
         graph: &'a GraphDef,
     },
-    /// A watched tensor, published each time that it is made and live.
+    /// A watched tensor, published each time that its node computes it. Dead tensors are not published.
     #[non_exhaustive]
     Tensor {
         /// The step that made it.

@@ -104,7 +104,7 @@ impl DataType {
         !self.is_float() && !matches!(self, DataType::Bool | DataType::String | DataType::Resource)
     }
 
-    /// The type of the tensors that stand for values of this type.
+    /// The dtype of the tensor that holds such a value: a string for a resource handle, and otherwise this type.
     pub(crate) fn stored(self) -> DataType {
         if self == DataType::Resource { DataType::String } else { self }
     }

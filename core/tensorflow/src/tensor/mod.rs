@@ -22,7 +22,7 @@ mod dtype;
 mod json;
 mod limit;
 mod scalar;
-mod walk;
+mod strides;
 
 pub(crate) use dtype::with_type;
 pub use dtype::{DataType, Element};
@@ -32,7 +32,7 @@ pub use ndarray;
 pub(crate) use {
     json::integer,
     scalar::{Scalar, Widen},
-    walk::{Step, Walk, row_steps},
+    strides::{StridedAxis, StridedPositions, row_order_axes},
 };
 
 use allcall_batch::Status;
@@ -201,9 +201,9 @@ impl Tensor {
     }
 }
 
-/// The same fault, saying where it lies.
+/// Puts `place` before the status's message.
 pub(crate) fn within(place: impl fmt::Display, fault: &Status) -> Status {
-    Status::new(fault.code(), format!("{place}: {}", fault.message())).with_details(fault.details().to_vec())
+    fault.clone().within(place)
 }
 
 fn wrong_type(expected: DataType, found: DataType) -> Status {

@@ -61,7 +61,8 @@ impl From<usize> for Scalar {
     }
 }
 
-/// Conversion as by `as`. Text and numbers do not convert: each gives the other's default.
+/// Converts an element to and from a [`Scalar`], as `as` would. Converting between text and a number gives the default
+/// value.
 pub(crate) trait Widen: Element {
     fn widen(&self) -> Scalar;
     fn narrow(scalar: Scalar) -> Self;

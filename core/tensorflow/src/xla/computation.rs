@@ -1,4 +1,4 @@
-//! Compiled programs, which stay the bytes that they came as.
+//! A compiled XLA program, and the check of its arguments.
 
 use super::messages::{self, ModuleSignature, Nesting};
 use super::{Literal, Shape};
@@ -24,7 +24,8 @@ impl Computation {
     /// If it is not an `HloModuleProto` with a program shape.
     pub fn new(module: impl Into<Bytes>) -> Result<Self, Status> {
         let module = module.into();
-        let not_a_module = |fault| within(format_args!("not a serialised HloModuleProto{}", likeness(&module)), &fault);
+        let not_a_module =
+            |fault| within(format_args!("not a serialised HloModuleProto{}", other_format(&module)), &fault);
         let signature: ModuleSignature = messages::decode(module.clone(), Nesting::Module).map_err(not_a_module)?;
         let program = signature.program_shape.ok_or_else(|| not_a_module(invalid!("it has no program shape")))?;
         let read = |shape| Shape::from_proto(shape).map_err(|fault| within("the computation's program shape", &fault));
@@ -80,8 +81,8 @@ pub(super) fn in_argument(index: usize, fault: &Status) -> Status {
     within(format_args!("argument {index}"), fault)
 }
 
-/// Names the other forms that JAX exports, since they are easily mixed up.
-fn likeness(module: &[u8]) -> &'static str {
+/// For an error message: which of JAX's other export formats `module` seems to be, since they are easily mixed up.
+fn other_format(module: &[u8]) -> &'static str {
     match module.trim_ascii_start() {
         text if text.starts_with(b"HloModule") => " but HLO text",
         text if text.starts_with(b"module ") || text.starts_with(b"ML\xefR") => " but StableHLO",
@@ -92,7 +93,7 @@ fn likeness(module: &[u8]) -> &'static str {
 /// The signature, as in `(f32[], f32[4]) -> f32[4]`.
 impl fmt::Display for Computation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} -> {}", Shape(super::shape::Kind::Tuple(self.parameters.to_vec())), self.result)
+        write!(f, "{} -> {}", Shape(super::shape::ShapeKind::Tuple(self.parameters.to_vec())), self.result)
     }
 }
 

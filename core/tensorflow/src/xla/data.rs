@@ -1,7 +1,7 @@
 //! Handles to values on a server, and their release.
 
 use super::Shape;
-use super::chores::Chores;
+use super::cleanup_tasks::CleanupTasks;
 use super::messages::{Handle, UnregisterRequest};
 use super::rpc::Rpc;
 use allcall_batch::support::lock;
@@ -19,21 +19,21 @@ const RELEASE_RETRIES: u32 = 2;
 /// [`Server::settled`](super::Server::settled) waits for that.
 #[derive(Clone)]
 pub struct Data {
-    held: Arc<Held>,
+    handle: Arc<OwnedHandle>,
     /// Known for an argument that was sent and for a result, so that it can be checked without asking.
     pub(super) shape: Option<Shape>,
 }
 
-struct Held {
+struct OwnedHandle {
     id: i64,
-    keeper: Arc<Keeper>,
+    owner: Arc<HandleOwner>,
     is_owned: AtomicBool,
 }
 
 impl Data {
     /// The server's number for the value.
     pub fn id(&self) -> i64 {
-        self.held.id
+        self.handle.id
     }
 
     /// Leaves the value on the server for good. [`Server::adopt`](super::Server::adopt) takes it back.
@@ -43,18 +43,18 @@ impl Data {
     }
 
     pub(super) fn disown(&self) {
-        self.held.is_owned.store(false, Ordering::Release);
+        self.handle.is_owned.store(false, Ordering::Release);
     }
 
     pub(super) fn address(&self) -> &Address {
-        &self.held.keeper.address
+        &self.handle.owner.address
     }
 }
 
-impl Drop for Held {
+impl Drop for OwnedHandle {
     fn drop(&mut self) {
         if *self.is_owned.get_mut() {
-            self.keeper.release(self.id);
+            self.owner.release(self.id);
         }
     }
 }
@@ -66,43 +66,45 @@ impl fmt::Debug for Data {
 }
 
 /// Releases the handles of one server.
-pub(super) struct Keeper {
+pub(super) struct HandleOwner {
     pub(super) address: Address,
     /// How long an abandoned call may still answer with a handle.
     pub(super) grace: Duration,
-    /// It has none of the caller's deadline and cancellation, which have often struck by now.
+    /// Makes the release calls. It has no deadline or cancellation, since the caller's have often fired by now.
     pub(super) dispatcher: Dispatcher,
-    /// Weak, because a chore holds its keeper.
-    waiters: Vec<Weak<Chores>>,
-    /// `Some` while a chore is releasing: the handles that it has yet to take.
+    /// The lists that each cleanup task is added to. They are weak, because a task holds this owner.
+    waiters: Vec<Weak<CleanupTasks>>,
+    /// The dropped handles that wait to be released. It is `Some` while a task is releasing handles.
     dropped: Mutex<Option<Vec<i64>>>,
 }
 
-impl Keeper {
-    /// Each of `waiters` hears of every chore.
+impl HandleOwner {
+    /// An owner that adds each of its cleanup tasks to all of `waiters`.
     pub(super) fn new(
         dispatcher: &Dispatcher,
         address: Address,
         grace: Duration,
-        waiters: Vec<Weak<Chores>>,
+        waiters: Vec<Weak<CleanupTasks>>,
     ) -> Arc<Self> {
         let dispatcher = dispatcher.with(|callers| {
-            let width = most_at_one_address(&callers);
-            let options = callers.with_only_headers().concurrency(width).unordered(true);
+            let parallel_rpcs = most_at_one_address(&callers);
+            let options = callers.with_only_headers().concurrency(parallel_rpcs).unordered(true);
             options.timeout(RELEASE_TIMEOUT).retries(RELEASE_RETRIES)
         });
         Arc::new(Self { address, grace, dispatcher, waiters, dropped: Mutex::new(None) })
     }
 
     pub(super) fn own(self: &Arc<Self>, id: i64) -> Data {
-        Data { held: Arc::new(Held { id, keeper: self.clone(), is_owned: AtomicBool::new(true) }), shape: None }
+        Data { handle: Arc::new(OwnedHandle { id, owner: self.clone(), is_owned: AtomicBool::new(true) }), shape: None }
     }
 
-    pub(super) fn start(&self, chore: BoxFuture<'static, ()>) {
-        let chore = chore.shared();
-        self.waiters.iter().filter_map(Weak::upgrade).for_each(|waiter| waiter.add(chore.clone()));
+    pub(super) fn start(&self, task: BoxFuture<'static, ()>) {
+        let task = task.shared();
+        for waiter in self.waiters.iter().filter_map(Weak::upgrade) {
+            waiter.add(task.clone());
+        }
         if let Some(spawner) = self.dispatcher.spawner() {
-            spawner.spawn(Box::pin(chore));
+            spawner.spawn(Box::pin(task));
         }
     }
 

@@ -2,7 +2,7 @@
 
 use super::computation::in_argument;
 use super::literal::no_tensor_for;
-use super::shape::Kind;
+use super::shape::ShapeKind;
 use super::{Computation, Literal, Shape};
 use crate::tensor::{Limit, Tensor, invalid};
 use allcall_batch::Status;
@@ -42,8 +42,8 @@ impl Computation {
 /// The parameter says whether a JSON array is a tuple or a plain value, and bounds the recursion.
 fn read(text: &str, parameter: &Shape, limit: Limit) -> Result<Literal, Status> {
     match &parameter.0 {
-        Kind::Token if text == "null" => Ok(Literal::Token),
-        Kind::Tuple(shapes) if text.starts_with('[') => {
+        ShapeKind::Token if text == "null" => Ok(Literal::Token),
+        ShapeKind::Tuple(shapes) if text.starts_with('[') => {
             let values: Vec<&RawValue> = serde_json::from_str(text).map_err(|error| invalid!("{error}"))?;
             if values.len() != shapes.len() {
                 return Err(invalid!("the tuple {parameter} has {} elements, but got {}", shapes.len(), values.len()));
@@ -51,7 +51,7 @@ fn read(text: &str, parameter: &Shape, limit: Limit) -> Result<Literal, Status> 
             let elements = values.iter().zip(shapes).map(|(value, shape)| read(value.get(), shape, limit));
             Ok(Literal::Tuple(elements.collect::<Result<_, _>>()?))
         }
-        Kind::Array { .. } if parameter.dtype().is_none() => Err(no_tensor_for(parameter)),
+        ShapeKind::Array { .. } if parameter.dtype().is_none() => Err(no_tensor_for(parameter)),
         // A tensor where a tuple or a token belongs is read too, so that the check can name its shape.
         _ => Tensor::from_json(text, parameter.dtype(), limit).map(Literal::Array),
     }

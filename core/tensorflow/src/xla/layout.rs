@@ -1,6 +1,6 @@
 //! Moves elements between row order, which tensors use, and any dense layout.
 
-use crate::tensor::{Walk, invalid};
+use crate::tensor::{StridedPositions, invalid};
 use allcall_batch::Status;
 
 /// The order in which an array's dimensions vary in memory, from fastest to slowest.
@@ -45,12 +45,12 @@ impl Layout {
     }
 
     /// Where each element is stored, in row order.
-    fn offsets(&self, dimensions: &[usize]) -> Walk {
+    fn offsets(&self, dimensions: &[usize]) -> StridedPositions {
         let (mut steps, mut stride) = (vec![(0, 0); dimensions.len()], 1);
         for &axis in &self.0 {
             steps[axis] = (dimensions[axis], stride);
             stride *= dimensions[axis] as isize;
         }
-        Walk::new(0, &steps)
+        StridedPositions::new(0, &steps)
     }
 }

@@ -2,7 +2,7 @@
 
 use super::layout::Layout;
 use super::messages::{self, LiteralProto, MAX_DEPTH, Nesting, too_deep};
-use super::shape::{Kind, Shape};
+use super::shape::{Shape, ShapeKind};
 use crate::tensor::{DataType, Element, Tensor, element_count, invalid};
 use allcall_batch::{Code, Status, encode};
 use bytes::Bytes;
@@ -61,7 +61,8 @@ impl Literal {
         Ok(encode(&self.to_proto(layout)?))
     }
 
-    /// Reads a serialised `LiteralProto` in any dense layout. Memory follows its size, not what its shape claims.
+    /// Reads a serialised `LiteralProto` in any dense layout. Memory is allocated for the data that is there, not for
+    /// what the shape claims.
     ///
     /// # Errors
     /// `INVALID_ARGUMENT` if its shape and data disagree, `UNIMPLEMENTED` for an element type that tensors
@@ -76,7 +77,7 @@ impl Literal {
             Self::Tuple(_) if depth == MAX_DEPTH => Err(too_deep()),
             Self::Tuple(elements) => {
                 let shapes = elements.iter().map(|element| element.shape_at(depth + 1));
-                Ok(Shape(Kind::Tuple(shapes.collect::<Result<_, _>>()?)))
+                Ok(Shape(ShapeKind::Tuple(shapes.collect::<Result<_, _>>()?)))
             }
             Self::Token => Ok(Shape::token()),
         }
@@ -96,8 +97,8 @@ impl Literal {
     fn write(&self, shape: &Shape) -> Result<LiteralProto, Status> {
         let mut proto = LiteralProto { shape: Some(shape.to_proto()), ..LiteralProto::default() };
         match (self, &shape.0) {
-            (Self::Array(tensor), Kind::Array { layout, .. }) => write_array(tensor, layout, &mut proto)?,
-            (Self::Tuple(elements), Kind::Tuple(shapes)) => {
+            (Self::Array(tensor), ShapeKind::Array { layout, .. }) => write_array(tensor, layout, &mut proto)?,
+            (Self::Tuple(elements), ShapeKind::Tuple(shapes)) => {
                 let written = elements.iter().zip(shapes).map(|(element, shape)| element.write(shape));
                 proto.tuple_literals = written.collect::<Result<_, _>>()?;
             }
@@ -112,10 +113,10 @@ impl Literal {
 
     fn read(shape: &Shape, mut proto: LiteralProto) -> Result<Self, Status> {
         let literal = match &shape.0 {
-            Kind::Array { dimensions, layout, .. } => {
-                Self::Array(Stored { shape, dimensions, layout }.take_from(&mut proto)?)
+            ShapeKind::Array { dimensions, layout, .. } => {
+                Self::Array(StoredArray { shape, dimensions, layout }.take_from(&mut proto)?)
             }
-            Kind::Tuple(shapes) => {
+            ShapeKind::Tuple(shapes) => {
                 let elements = std::mem::take(&mut proto.tuple_literals);
                 if elements.len() != shapes.len() {
                     let (expected, found) = (shapes.len(), elements.len());
@@ -130,7 +131,7 @@ impl Literal {
                 });
                 Self::Tuple(elements.collect::<Result<_, _>>()?)
             }
-            Kind::Token => Self::Token,
+            ShapeKind::Token => Self::Token,
         };
         proto.shape = None;
         if proto != LiteralProto::default() {
@@ -161,15 +162,15 @@ fn write_array(tensor: &Tensor, layout: &Layout, proto: &mut LiteralProto) -> Re
     Ok(())
 }
 
-/// An array's shape, taken apart.
-struct Stored<'a> {
+/// The element type, dimensions and layout of an array in a `LiteralProto`.
+struct StoredArray<'a> {
     shape: &'a Shape,
     dimensions: &'a [usize],
     layout: &'a Layout,
 }
 
-impl Stored<'_> {
-    /// Empties the field that holds the array.
+impl StoredArray<'_> {
+    /// Moves the array's values out of the field for its element type.
     fn take_from(&self, proto: &mut LiteralProto) -> Result<Tensor, Status> {
         use std::mem::take;
         match self.shape.dtype() {

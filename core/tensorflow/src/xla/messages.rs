@@ -1,6 +1,6 @@
 //! XLA's messages, and the bounds that hold before one is decoded.
 
-use crate::nested;
+use crate::message_walk;
 use allcall_batch::{Code, Status};
 use bytes::Bytes;
 use prost::Message;
@@ -10,7 +10,7 @@ pub(super) use generated::*;
 // Some of the messages are only for the bridge.
 #[allow(dead_code, unreachable_pub)]
 mod generated {
-    include!(concat!(env!("OUT_DIR"), "/xla.rs"));
+    include!("../../generated/xla.rs");
 }
 
 /// How deep tuples may be nested.
@@ -19,7 +19,8 @@ pub(super) const MAX_DEPTH: usize = 32;
 /// The most shapes and literals in one message. Two bytes on the wire can take 500 in memory.
 const MAX_PARTS: usize = 1 << 16;
 
-/// The messages that stand between the top of a message and its outermost tuple, and below its innermost one.
+/// How many levels of messages can enclose the outermost tuple or lie below the innermost one, in addition to the
+/// tuples.
 const WRAPPERS: usize = 3;
 
 /// Where a message holds shapes and literals.
@@ -47,10 +48,10 @@ impl Nesting {
     }
 }
 
-/// Decodes a message in memory that follows its size.
+/// Decodes a message, after checking that it is not nested too deep and has not too many shapes and literals.
 pub(super) fn decode<M: Message + Default>(bytes: Bytes, nesting: Nesting) -> Result<M, Status> {
     let mut parts = 0;
-    nested::walk(&bytes, nesting, 0, &mut |outer, number, depth| {
+    message_walk::walk(&bytes, nesting, 0, &mut |outer, number, depth| {
         let Some(inner) = outer.of_field(number) else { return Ok(None) };
         parts += 1;
         if parts > MAX_PARTS {
@@ -59,14 +60,14 @@ pub(super) fn decode<M: Message + Default>(bytes: Bytes, nesting: Nesting) -> Re
         }
         if depth < MAX_DEPTH + WRAPPERS { Ok(Some(inner)) } else { Err(too_deep()) }
     })?;
-    M::decode(bytes).map_err(nested::malformed)
+    M::decode(bytes).map_err(message_walk::malformed)
 }
 
 pub(super) fn too_deep() -> Status {
     Status::new(Code::ResourceExhausted, format!("tuples are nested more than {MAX_DEPTH} deep"))
 }
 
-/// A fault in a reply is the server's, not the caller's.
+/// Turns an error from reading a reply into one that blames the server, not the caller's arguments.
 pub(super) fn bad_reply(fault: Status) -> Status {
     let code = if fault.code() == Code::InvalidArgument { Code::Internal } else { fault.code() };
     Status::new(code, format!("cannot decode the reply: {}", fault.message()))

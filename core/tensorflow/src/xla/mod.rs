@@ -17,8 +17,7 @@
 //! # Ok(()) }
 //! ```
 
-mod chores;
-mod claim;
+mod cleanup_tasks;
 mod computation;
 mod data;
 mod execution;
@@ -27,7 +26,9 @@ mod layout;
 mod literal;
 mod messages;
 mod rpc;
+mod rpc_attempts;
 mod run;
+mod run_progress;
 mod scatter;
 mod server;
 mod shape;

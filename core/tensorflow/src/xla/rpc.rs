@@ -5,7 +5,7 @@ use allcall_batch::Status;
 use bytes::Bytes;
 use prost::Message;
 
-/// A method of `xla.XlaService`, known by its request.
+/// A method of `xla.XlaService`. It is implemented for the method's request type.
 pub(super) trait Rpc: Message {
     const METHOD: &str;
     type Response: Response;
@@ -61,7 +61,7 @@ impl Response for GetShapeResponse {
     const NESTING: Nesting = Nesting::ShapeResponse;
 }
 
-/// A reply that does not decode has no handles that could be released.
+/// Lists the handles in each kind of response. A reply that does not decode counts as having none.
 macro_rules! makes_handles {
     ($($response:ident => $handles:expr;)*) => {$(
         impl Response for $response {

@@ -1,10 +1,10 @@
 //! The entry point: runs a computation on many servers as one batch.
 
-use super::chores::Chores;
+use super::cleanup_tasks::CleanupTasks;
 use super::data::most_at_one_address;
 use super::messages::{ComputationGraphStatsRequest, ExecuteGraphRequest, TransferToServerRequest};
 use super::rpc::{Response, Rpc};
-use super::run::Run;
+use super::run::RunTransport;
 use super::server::read_literal;
 use super::{Computation, Literal, Server, Stats};
 use allcall_batch::{Address, Batch, BoxFuture, Broadcast, Call, Dispatcher, Outcome, Outcomes, Status, Stop, encode};
@@ -14,8 +14,8 @@ use std::sync::{Arc, Weak};
 use std::task::{Context, Poll, ready};
 use std::{fmt, time::Duration};
 
-/// The most calls that one run has in flight, when the batch's limits leave room for more than one.
-const MAX_WIDTH: usize = 8;
+/// The most RPCs that one run has in flight, if the batch's limits allow that many.
+const MAX_PARALLEL_RPCS: usize = 8;
 
 /// Runs computations on XLA servers. It is cheap to clone.
 ///
@@ -69,9 +69,9 @@ impl Xla {
         arguments: &[Literal],
     ) -> Result<Runs, Status> {
         let batch = Batch::new(addresses, ExecuteGraphRequest::METHOD, computation.bytes().clone())?;
-        let chores = Arc::default();
-        let run = self.prepare(computation, arguments, batch.len(), &chores)?;
-        Ok(self.start(batch.into_iter().map(|call| call.via(run.clone())).collect(), chores))
+        let cleanup_tasks = Arc::default();
+        let run = self.prepare(computation, arguments, batch.len(), &cleanup_tasks)?;
+        Ok(self.start(batch.into_iter().map(|call| call.via(run.clone())).collect(), cleanup_tasks))
     }
 
     /// Runs `computation` once for each pair of an address and arguments. Arguments that do not fit
@@ -81,16 +81,16 @@ impl Xla {
         computation: &Computation,
         runs: impl IntoIterator<Item = (A, Vec<Literal>)>,
     ) -> Runs {
-        let (runs, chores) = (Vec::from_iter(runs), Arc::default());
+        let (runs, cleanup_tasks) = (Vec::from_iter(runs), Arc::default());
         let count = runs.len();
         let calls = runs.into_iter().map(|(address, arguments)| {
             let call = Call::new(address, ExecuteGraphRequest::METHOD, computation.bytes().clone());
-            match self.prepare(computation, &arguments, count, &chores) {
+            match self.prepare(computation, &arguments, count, &cleanup_tasks) {
                 Ok(run) => call.via(run),
                 Err(status) => call.rejected(status),
             }
         });
-        self.start(calls.collect(), chores)
+        self.start(calls.collect(), cleanup_tasks)
     }
 
     /// Asks each server to count the operations of `computation`. [`stats`] reads each outcome.
@@ -105,29 +105,29 @@ impl Xla {
         computation: &Computation,
         arguments: &[Literal],
         runs: usize,
-        chores: &Arc<Chores>,
-    ) -> Result<Arc<Run>, Status> {
+        cleanup_tasks: &Arc<CleanupTasks>,
+    ) -> Result<Arc<RunTransport>, Status> {
         computation.check(arguments)?;
         let transfer = |argument: &Literal| {
             Ok(encode(&TransferToServerRequest { literal: Some(argument.to_proto(None)?), device_handle: None }))
         };
-        // Runs share out the places that no run can take, so the limits also hold for the calls on the wire.
+        // Divide the permits that are left over among the runs, so that the batch's limits also hold for single RPCs.
         let options = self.dispatcher.options();
         let copies = if options.get_hedge().is_some() { 2 } else { 1 };
         let spare = most_at_one_address(options) / runs.max(1) / copies;
-        Ok(Arc::new(Run {
+        Ok(Arc::new(RunTransport {
             dispatcher: self.dispatcher.clone(),
             grace: self.grace,
-            width: spare.clamp(1, MAX_WIDTH),
-            batch: Arc::downgrade(chores),
+            parallel_rpcs: spare.clamp(1, MAX_PARALLEL_RPCS),
+            batch: Arc::downgrade(cleanup_tasks),
             computation: computation.clone(),
             transfers: arguments.iter().map(transfer).collect::<Result<_, Status>>()?,
         }))
     }
 
-    fn start(&self, calls: Vec<Call>, chores: Arc<Chores>) -> Runs {
-        let settling: BoxFuture<'static, ()> = Box::pin(async move { chores.done().await });
-        Runs { outcomes: self.dispatcher.scatter(calls), has_ended: false, settling: Some(settling) }
+    fn start(&self, calls: Vec<Call>, cleanup_tasks: Arc<CleanupTasks>) -> Runs {
+        let cleaning_up: BoxFuture<'static, ()> = Box::pin(async move { cleanup_tasks.done().await });
+        Runs { outcomes: self.dispatcher.scatter(calls), has_ended: false, cleaning_up: Some(cleaning_up) }
     }
 }
 
@@ -149,7 +149,7 @@ pub fn stats(outcome: &Outcome) -> Result<Stats, Status> {
 pub struct Runs {
     outcomes: Outcomes<stream::Iter<std::vec::IntoIter<Call>>>,
     has_ended: bool,
-    settling: Option<BoxFuture<'static, ()>>,
+    cleaning_up: Option<BoxFuture<'static, ()>>,
 }
 
 impl Runs {
@@ -169,9 +169,9 @@ impl Stream for Runs {
             }
             self.has_ended = true;
         }
-        if let Some(settling) = &mut self.settling {
-            ready!(settling.as_mut().poll(cx));
-            self.settling = None;
+        if let Some(cleaning_up) = &mut self.cleaning_up {
+            ready!(cleaning_up.as_mut().poll(cx));
+            self.cleaning_up = None;
         }
         Poll::Ready(None)
     }

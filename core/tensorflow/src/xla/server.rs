@@ -1,16 +1,17 @@
 //! The typed client for one server.
 
-use super::chores::Chores;
-use super::claim::Claim;
-use super::data::Keeper;
+use super::cleanup_tasks::CleanupTasks;
+use super::data::HandleOwner;
 use super::messages::*;
 use super::rpc::{Response, Rpc};
+use super::rpc_attempts::RpcAttempts;
+use super::run_progress::RunProgress;
 use super::shape::layout_proto;
 use super::{ChannelType, Computation, Data, Device, Execute, Execution, Literal, Profile, Shape, Stats};
 use crate::tensor::invalid;
-use allcall_batch::{Address, Call, Code, Dispatcher, Options, Outcome, Status, Transport, encode};
+use allcall_batch::{Address, Call, Code, Dispatcher, Options, Outcome, Status, encode};
 use bytes::Bytes;
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, Mutex, Weak};
 use std::{fmt, time::Duration};
 
 /// The 15 methods of `xla.XlaService` at one address, from [`Xla::server`](super::Xla::server).
@@ -36,26 +37,27 @@ use std::{fmt, time::Duration};
 #[derive(Clone)]
 pub struct Server {
     dispatcher: Dispatcher,
-    keeper: Arc<Keeper>,
-    chores: Arc<Chores>,
+    owner: Arc<HandleOwner>,
+    cleanup_tasks: Arc<CleanupTasks>,
+    run: Option<Arc<RunProgress>>,
     device: Option<Device>,
     replica: i64,
 }
 
 impl Server {
-    /// `batch` also hears of this server's chores.
-    pub(super) fn new(dispatcher: &Dispatcher, address: Address, grace: Duration, batch: Weak<Chores>) -> Self {
-        let chores = Arc::default();
-        let keeper = Keeper::new(dispatcher, address, grace, vec![Arc::downgrade(&chores), batch]);
-        // A call then ends as its future is dropped, so that `settled` knows of what it leaves behind.
+    /// The server's cleanup tasks are also added to `batch`, so that a batch of runs can wait for them.
+    pub(super) fn new(dispatcher: &Dispatcher, address: Address, grace: Duration, batch: Weak<CleanupTasks>) -> Self {
+        let cleanup_tasks = Arc::default();
+        let owner = HandleOwner::new(dispatcher, address, grace, vec![Arc::downgrade(&cleanup_tasks), batch]);
+        // Without a spawner, dropping a call's future ends it at once. Its cleanup task then exists before `settled`
+        // looks.
         let dispatcher = dispatcher.without_spawner();
-        Self { dispatcher, keeper, chores, device: None, replica: 0 }
+        Self { dispatcher, owner, cleanup_tasks, run: None, device: None, replica: 0 }
     }
 
-    /// Sends the calls over `transport`. Handles are still released over the first one.
-    pub(super) fn via(mut self, transport: Arc<dyn Transport>) -> Self {
-        self.dispatcher = self.dispatcher.with_transport(transport);
-        self
+    /// Makes its calls the RPCs of a run.
+    pub(super) fn in_run(self, run: Arc<RunProgress>) -> Self {
+        Self { run: Some(run), ..self }
     }
 
     /// The same server and handles, with the options of its calls changed by `change`.
@@ -76,16 +78,16 @@ impl Server {
         Self { replica: replica.into(), ..self.clone() }
     }
 
-    /// Takes charge of a handle that was made elsewhere, or left by [`Data::keep`].
+    /// Takes ownership of a handle that was made elsewhere, or left by [`Data::keep`].
     pub fn adopt(&self, id: i64) -> Data {
-        self.keeper.own(id)
+        self.owner.own(id)
     }
 
     /// Waits until the handles that were dropped, and those of abandoned calls, are released or given up on.
     ///
     /// Await it before the program ends. Without a [`Spawner`](allcall_batch::Spawner), releases only advance here.
     pub async fn settled(&self) {
-        self.chores.done().await;
+        self.cleanup_tasks.done().await;
     }
 
     /// Puts a value on the server, in the layouts of `layout` or else in row order.
@@ -220,17 +222,22 @@ impl Server {
         Ok((R::Response::read(outcome.result?)?, made))
     }
 
-    /// Every method goes through here. It returns the handles that the call made.
+    /// Makes one call, and returns its outcome with the handles that it made. Every method uses this.
     async fn send<R: Rpc>(&self, request: Bytes, inputs: &[Data]) -> (Outcome, Vec<Data>) {
-        let mut call = Call::new(&self.keeper.address, R::METHOD, request);
-        if self.keeper.address.is_spread() {
+        let mut call = Call::new(&self.owner.address, R::METHOD, request);
+        if self.owner.address.is_spread() {
             call = call.rejected(invalid!("handles belong to one server, so its address cannot be a set of replicas"));
         }
-        let Some(handles_in) = R::Response::HANDLES else { return (self.dispatcher.call(call).await, Vec::new()) };
-        let (transport, keeper) = (self.dispatcher.transport().clone(), self.keeper.clone());
-        let claim = Arc::new(Claim::new(transport, keeper, handles_in, inputs.to_vec()));
-        let outcome = self.dispatcher.call(call.via(claim.clone())).await;
-        let made = outcome.response().map(|reply| claim.take(reply)).unwrap_or_default();
+        let attempts = Arc::new(RpcAttempts {
+            transport: self.dispatcher.transport().clone(),
+            owner: self.owner.clone(),
+            handles_in: R::Response::HANDLES,
+            inputs: inputs.to_vec(),
+            run: self.run.clone(),
+            replies: Mutex::default(),
+        });
+        let outcome = self.dispatcher.call(call.via(attempts.clone())).await;
+        let made = outcome.response().map(|reply| attempts.take_handles(reply)).unwrap_or_default();
         (outcome, made)
     }
 
@@ -254,7 +261,7 @@ impl Server {
 
     /// On another server, the same number could name somebody else's value.
     fn handle(&self, data: &Data) -> Result<Handle, Status> {
-        match (data.address(), &self.keeper.address) {
+        match (data.address(), &self.owner.address) {
             (home, here) if home == here => Ok(Handle { handle: data.id() }),
             (home, here) => Err(invalid!("the value is on {home}, not on {here}")),
         }
@@ -267,7 +274,7 @@ impl Server {
 
 impl fmt::Debug for Server {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Server({})", self.keeper.address)
+        write!(f, "Server({})", self.owner.address)
     }
 }
 

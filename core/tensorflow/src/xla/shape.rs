@@ -44,10 +44,10 @@ const ELEMENTS: [(i32, &str, Option<DataType>); 16] = [
 /// # Ok::<(), allcall_core::Status>(())
 /// ```
 #[derive(Clone, PartialEq, Eq)]
-pub struct Shape(pub(super) Kind);
+pub struct Shape(pub(super) ShapeKind);
 
 #[derive(Clone, PartialEq, Eq)]
-pub(super) enum Kind {
+pub(super) enum ShapeKind {
     Array { element: i32, dimensions: Vec<usize>, layout: Layout },
     Tuple(Vec<Shape>),
     Token,
@@ -62,7 +62,11 @@ impl Shape {
         let known = ELEMENTS.iter().find(|(.., known)| *known == Some(dtype));
         let &(element, ..) = known.ok_or_else(|| invalid!("XLA has no arrays of {dtype}"))?;
         element_count(dimensions)?;
-        Ok(Self(Kind::Array { element, dimensions: dimensions.to_vec(), layout: Layout::row_order(dimensions.len()) }))
+        Ok(Self(ShapeKind::Array {
+            element,
+            dimensions: dimensions.to_vec(),
+            layout: Layout::row_order(dimensions.len()),
+        }))
     }
 
     /// A tuple.
@@ -70,13 +74,13 @@ impl Shape {
     /// # Errors
     /// If tuples would be nested more than 32 deep.
     pub fn tuple(elements: impl IntoIterator<Item = Shape>) -> Result<Self, Status> {
-        let tuple = Self(Kind::Tuple(elements.into_iter().collect()));
+        let tuple = Self(ShapeKind::Tuple(elements.into_iter().collect()));
         if tuple.depth() > MAX_DEPTH { Err(too_deep()) } else { Ok(tuple) }
     }
 
     /// A token, which orders side effects and has no data.
     pub fn token() -> Self {
-        Self(Kind::Token)
+        Self(ShapeKind::Token)
     }
 
     /// The same array, with its dimensions stored from the fastest to the slowest: `[0, 1]` is column order.
@@ -84,43 +88,43 @@ impl Shape {
     /// # Errors
     /// If this is not an array, or the list does not name each of its dimensions once.
     pub fn with_layout(self, minor_to_major: &[usize]) -> Result<Self, Status> {
-        let Kind::Array { element, dimensions, .. } = self.0 else {
+        let ShapeKind::Array { element, dimensions, .. } = self.0 else {
             return Err(invalid!("only an array has a layout, not {self}"));
         };
-        Ok(Self(Kind::Array { element, layout: Layout::new(minor_to_major, dimensions.len())?, dimensions }))
+        Ok(Self(ShapeKind::Array { element, layout: Layout::new(minor_to_major, dimensions.len())?, dimensions }))
     }
 
     /// The element type, for an array of a type that tensors have.
     pub fn dtype(&self) -> Option<DataType> {
-        let Kind::Array { element, .. } = self.0 else { return None };
+        let ShapeKind::Array { element, .. } = self.0 else { return None };
         ELEMENTS.iter().find(|(number, ..)| *number == element)?.2
     }
 
     /// The dimensions of an array.
     pub fn dimensions(&self) -> Option<&[usize]> {
-        if let Kind::Array { dimensions, .. } = &self.0 { Some(dimensions) } else { None }
+        if let ShapeKind::Array { dimensions, .. } = &self.0 { Some(dimensions) } else { None }
     }
 
     /// The layout of an array, from the fastest dimension to the slowest.
     pub fn layout(&self) -> Option<&[usize]> {
-        if let Kind::Array { layout, .. } = &self.0 { Some(layout.minor_to_major()) } else { None }
+        if let ShapeKind::Array { layout, .. } = &self.0 { Some(layout.minor_to_major()) } else { None }
     }
 
     /// The elements of a tuple.
     pub fn elements(&self) -> Option<&[Shape]> {
-        if let Kind::Tuple(elements) = &self.0 { Some(elements) } else { None }
+        if let ShapeKind::Tuple(elements) = &self.0 { Some(elements) } else { None }
     }
 
     /// Whether the two are equal apart from their layouts.
     pub fn is_compatible(&self, other: &Shape) -> bool {
         match (&self.0, &other.0) {
-            (Kind::Array { element: ours, .. }, Kind::Array { element: theirs, .. }) => {
+            (ShapeKind::Array { element: ours, .. }, ShapeKind::Array { element: theirs, .. }) => {
                 ours == theirs && self.dimensions() == other.dimensions()
             }
-            (Kind::Tuple(ours), Kind::Tuple(theirs)) => {
+            (ShapeKind::Tuple(ours), ShapeKind::Tuple(theirs)) => {
                 ours.len() == theirs.len() && ours.iter().zip(theirs).all(|(ours, theirs)| ours.is_compatible(theirs))
             }
-            (Kind::Token, Kind::Token) => true,
+            (ShapeKind::Token, ShapeKind::Token) => true,
             _ => false,
         }
     }
@@ -143,7 +147,7 @@ impl Shape {
                 let dimensions = sizes(&proto.dimensions)?;
                 element_count(&dimensions)?;
                 let layout = read_layout(proto)?;
-                Ok(Self(Kind::Array { element, dimensions, layout }))
+                Ok(Self(ShapeKind::Array { element, dimensions, layout }))
             }
         }
     }
@@ -151,15 +155,15 @@ impl Shape {
     pub(super) fn to_proto(&self) -> ShapeProto {
         let of_type = |element_type| ShapeProto { element_type, ..ShapeProto::default() };
         match &self.0 {
-            Kind::Array { element, dimensions, layout } => ShapeProto {
+            ShapeKind::Array { element, dimensions, layout } => ShapeProto {
                 dimensions: numbers(dimensions),
                 layout: Some(layout_proto(layout.minor_to_major())),
                 ..of_type(*element)
             },
-            Kind::Tuple(elements) => {
+            ShapeKind::Tuple(elements) => {
                 ShapeProto { tuple_shapes: elements.iter().map(Self::to_proto).collect(), ..of_type(TUPLE) }
             }
-            Kind::Token => of_type(TOKEN),
+            ShapeKind::Token => of_type(TOKEN),
         }
     }
 }
@@ -193,7 +197,7 @@ fn numbers(sizes: &[usize]) -> Vec<i64> {
 impl fmt::Display for Shape {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.0 {
-            Kind::Array { element, dimensions, layout } => {
+            ShapeKind::Array { element, dimensions, layout } => {
                 match ELEMENTS.iter().find(|(number, ..)| number == element) {
                     Some((_, name, _)) => f.write_str(name)?,
                     None => write!(f, "type{element}")?,
@@ -201,8 +205,8 @@ impl fmt::Display for Shape {
                 list(f, ["[", ",", "]"], dimensions)?;
                 if f.alternate() { list(f, ["{", ",", "}"], layout.minor_to_major()) } else { Ok(()) }
             }
-            Kind::Tuple(elements) => list(f, ["(", ", ", ")"], elements),
-            Kind::Token => f.write_str("token[]"),
+            ShapeKind::Tuple(elements) => list(f, ["(", ", ", ")"], elements),
+            ShapeKind::Token => f.write_str("token[]"),
         }
     }
 }

@@ -4,7 +4,7 @@ use super::{content_lines, read_text};
 use allcall::{Address, Status};
 use std::path::Path;
 
-/// A list is held whole, at about 400 bytes an address.
+/// The most addresses in a list. The whole list is held in memory, at about 400 bytes an address.
 const MAX_ADDRESSES: usize = 1_000_000;
 
 /// Reads a comma list, or `@FILE` with one address a line.

@@ -6,7 +6,7 @@ use allcall::{Client, Code, Options, Status};
 use std::path::PathBuf;
 use std::time::Duration;
 
-/// How to reach servers, and what goes for every call, reflection's too.
+/// How to reach servers, and the settings that apply to every call, including those of reflection.
 #[derive(clap::Args)]
 #[command(next_help_heading = "Connection")]
 pub(crate) struct ConnectionArgs {
@@ -92,7 +92,7 @@ impl ConnectionArgs {
     }
 
     /// Whether a flag was given for something that a graph's `Rpc` nodes each decide for themselves.
-    pub(crate) fn sets_what_nodes_do(&self) -> bool {
+    pub(crate) fn has_per_node_flags(&self) -> bool {
         self.protocol.is_some() || self.wait_for_ready
     }
 
@@ -139,7 +139,8 @@ impl ConnectionArgs {
     }
 }
 
-/// The error does not repeat the text, which may be a key that was given in place of its path.
+/// Parses the path of a file that must exist. The error does not quote it, in case a private key was given in place of
+/// its path.
 fn existing(path: &str) -> Result<PathBuf, String> {
     std::fs::metadata(path).map(|_| path.into()).map_err(|error| format!("cannot open the file: {error}"))
 }

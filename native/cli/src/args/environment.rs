@@ -60,7 +60,7 @@ fn variable(arg: &Arg) -> String {
     format!("ALLCALL_{}", arg.get_long().unwrap_or_default().to_ascii_uppercase().replace('-', "_"))
 }
 
-/// The words that `value` stands for, or what is wrong with it.
+/// The command-line arguments that a variable's `value` stands for, or what is wrong with it.
 fn flags(arg: &Arg, value: &OsStr) -> Result<Vec<OsString>, String> {
     let flag = format!("--{}", arg.get_long().unwrap_or_default());
     let value = value.to_str().ok_or("it is not UTF-8")?.trim();

@@ -107,8 +107,8 @@ impl HeaderFile {
         Ok(Self { path: path.to_owned(), headers })
     }
 
-    /// A file that is being replaced is missing, empty or cut short for a moment. The last good
-    /// headers then stay, as they do for a pipe, which can only be read once.
+    /// Keeps the last good headers if the file is missing, empty or malformed, as it can be for a moment while it is
+    /// replaced. A pipe is never read again.
     fn read_again(&mut self) {
         if self.path.is_file()
             && let Ok(file) = Self::open(&self.path)

@@ -3,9 +3,9 @@
 mod addresses;
 mod connection;
 mod environment;
+mod flag_order;
 mod headers;
 mod limits;
-mod order;
 mod units;
 
 pub(crate) use addresses::{addresses, comma_list};
@@ -23,7 +23,7 @@ use std::path::Path;
 /// Reads the process's arguments and `ALLCALL_*` variables. Exits for `--help` and for what clap refuses.
 pub(crate) fn parse<Cli: Parser>() -> Result<Cli, Status> {
     let mut command = last_one_wins(Cli::command());
-    let mut words = order::subcommand_first(&command, std::env::args_os().collect())?;
+    let mut words = flag_order::subcommand_first(&command, std::env::args_os().collect())?;
     let mut matches = command.try_get_matches_from_mut(&words).unwrap_or_else(|error| error.exit());
     if environment::add_flags(&command, &matches, &mut words, |name| std::env::var_os(name))? {
         matches = command.try_get_matches_from_mut(&words).unwrap_or_else(|error| error.exit());
@@ -31,7 +31,8 @@ pub(crate) fn parse<Cli: Parser>() -> Result<Cli, Status> {
     Ok(Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit()))
 }
 
-/// Lets a flag overrule an earlier one, as from an alias. A second file is still refused, not silently dropped.
+/// Lets a repeated flag replace its earlier value, such as one from a shell alias. A flag that names a file is still
+/// refused the second time, so that no input is silently dropped.
 fn last_one_wins(command: Command) -> Command {
     command.mut_subcommands(last_one_wins).mut_args(|arg| {
         let is_file = arg.get_value_parser().type_id() == clap::builder::ValueParser::path_buf().type_id();

@@ -1,4 +1,4 @@
-//! The five members, and their ports.
+//! The demo fleet: five servers on loopback, of which one is slow and one is down.
 
 use super::http;
 use super::services::Store;
@@ -12,11 +12,11 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 use tokio::net::TcpSocket;
 
-pub(super) const SLOWNESS: Duration = Duration::from_millis(400);
+pub(super) const SLOW_DELAY: Duration = Duration::from_millis(400);
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Health {
-    Well,
+    Healthy,
     Slow,
     Down,
 }
@@ -41,23 +41,25 @@ pub(super) struct Fleet {
 impl Fleet {
     /// Serves on loopback, for as long as the runtime lives. A `first_port` of 0 takes any free ports.
     pub(super) fn start(first_port: u16) -> Result<Arc<Self>, Status> {
-        let cast = [
-            ("ada", "2.4.1", "east", Health::Well),
-            ("bob", "2.4.1", "east", Health::Well),
-            ("cyd", "2.4.1", "west", Health::Well),
+        let descriptions = [
+            ("ada", "2.4.1", "east", Health::Healthy),
+            ("bob", "2.4.1", "east", Health::Healthy),
+            ("cyd", "2.4.1", "west", Health::Healthy),
             ("dee", "2.3.9", "west", Health::Slow),
             ("eve", "2.4.1", "north", Health::Down),
         ];
         let (mut members, mut listeners, mut reserved) = (Vec::new(), Vec::new(), Vec::new());
-        for (offset, (name, version, zone, health)) in (0..).zip(cast) {
+        for (offset, (name, version, zone, health)) in (0..).zip(descriptions) {
             let port = if first_port == 0 { 0 } else { first_port + offset };
             let refused = |error| {
                 cannot(format_args!("listen on port {port}"), format_args!("{error}; choose others with --port"))
             };
             let (socket, address) = bind(port).map_err(refused)?;
             match health {
-                // Elsewhere, such a socket ignores a connection rather than refuse it.
-                Health::Down => reserved.extend(cfg!(target_os = "linux").then_some(socket)),
+                // Only Linux refuses connections to a socket that is bound and not listening. Other systems let them
+                // hang.
+                Health::Down if cfg!(target_os = "linux") => reserved.push(socket),
+                Health::Down => {}
                 _ => listeners.push((members.len(), socket.listen(1024).map_err(refused)?)),
             }
             members.push(Member { name, version, zone, health, address });
@@ -76,10 +78,10 @@ impl Fleet {
     }
 
     /// A line for each member.
-    pub(super) fn roster(&self) -> String {
+    pub(super) fn member_list(&self) -> String {
         let line = |Member { name, address, health, .. }: &Member| match health {
-            Health::Well => format!("  {name}  {address}\n"),
-            Health::Slow => format!("  {name}  {address}  slow: takes {} ms\n", SLOWNESS.as_millis()),
+            Health::Healthy => format!("  {name}  {address}\n"),
+            Health::Slow => format!("  {name}  {address}  slow: takes {} ms\n", SLOW_DELAY.as_millis()),
             Health::Down => format!("  {name}  {address}  down\n"),
         };
         self.members.iter().map(line).collect()

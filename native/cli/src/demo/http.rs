@@ -24,9 +24,10 @@ const LARGEST_REQUEST: usize = 4 << 20;
 const COMPRESSED: u8 = 1;
 const WEB_TRAILERS: u8 = 0x80;
 
-/// Encoded messages, which an error ends.
+/// A stream of encoded messages. An error is its last item.
 pub(super) type Messages = BoxStream<'static, Result<Bytes, Status>>;
-/// The default one is known to be empty, so the headers end the stream, as a trailers-only reply must.
+/// A reply's body. hyper knows that the default one is empty, so it ends the stream with the headers, as a
+/// trailers-only reply must.
 type Body = UnsyncBoxBody<Bytes, Infallible>;
 
 pub(super) async fn serve(listener: TcpListener, fleet: Arc<Fleet>, member: usize) {

@@ -37,7 +37,7 @@ impl DemoArgs {
             "\nThe fleet is up, with gRPC, gRPC-Web and reflection. Ctrl-C stops it.\n\n{}\n\
              In another terminal, try:\n\n  allcall list {first}\n  allcall describe {first} demo.Store/Put\n  \
              allcall call {all} demo.Fleet/Status",
-            fleet.roster()
+            fleet.member_list()
         ));
         stop.cancelled().await;
         Ok(Exit::Interrupted)

@@ -9,7 +9,7 @@ use prost::Message;
 use prost::encoding::{bytes, int32, string};
 
 #[derive(Message)]
-struct Question {
+struct ReflectionRequest {
     #[prost(string, optional, tag = "3")]
     file: Option<String>,
     #[prost(string, optional, tag = "4")]
@@ -34,15 +34,16 @@ pub(super) fn answer(schema: Schema, requests: Messages) -> Messages {
 }
 
 fn reply(pool: &DescriptorPool, request: Bytes) -> Result<Bytes, Status> {
-    let question = Question::decode(request.clone()).map_err(|error| Status::invalid_argument(error.to_string()))?;
-    let by_name = question.file.and_then(|name| pool.get_file_by_name(&name));
+    let asked =
+        ReflectionRequest::decode(request.clone()).map_err(|error| Status::invalid_argument(error.to_string()))?;
+    let by_name = asked.file.and_then(|name| pool.get_file_by_name(&name));
     let mut content = Vec::new();
-    let field = if question.list.is_some() {
+    let field = if asked.list.is_some() {
         // A `String` encodes as a message with one string, which is what a `ServiceResponse` is.
         pool.services().for_each(|service| bytes::encode(1, &encode(&service.full_name().to_owned()), &mut content));
         SERVICES
-    } else if let Some(file) = by_name.or_else(|| defining(pool, &question.symbol?)) {
-        // The files that these import have no imports of their own.
+    } else if let Some(file) = by_name.or_else(|| defining(pool, &asked.symbol?)) {
+        // One level of imports is enough: the files that the demo's schema imports have none of their own.
         [file.clone()]
             .into_iter()
             .chain(file.dependencies())

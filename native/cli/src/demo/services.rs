@@ -1,6 +1,6 @@
 //! What the methods of `demo.proto` do. They work on JSON, which the schema converts.
 
-use super::fleet::{Fleet, Health, Member, SLOWNESS};
+use super::fleet::{Fleet, Health, Member, SLOW_DELAY};
 use super::http::Messages;
 use allcall::schema::prost_reflect::prost_types::Timestamp;
 use allcall::{BoxStream, Code, Detail, Method, Status};
@@ -20,8 +20,8 @@ pub(super) struct Store {
     size: usize,
 }
 
-/// A call that is refused, with its one detail as JSON.
-struct Refusal(Code, &'static str, Value);
+/// A failed call's code, message and one error detail, which is JSON.
+struct CallError(Code, &'static str, Value);
 
 pub(super) async fn answer(
     fleet: Arc<Fleet>,
@@ -42,7 +42,7 @@ pub(super) async fn answer(
     let text = |field: &str| request[field].as_str().unwrap_or_default();
     let count = |field: &str| request[field].as_u64().filter(|&count| count > 0).map(|count| count as usize);
     if member.health == Health::Slow {
-        tokio::time::sleep(SLOWNESS).await;
+        tokio::time::sleep(SLOW_DELAY).await;
     }
 
     let once = |reply: Value| stream::iter([reply]).boxed();
@@ -73,7 +73,7 @@ pub(super) async fn answer(
             };
             Ok(replies.then(encode).boxed())
         }
-        Err(Refusal(code, message, detail)) => {
+        Err(CallError(code, message, detail)) => {
             let any = json.encode(&fleet.schema.message("google.protobuf.Any")?, &detail.to_string()).await?;
             Err(Status::new(code, message).with_details(Vec::from_iter(<Detail as prost::Message>::decode(any))))
         }
@@ -90,30 +90,30 @@ fn status(fleet: &Fleet, Member { name, version, zone, .. }: &Member) -> Value {
 }
 
 impl Store {
-    fn put(&mut self, key: &str, value: &str) -> Result<Value, Refusal> {
+    fn put(&mut self, key: &str, value: &str) -> Result<Value, CallError> {
         let cost = |value: &str| key.len() + value.len() + 100;
         let size = self.size + cost(value) - self.entries.get(key).map_or(0, |(old, _)| cost(old));
         if key.is_empty() {
             let violations = json!([{"field": "key", "description": "must not be empty"}]);
             let detail = json!({"@type": "type.googleapis.com/google.rpc.BadRequest", "fieldViolations": violations});
-            return Err(Refusal(Code::InvalidArgument, "the key is empty", detail));
+            return Err(CallError(Code::InvalidArgument, "the key is empty", detail));
         }
         if size > STORE_CAPACITY {
             let detail =
                 json!({"@type": "type.googleapis.com/google.rpc.QuotaFailure", "violations": [{"subject": "store"}]});
-            return Err(Refusal(Code::ResourceExhausted, "the demo's store holds at most 256 MiB", detail));
+            return Err(CallError(Code::ResourceExhausted, "the demo's store holds at most 256 MiB", detail));
         }
         (self.size, self.revision) = (size, self.revision + 1);
         self.entries.insert(key.to_owned(), (value.to_owned(), self.revision));
         Ok(json!({"revision": self.revision}))
     }
 
-    fn get(&self, key: &str) -> Result<Value, Refusal> {
+    fn get(&self, key: &str) -> Result<Value, CallError> {
         let (value, revision) = self.entries.get(key).ok_or_else(|| {
             // Details travel in a header, which must stay small.
             let name: String = key.chars().take(200).collect();
             let detail = json!({"@type": "type.googleapis.com/google.rpc.ResourceInfo", "resourceType": "key", "resourceName": name});
-            Refusal(Code::NotFound, "no such key", detail)
+            CallError(Code::NotFound, "no such key", detail)
         })?;
         Ok(json!({"key": key, "value": value, "revision": revision}))
     }
@@ -159,7 +159,8 @@ fn log_lines(member: usize) -> BoxStream<'static, Value> {
     stream::iter(0..).then(line).boxed()
 }
 
-/// The library has a title for each form and subject, dealt out to the shards in turn.
+/// Searches made-up titles, one for each pair of a form and a subject. Shard `i` holds every title whose number is `i`
+/// modulo `shards`.
 fn search(shard: usize, shards: usize, query: &str, limit: usize) -> Value {
     const FORMS: [&str; 12] = [
         "A guide to",

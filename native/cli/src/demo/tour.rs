@@ -10,7 +10,7 @@ use console::style;
 use std::io::{self, Write};
 
 /// What each batch shows, and its arguments after the addresses, line by line.
-const STOPS: [(&str, &[&[&str]]); 3] = [
+const EXAMPLES: [(&str, &[&[&str]]); 3] = [
     ("Ask every member at once. Each gets its row, also the one that is down.", &[&["demo.Fleet/Status"]]),
     (
         "Spread requests over the members. A call that finds its member down moves to another.",
@@ -28,9 +28,9 @@ const STOPS: [(&str, &[&[&str]]); 3] = [
 
 pub(super) async fn run(fleet: &Fleet) -> Result<Exit, Status> {
     let addresses = fleet.addresses().join(",");
-    terminal::print(&format!("Five gRPC servers, started inside this process:\n\n{}\n", fleet.roster()))?;
+    terminal::print(&format!("Five gRPC servers, started inside this process:\n\n{}\n", fleet.member_list()))?;
     show_command(&format!("FLEET={addresses}"));
-    for (caption, lines) in STOPS {
+    for (caption, lines) in EXAMPLES {
         terminal::print(&format!("\n# {caption}\n"))?;
         let shown = lines.iter().map(|words| words.iter().map(|word| quoted(word)).collect::<Vec<_>>().join(" "));
         show_command(&format!("allcall call $FLEET {}", shown.collect::<Vec<_>>().join(" \\\n    ")));
@@ -38,7 +38,7 @@ pub(super) async fn run(fleet: &Fleet) -> Result<Exit, Status> {
         let words = ["call", &addresses].into_iter().chain(lines.concat());
         let matches = CallArgs::augment_args(Command::new("call")).try_get_matches_from(words);
         let call = matches.and_then(|matches| CallArgs::from_arg_matches(&matches));
-        // The failed calls are part of the show, and no failure of the demo.
+        // Some calls fail on purpose, so only an interrupt changes the demo's exit status.
         if call.map_err(|error| cannot("run the demo", error))?.run().await? == Exit::Interrupted {
             return Ok(Exit::Interrupted);
         }

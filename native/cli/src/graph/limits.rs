@@ -25,9 +25,18 @@ pub(super) struct StepLimitArgs {
 
 impl StepLimitArgs {
     pub(super) fn apply(&self, mut options: GraphOptions) -> GraphOptions {
-        options = self.max_iterations.map(|most| most as u64).into_iter().fold(options, GraphOptions::max_iterations);
-        options = self.max_call_depth.into_iter().fold(options, GraphOptions::max_call_depth);
-        options = self.max_tensor_size.into_iter().fold(options, GraphOptions::max_tensor_bytes);
-        self.max_step_size.map(|most| most as u64).into_iter().fold(options, GraphOptions::max_step_bytes)
+        if let Some(limit) = self.max_iterations {
+            options = options.max_iterations(limit as u64);
+        }
+        if let Some(limit) = self.max_call_depth {
+            options = options.max_call_depth(limit);
+        }
+        if let Some(limit) = self.max_tensor_size {
+            options = options.max_tensor_bytes(limit);
+        }
+        if let Some(limit) = self.max_step_size {
+            options = options.max_step_bytes(limit as u64);
+        }
+        options
     }
 }

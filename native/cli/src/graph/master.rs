@@ -4,7 +4,7 @@ use crate::terminal;
 use allcall::graph::{MasterSession, Ran, Run};
 use allcall::{Address, Cancel, Client, Code, Status};
 
-/// The step's result, or as the outer error the master's refusal of the graph.
+/// Runs the step. The outer `Err` means that the master refused the graph, and the inner one that the step failed.
 pub(super) async fn run(
     client: &Client,
     master: &Address,

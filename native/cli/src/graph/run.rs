@@ -3,7 +3,7 @@
 use super::{feeds::FeedArgs, limits::StepLimitArgs, load, master, trace};
 use crate::args::{ConnectionArgs, LimitArgs, devices, with_graph_defaults};
 use crate::exit::{Exit, cannot};
-use crate::{interrupt, json, terminal};
+use crate::{advice, interrupt, json, terminal};
 use allcall::graph::{GraphManager, GraphOptions, Ops, Outline, Ran, Run};
 use allcall::tensor::Tensor;
 use allcall::{Address, Code, Status};
@@ -42,8 +42,8 @@ pub(super) struct RunArgs {
     step_limits: StepLimitArgs,
 }
 
-/// A step that was not refused.
-struct Step {
+/// A step that was attempted, whether or not it succeeded.
+struct StepResult {
     result: Result<Ran, Status>,
     was_interrupted: bool,
     trace_file: Option<File>,
@@ -55,7 +55,7 @@ fn address(text: &str) -> Result<Address, String> {
 
 impl RunArgs {
     pub(super) async fn run(self) -> Result<Exit, Status> {
-        let Step { result, was_interrupted, trace_file } = match self.step().await {
+        let StepResult { result, was_interrupted, trace_file } = match self.step().await {
             Ok(step) => step,
             Err(refusal) => return self.print(Err(&refusal)).and(Err(refusal)),
         };
@@ -71,8 +71,8 @@ impl RunArgs {
         })
     }
 
-    /// The error is a refusal of the graph or the arguments.
-    async fn step(&self) -> Result<Step, Status> {
+    /// Runs the step. An `Err` means that the graph or the arguments were refused before it started.
+    async fn step(&self) -> Result<StepResult, Status> {
         let ((graph, bytes), ops) = (load(&self.file)?, Ops::standard());
         let outline = Outline::new(&graph, &ops);
         let outputs: Vec<String> = outline.outputs().iter().take(20).map(|output| output.0.into()).collect();
@@ -86,7 +86,7 @@ impl RunArgs {
         let options = self.step_limits.apply(GraphOptions::new().devices(self.devices).protocols(protocols));
         let graphs = GraphManager::new(&client, options);
         let session = graphs.session(graph);
-        // A master may well run what cannot run here.
+        // With `--master`, the graph may use ops that only TensorFlow has, so a local refusal does not count.
         if let (Err(refusal), None) = (&session, &self.master) {
             return Err(refusal.clone());
         }
@@ -104,14 +104,14 @@ impl RunArgs {
         run = self.inputs.read(dtype_of)?.into_iter().fold(run, |run, (name, value)| run.feed(name, value));
         run = self.fetch.iter().fold(run, Run::fetch);
         run = self.target.iter().fold(run, Run::target);
-        // Before any call is made, so that a bad path costs nothing.
+        // Create the file first, so that a bad path fails before any call is made.
         let trace_file = self.trace.as_ref().map(|path| self.create_trace(path)).transpose()?;
 
         let result = match &self.master {
             None => session?.run(run).await,
             Some(address) => master::run(&client, address, &bytes, run, &cancel).await?,
         };
-        Ok(Step { result, was_interrupted: cancel.is_cancelled(), trace_file })
+        Ok(StepResult { result, was_interrupted: cancel.is_cancelled(), trace_file })
     }
 
     fn create_trace(&self, path: &Path) -> Result<File, Status> {
@@ -127,13 +127,16 @@ impl RunArgs {
     }
 
     fn print(&self, result: Result<&[Tensor], &Status>) -> Result<(), Status> {
-        let (code, message) = result.map_or_else(|status| (status.code(), status.message()), |_| (Code::Ok, ""));
+        let (code, message) = match result {
+            Ok(_) => (Code::Ok, String::new()),
+            Err(status) => (status.code(), advice::explained(status)),
+        };
         let fetched = self.fetch.iter().zip(result.unwrap_or_default()).enumerate();
         let outputs: Vec<String> = fetched
             .filter(|(index, (name, _))| !self.fetch[..*index].contains(name))
             .map(|(_, (name, tensor))| format!("{}:{}", json::quoted(name), tensor.to_json()))
             .collect();
-        let (number, message, outputs) = (code as i32, json::quoted(message), outputs.join(","));
+        let (number, message, outputs) = (code as i32, json::quoted(&message), outputs.join(","));
         terminal::print(&format!(
             "{{\"code\":{number},\"status\":\"{code}\",\"message\":{message},\"outputs\":{{{outputs}}}}}\n"
         ))

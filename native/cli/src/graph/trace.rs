@@ -26,7 +26,7 @@ pub(super) fn write(file: File, nodes: &[NodeStats]) -> io::Result<()> {
             write!(file, "{},", json!({"ph": "M", "name": "process_name", "pid": pid, "args": {"name": node.device}}))?;
         }
         let is_free = lanes.peek().is_some_and(|&Reverse((end, _))| end <= node.start);
-        let lane = is_free.then(|| lanes.pop()).flatten().map_or(lanes.len() + 1, |Reverse((_, lane))| lane);
+        let lane = if is_free && let Some(Reverse((_, lane))) = lanes.pop() { lane } else { lanes.len() + 1 };
         lanes.push(Reverse((node.start + node.elapsed, lane)));
         let event = json!({
             "ph": "X", "name": node.node, "cat": node.op, "pid": pid, "tid": lane,

@@ -27,12 +27,12 @@ def declare_ops(graph_def: GraphDef, device: str | None = None) -> GraphDef:
     functions = graph_def.library.function
     names = {function.signature.name for function in functions}
     declared = GraphDef()
-    declared.library.function.extend(_stand_in(op) for op in OUTPUTS if op not in names)
+    declared.library.function.extend(_declaration(op) for op in OUTPUTS if op not in names)
     declared.MergeFrom(graph_def)
     if device is not None:
         functions_call = any(node.op in OUTPUTS for function in functions for node in function.node_def)
         for node in declared.node:
-            # A function's nodes go where the node that calls it is.
+            # A function runs on the device of the node that calls it.
             if "job:" not in node.device and (node.op in OUTPUTS or functions_call and _uses_function(node, names)):
                 node.device = device
     return declared
@@ -42,11 +42,11 @@ def _uses_function(node: NodeDef, names: set[str]) -> bool:
     return node.op in names or any(attr.HasField("func") or attr.list.func for attr in node.attr.values())
 
 
-def _stand_in(op: str) -> FunctionDef:
+def _declaration(op: str) -> FunctionDef:
     function = FunctionDef()
     signature = function.signature
     signature.name = op
-    # Two equal calls are still two calls, and neither is a constant.
+    # Otherwise the optimiser would merge two equal calls, or fold one into a constant.
     signature.is_stateful = True
     signature.attr.add(name="protocol", type="string").default_value.s = b""
     signature.attr.add(name="fail_fast", type="bool").default_value.b = True
@@ -57,7 +57,8 @@ def _stand_in(op: str) -> FunctionDef:
         signature.output_arg.add(name=name, type=dtype.as_datatype_enum)
         function.ret[name] = f"body:output:{position}"
 
-    # On a TensorFlow worker, PyFunc fails with its token. Nothing can be inferred or folded through it.
+    # If this body does run, on a TensorFlow worker, PyFunc fails with the token as its message.
+    # The optimiser cannot fold a PyFunc or infer anything through it.
     body = function.node_def.add(name="body", op="PyFunc", input=INPUTS)
     body.attr["token"].s = f"{op} must be placed on an allcall worker".encode()
     body.attr["Tin"].list.type.extend(arg.type for arg in signature.input_arg)

@@ -71,7 +71,7 @@ def try_rpc(
 def _add_node(
     op: str, arguments: Sequence[Strings], protocol: str | bytes, fail_fast: bool, timeout_in_ms: int, name: str | None
 ) -> list[tf.Tensor]:
-    # Inside a tf.function, what counts is how that function will be run.
+    # Inside a tf.function this asks about its caller, since a function that is called eagerly cannot reach a worker.
     if tf.compat.v1.executing_eagerly_outside_functions():
         raise RuntimeError(
             f"{op} needs graph mode: build it under `with tf.Graph().as_default():` and run it in a "
@@ -98,9 +98,9 @@ def _add_node(
 
 
 def _declare_in_default_graph() -> None:
-    # Importing lowers a graph's version to that of the import, which would change what its other ops mean.
+    # Keep the graph's version. Importing an older one would lower it, and change how its other ops behave.
     empty = GraphDef(versions=tf.compat.v1.get_default_graph().graph_def_versions)
-    # A graph keeps one copy of a function that it is given again.
+    # This can be repeated, since a graph ignores a function that it already has.
     tf.import_graph_def(declare_ops(empty), name="")
 
 

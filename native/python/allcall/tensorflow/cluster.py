@@ -72,7 +72,7 @@ def main() -> None:
     if args.workers < 1 or args.calls < 0:
         parser.error("--workers must be at least 1, and --calls at least 0")
 
-    # Leaving by an exception is what stops the workers.
+    # Turn SIGTERM into KeyboardInterrupt, so that the ExitStack below stops the workers.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     master, *workers = _free_addresses(1 + args.workers)
     cluster = {"chief": [master], _JOB: workers}

@@ -14,7 +14,7 @@ from .values import Value
 
 
 @dataclass(frozen=True)
-class Held:
+class DeviceValue:
     """A value on a device. The output of an execution also has that execution's profile."""
 
     value: Value
@@ -27,15 +27,15 @@ class Handles:
 
     def __init__(self, max_handles: int, max_bytes: int) -> None:
         self._max_handles, self._max_bytes = max_handles, max_bytes
-        self._held: dict[int, Held] = {}
-        # A handle from before a restart must not name another client's value.
+        self._held: dict[int, DeviceValue] = {}
+        # Start at random, so that a handle from before a restart does not name another client's value.
         self._numbers = itertools.count(secrets.randbits(48) + 1)
         self.bytes = 0
 
     def __len__(self) -> int:
         return len(self._held)
 
-    def add(self, values: Sequence[Held]) -> list[Handle]:
+    def add(self, values: Sequence[DeviceValue]) -> list[Handle]:
         """Gives a handle to all of `values`, or to none."""
         size = sum(byte_size(held.value.shape) for held in values)
         if len(self) + len(values) > self._max_handles:
@@ -49,8 +49,8 @@ class Handles:
         self.bytes += size
         return [Handle(handle=number) for number in added]
 
-    def get(self, handle: Handle) -> Held:
-        """What `handle` names."""
+    def get(self, handle: Handle) -> DeviceValue:
+        """The value behind `handle`."""
         if handle.handle not in self._held:
             raise _not_found(handle.handle)
         return self._held[handle.handle]

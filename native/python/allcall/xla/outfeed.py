@@ -1,7 +1,7 @@
 """Reads a device's outfeed without losing values or jamming the device.
 
-XLA's read cannot be interrupted, and one of the wrong size fails the program and never returns. So a read
-starts only once a running program has an outfeed of that shape, and one whose caller has left serves the next caller.
+XLA's read cannot be interrupted. A read of the wrong size fails the program and never returns, so a read starts only
+once a running program has an outfeed of that shape. If a read's caller is cancelled, its value goes to the next caller.
 """
 
 import asyncio
@@ -24,7 +24,7 @@ class Outfeed:
         self._thread = ThreadPoolExecutor(1)
         self._offered: list[Shape] = []
         self._changed = asyncio.Event()
-        self._turn = asyncio.Lock()
+        self._reader_lock = asyncio.Lock()
         self._pending: tuple[Shape, asyncio.Future[Value]] | None = None
 
     @contextmanager
@@ -40,7 +40,7 @@ class Outfeed:
 
     async def take(self, shape: Shape) -> Value:
         """The next value, in the layouts of `shape`."""
-        async with self._turn:
+        async with self._reader_lock:
             if self._pending is None:
                 await self._wait_for_program(shape)
                 self._pending = shape, asyncio.wrap_future(self._thread.submit(self._read, shape))

@@ -1,4 +1,4 @@
-"""The one error that the bridge raises on purpose."""
+"""The error with which the bridge ends a call."""
 
 from grpc import StatusCode
 

@@ -15,7 +15,7 @@ from grpc import StatusCode
 
 from . import messages as m
 from .backend import Backend
-from .handles import Handles, Held
+from .handles import Handles, DeviceValue
 from .module import Module
 from .outfeed import Outfeed
 from .refusal import Refusal
@@ -26,20 +26,20 @@ _CHANNEL_TYPES = range(4)
 
 
 class Service:
-    """XLA's work goes to threads. The rest stays on the event loop, so `Unregister` never queues behind a program."""
+    """The service. Only XLA's work runs on threads, so that `Unregister` never queues behind a program."""
 
     def __init__(self, backend: Backend, handles: Handles, workers: int) -> None:
         self._backend, self._handles = backend, handles
         self._threads = ThreadPoolExecutor(workers)
         self._free_workers = asyncio.Semaphore(workers)
-        self._running: set[asyncio.Task[Held]] = set()
+        self._running: set[asyncio.Task[DeviceValue]] = set()
         self._outfeeds = [Outfeed(functools.partial(backend.outfeed, device=n)) for n in range(backend.device_count)]
         self._channels = itertools.count(1)
 
     async def TransferToServer(self, request: m.TransferToServerRequest) -> m.TransferToServerResponse:
         device = self._device(request.device_handle)
         value = await asyncio.to_thread(read_literal, request.literal)
-        return m.TransferToServerResponse(data=self._handles.add([Held(value, device)])[0])
+        return m.TransferToServerResponse(data=self._handles.add([DeviceValue(value, device)])[0])
 
     async def TransferToClient(self, request: m.TransferToClientRequest) -> m.LiteralResponse:
         value = self._handles.get(request.data).value
@@ -76,7 +76,7 @@ class Service:
 
     async def DeconstructTuple(self, request: m.DeconstructTupleRequest) -> m.DeconstructTupleResponse:
         held = self._handles.get(request.tuple_handle)
-        elements = [Held(element, held.device) for element in held.value.elements()]
+        elements = [DeviceValue(element, held.device) for element in held.value.elements()]
         return m.DeconstructTupleResponse(element_handles=self._handles.add(elements))
 
     async def GetComputationGraphStats(self, request: m.ComputationGraphStatsRequest) -> m.ComputationStatsResponse:
@@ -147,14 +147,14 @@ class Service:
             raise Refusal("the bridge runs a computation on one device", StatusCode.UNIMPLEMENTED)
         return module, arguments, self._device(options.device_handles[0]) if options.device_handles else 0
 
-    async def _run(self, module: Module, arguments: Sequence[Value], device: int) -> Held:
-        """A caller that leaves gives up its place in the queue, but XLA cannot stop a program that has started."""
+    async def _run(self, module: Module, arguments: Sequence[Value], device: int) -> DeviceValue:
+        """Runs a program once a worker is free. Cancelling stops the wait, but not a program that has started."""
 
-        async def to_the_end() -> Held:
+        async def to_the_end() -> DeviceValue:
             with self._outfeeds[device].offering(module.outfeeds):
                 work = self._threads.submit(self._backend.execute, module, arguments, device)
                 value, profile = await asyncio.wrap_future(work)
-            return Held(value, device, profile)
+            return DeviceValue(value, device, profile)
 
         await self._free_workers.acquire()
         task = asyncio.create_task(to_the_end())
@@ -162,11 +162,11 @@ class Service:
         task.add_done_callback(self._ended)
         return await asyncio.shield(task)
 
-    def _ended(self, task: asyncio.Task[Held]) -> None:
+    def _ended(self, task: asyncio.Task[DeviceValue]) -> None:
         self._running.discard(task)
         self._free_workers.release()
         if not task.cancelled():
-            # The caller may have left, and asyncio logs an error that nobody has looked at.
+            # Mark the exception as retrieved. Otherwise asyncio logs it when the caller was cancelled.
             task.exception()
 
 

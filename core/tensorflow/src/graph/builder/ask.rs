@@ -1,4 +1,4 @@
-//! The builder's one step for calls: encode the fields, call, and decode the fields.
+//! Adds a batch of calls to a graph, as nodes that encode the requests, make the calls and decode the responses.
 
 use super::{Attr, Builder, Value};
 use crate::{
@@ -10,7 +10,8 @@ use prost::Message;
 use prost_types::{FileDescriptorProto, FileDescriptorSet};
 use std::{collections::BTreeSet, time::Duration};
 
-/// "Call this method on these addresses with these fields, and give me those fields."
+/// A batch of calls for [`Builder::call`]: the method, the addresses, the request fields to send and the response
+/// fields to read.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Ask {
@@ -60,7 +61,7 @@ impl Ask {
     }
 }
 
-/// What the calls of an [`Ask`] gave.
+/// The results of the calls of an [`Ask`], as values in the graph.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Answer {
@@ -99,7 +100,8 @@ impl Builder {
             let succeeded = self.apply("Equal", &[codes, ok])?;
             (self.masked(responses, succeeded)?, codes, messages)
         } else {
-            // These take their shape from the responses, so that fetching them makes the calls.
+            // `Rpc` has no status outputs, so make all-OK ones. They depend on the responses, so that fetching them
+            // makes the calls.
             let shape = self.apply("Shape", &outputs)?;
             (outputs[0], self.apply("Fill", &[shape, ok])?, self.apply("ZerosLike", &outputs)?)
         };
@@ -129,7 +131,8 @@ impl Builder {
         Err(invalid!("the graph's schema has no method `{path}`; a method is written package.Service/Method"))
     }
 
-    /// The batch's shape, to which the addresses and the singular fields broadcast, and its requests.
+    /// Returns the batch's shape and its encoded requests. The addresses and the singular fields broadcast to that
+    /// shape.
     fn requests(
         &mut self,
         message: &str,
@@ -164,7 +167,7 @@ impl Builder {
         Ok((batch, self.op("EncodeProto", &inputs, &attrs)?[0]))
     }
 
-    /// A number may fill a field of a wider integer type or of a float type.
+    /// Casts a number to the field's type, if that is a wider integer or a float. Any other mismatch is an error.
     fn converted(&mut self, value: Value, field: &Field) -> Result<Value, Status> {
         let to = field.dtype();
         let value = self.typed(value, to).map_err(|status| status.within(format_args!("field `{}`", field.name)))?;
@@ -180,7 +183,7 @@ impl Builder {
         }
     }
 
-    /// `value` broadcast to one row of `width` for each call.
+    /// Broadcasts `value` to a matrix with `width` columns and a row for each call.
     fn for_each_call(&mut self, value: Value, width: Value, batch: Value) -> Result<Value, Status> {
         let (width, axis) = (self.apply("Pack", &[width])?, self.constant(0));
         let shape = self.apply("ConcatV2", &[batch, width, axis])?;

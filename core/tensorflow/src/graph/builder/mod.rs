@@ -21,7 +21,7 @@ use prost::Message;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
-/// A tensor in a graph that is being built. It means something only to the builder that gave it.
+/// A tensor in a graph that is being built. It can only be used with the builder that returned it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Value(u32);
 
@@ -104,8 +104,8 @@ pub struct Builder {
     nodes: Vec<NodeDef>,
     names: BTreeSet<String>,
     /// The names of the inputs and outputs.
-    ends: Vec<String>,
-    /// How each value is spelled as an input, and its type.
+    inputs_and_outputs: Vec<String>,
+    /// For each [`Value`], its name as a node's input (`node:0`) and its type.
     values: Vec<(String, DataType)>,
     /// The JSON of each value that is from [`Builder::numbers`], by its id.
     untyped: BTreeMap<u32, String>,
@@ -189,7 +189,7 @@ impl Builder {
 
     /// The graph, for a session. It holds the inputs, the outputs, and what the outputs need.
     pub fn to_graph(&self) -> GraphDef {
-        let mut needed: BTreeSet<&str> = self.ends.iter().map(String::as_str).collect();
+        let mut needed: BTreeSet<&str> = self.inputs_and_outputs.iter().map(String::as_str).collect();
         let mut node = Vec::new();
         for def in self.nodes.iter().rev() {
             if needed.contains(&*def.name) {
@@ -233,7 +233,7 @@ impl Builder {
         inputs: &[Value],
         attrs: &[(&str, Attr)],
     ) -> Result<Vec<Value>, Status> {
-        let is_end = name.is_some();
+        let is_named = name.is_some();
         let name = name.map_or_else(|| self.fresh_name(op), str::to_owned);
         let allowed = |letter: char| letter.is_ascii_alphanumeric() || "_-./".contains(letter);
         if !name.starts_with(|first: char| first.is_ascii_alphanumeric()) || !name.chars().all(allowed) {
@@ -259,8 +259,8 @@ impl Builder {
             return Err(mismatch.with_hint(Hint::CastTo(wanted.name())));
         }
         let outputs = node.output_types().to_vec();
-        if is_end {
-            self.ends.push(def.name.clone());
+        if is_named {
+            self.inputs_and_outputs.push(def.name.clone());
         }
         Ok(self.push(def, &outputs))
     }
@@ -299,7 +299,7 @@ fn inferred<'a>(signature: &'a Signature, dtypes: &[DataType]) -> Vec<(&'a str, 
         attrs.push((&arg.type_list_attr, Attr::Types(own.to_vec())));
     }
     attrs.retain(|(name, _)| !name.is_empty());
-    // The first input that has a type attribute decides it.
+    // A later entry overwrites an earlier one, and the first input must decide a type that several share.
     attrs.reverse();
     attrs
 }

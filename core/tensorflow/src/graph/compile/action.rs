@@ -1,6 +1,6 @@
 //! What the executor does for a node, with the node's attributes already read.
 
-use crate::graph::executor::{Held, RpcOp};
+use crate::graph::executor::{CountedTensor, RpcOp};
 use crate::graph::rendezvous::SlotKey;
 use crate::graph::variables::VariableOp;
 use crate::graph::{Kernel, RendezvousKey};
@@ -14,25 +14,25 @@ pub(in crate::graph) type FunctionId = usize;
 #[derive(Clone)]
 pub(in crate::graph) enum Action {
     Kernel(Kernel),
-    Const(Arc<Held>),
+    Const(Arc<CountedTensor>),
     /// Hands its inputs on as they are.
     Pass,
-    /// Runs, and is live, even when a control input is dead.
+    /// `ControlTrigger`: it runs, and counts as live, even when a control input is dead.
     Trigger,
-    /// Stands for a feed. No plan keeps one.
+    /// An input of the graph. Planning replaces it by the node that supplies the feed.
     Placeholder,
     /// Yields the step's or the function's argument at this position.
     Argument(usize),
     /// Sets the step's or the function's result at this position.
     Result(usize),
-    Send(Arc<Crossing>),
-    Recv(Arc<Crossing>, Source),
+    Send(Arc<SendRecvEdge>),
+    Recv(Arc<SendRecvEdge>, Source),
     /// Sends its input to the output that a bool picks.
     Switch,
     /// Sends its input to the output that an index picks.
     SwitchN,
     Merge,
-    Enter(Arc<Entry>),
+    Enter(Arc<LoopEntry>),
     Exit,
     NextIteration,
     Call(FunctionId),
@@ -51,8 +51,8 @@ pub(in crate::graph) enum Action {
     Broken(Status),
 }
 
-/// An edge that goes through the rendezvous.
-pub(in crate::graph) struct Crossing {
+/// An edge from a `_Send` node to a `_Recv` node, whose tensor passes through the rendezvous.
+pub(in crate::graph) struct SendRecvEdge {
     pub(in crate::graph) key: RendezvousKey,
     pub(in crate::graph) slot: SlotKey,
     pub(in crate::graph) dtype: DataType,
@@ -69,14 +69,14 @@ pub(in crate::graph) enum Source {
 }
 
 /// The attributes of an `Enter` node.
-pub(in crate::graph) struct Entry {
+pub(in crate::graph) struct LoopEntry {
     pub(in crate::graph) frame_name: Vec<u8>,
     /// Whether every iteration gets the value, rather than only the first.
     pub(in crate::graph) constant: bool,
     pub(in crate::graph) parallel_iterations: usize,
 }
 
-impl Crossing {
+impl SendRecvEdge {
     pub(super) fn new(key: RendezvousKey, dtype: DataType) -> Arc<Self> {
         Arc::new(Self { slot: key.slot(), key, dtype })
     }

@@ -1,6 +1,6 @@
 //! The ops that the executor carries out itself: edges, control flow, calls, variables and fused ops.
 
-use super::action::{Action, Crossing, Entry, FunctionId, Source};
+use super::action::{Action, FunctionId, LoopEntry, SendRecvEdge, Source};
 use super::fused;
 use super::link::Linker;
 use crate::graph::executor::{RpcOp, is_true};
@@ -12,7 +12,7 @@ use allcall_batch::{Code, Status};
 use std::collections::HashMap;
 use std::sync::{Arc, LazyLock};
 
-pub(super) type Read = fn(&Node<'_>, &mut Linker<'_>) -> Result<Action, Status>;
+pub(super) type Compile = fn(&Node<'_>, &mut Linker<'_>) -> Result<Action, Status>;
 
 const EDGE: &str = "tensor_name: string, send_device: string, send_device_incarnation: int, recv_device: string, \
                     client_terminated: bool = false";
@@ -20,21 +20,22 @@ const RPC: &str = "protocol: string = '', fail_fast: bool = true, timeout_in_ms:
 const FUSED: &str = "fused_ops: list(string) = [], epsilon: float = 0.0001, leakyrelu_alpha: float = 0.2";
 const BRANCHES: &str = "Tin: list(type), Tout: list(type), output_shapes: list(shape) = []";
 
-/// Each op's names, the rest of its signature, the attributes that it shares with others, and its reader.
+/// One row for each op: its names, its signature without the name, further attributes, and the function that compiles a
+/// node of it.
 #[rustfmt::skip]
-const TABLE: &[(&str, &str, &str, Read)] = &[
+const TABLE: &[(&str, &str, &str, Compile)] = &[
     ("Placeholder PlaceholderV2", "() -> (output: dtype); dtype: type, shape: shape = ?", "", |_, _| Ok(Action::Placeholder)),
     ("_Arg", "() -> (output: T); T: type, index: int", "", |_, _| Ok(Action::Placeholder)),
     ("_Retval", "(input: T) -> (); T: type, index: int", "", |_, _| Ok(Action::Result(0))),
-    ("_Send _HostSend", "(tensor: T) -> (); T: type", EDGE, |node, _| Ok(Action::Send(crossing(node, "T")?))),
+    ("_Send _HostSend", "(tensor: T) -> (); T: type", EDGE, |node, _| Ok(Action::Send(send_recv(node, "T")?))),
     ("_Recv _HostRecv", "() -> (tensor: tensor_type); tensor_type: type", EDGE,
-        |node, _| Ok(Action::Recv(crossing(node, "tensor_type")?, Source::Client))),
+        |node, _| Ok(Action::Recv(send_recv(node, "tensor_type")?, Source::Client))),
 
     ("Switch", "(data: T, pred: bool) -> (output_false: T, output_true: T); T: type", "", |_, _| Ok(Action::Switch)),
     ("_SwitchN", "(data: T, output_index: int32) -> (outputs: num_outs*T); num_outs: int, T: type", "",
-        |node, _| some(node.output_types(), "output").map(|()| Action::SwitchN)),
+        |node, _| at_least_one(node.output_types(), "output").map(|()| Action::SwitchN)),
     ("Merge", "(inputs: N*T) -> (output: T, value_index: int32); T: type, N: int", "",
-        |node, _| some(node.input_types(), "input").map(|()| Action::Merge)),
+        |node, _| at_least_one(node.input_types(), "input").map(|()| Action::Merge)),
     ("Enter", "(data: T) -> (output: T); T: type, frame_name: string, is_constant: bool = false",
         "parallel_iterations: int = 10", enter),
     ("Exit", "(data: T) -> (output: T); T: type", "", |_, _| Ok(Action::Exit)),
@@ -84,7 +85,7 @@ const TABLE: &[(&str, &str, &str, Read)] = &[
         fused::normalise),
 ];
 
-static BUILTINS: LazyLock<HashMap<&str, (Signature, Read)>> = LazyLock::new(|| {
+static BUILTINS: LazyLock<HashMap<&str, (Signature, Compile)>> = LazyLock::new(|| {
     let entries = TABLE.iter().flat_map(|&(names, rest, shared, read)| {
         let signature = move |name| Signature::parse(&format!("{name}{rest}, {shared}")).expect("a sound signature");
         names.split(' ').map(move |name| (name, (signature(name), read)))
@@ -92,7 +93,7 @@ static BUILTINS: LazyLock<HashMap<&str, (Signature, Read)>> = LazyLock::new(|| {
     entries.collect()
 });
 
-pub(super) fn get(op: &str) -> Option<&'static (Signature, Read)> {
+pub(super) fn get(op: &str) -> Option<&'static (Signature, Compile)> {
     BUILTINS.get(op)
 }
 
@@ -100,11 +101,11 @@ pub(in crate::graph) fn builtin_signature(op: &str) -> Option<&'static Signature
     get(op).map(|(signature, _)| signature)
 }
 
-fn some(types: &[DataType], what: &str) -> Result<(), Status> {
+fn at_least_one(types: &[DataType], what: &str) -> Result<(), Status> {
     if types.is_empty() { Err(invalid!("it needs at least one {what}")) } else { Ok(()) }
 }
 
-fn crossing(node: &Node<'_>, type_attr: &str) -> Result<Arc<Crossing>, Status> {
+fn send_recv(node: &Node<'_>, type_attr: &str) -> Result<Arc<SendRecvEdge>, Status> {
     let (sender, receiver, dtype) = (node.string("send_device")?, node.string("recv_device")?, node.dtype(type_attr)?);
     let (from, to) = (DeviceName::parse(sender)?, DeviceName::parse(receiver)?);
     if !from.is_full() || !to.is_full() {
@@ -121,16 +122,17 @@ fn crossing(node: &Node<'_>, type_attr: &str) -> Result<Arc<Crossing>, Status> {
         frame: 0,
         iteration: 0,
     };
-    Ok(Crossing::new(key, dtype))
+    Ok(SendRecvEdge::new(key, dtype))
 }
 
 fn enter(node: &Node<'_>, _: &mut Linker<'_>) -> Result<Action, Status> {
     let (frame_name, constant) = (node.bytes("frame_name")?.to_vec(), node.bool("is_constant")?);
     let parallel_iterations = node.int("parallel_iterations")?.clamp(1, 1 << 16) as usize;
-    Ok(Action::Enter(Arc::new(Entry { frame_name, constant, parallel_iterations })))
+    Ok(Action::Enter(Arc::new(LoopEntry { frame_name, constant, parallel_iterations })))
 }
 
-/// A function that takes the node's inputs after the first `skipped`, and gives its outputs.
+/// Links a function that a node calls. It must take the node's inputs after the first `skipped`, and return the node's
+/// outputs.
 fn branch(
     node: &Node<'_>,
     skipped: usize,

@@ -1,4 +1,5 @@
-//! The ops that TensorFlow's optimiser fuses from standard ones, carried out by the standard kernels again.
+//! The fused ops that TensorFlow's optimiser writes. Each runs as the sequence of standard kernels that it was fused
+//! from.
 
 use super::action::Action;
 use super::link::Linker;
@@ -7,7 +8,7 @@ use crate::graph::{Kernel, Node};
 use crate::tensor::{DataType, Tensor, invalid};
 use allcall_batch::{Code, Status};
 
-/// Most ops that one node stands for. A kernel cannot be cancelled, so it must end soon.
+/// Most ops that one node may fuse. A kernel cannot be cancelled, so it must end soon.
 const MAX_FUSED: usize = 256;
 
 pub(super) fn chain(node: &Node<'_>, linker: &mut Linker<'_>) -> Result<Action, Status> {
@@ -57,13 +58,13 @@ fn names<'a>(node: &Node<'a>, attr: &str) -> Result<Vec<&'a str>, Status> {
     node.strings(attr)
 }
 
-/// One move on a stack of tensors.
-enum Move {
+/// One operation of a [`Formula`] on its stack of tensors.
+enum StackOp {
     Input(usize),
     Constant(Tensor),
-    /// Repeats the top one.
+    /// Pushes a copy of the top tensor.
     Copy,
-    /// Replaces this many by the kernel's output.
+    /// Pops this many tensors, and pushes the kernel's output for them.
     Apply(Kernel, usize),
 }
 
@@ -71,30 +72,30 @@ enum Move {
 struct Formula<'a> {
     node: &'a Node<'a>,
     linker: &'a Linker<'a>,
-    moves: Vec<Move>,
-    /// The dtypes that the moves leave on the stack.
+    operations: Vec<StackOp>,
+    /// The dtypes that will be on the stack after the operations so far.
     stack: Vec<DataType>,
 }
 
 impl<'a> Formula<'a> {
     fn new(node: &'a Node<'a>, linker: &'a Linker<'a>) -> Self {
-        Self { node, linker, moves: Vec::new(), stack: Vec::new() }
+        Self { node, linker, operations: Vec::new(), stack: Vec::new() }
     }
 
-    fn push(mut self, next: Move, dtype: DataType) -> Self {
-        self.moves.push(next);
+    fn push(mut self, next: StackOp, dtype: DataType) -> Self {
+        self.operations.push(next);
         self.stack.push(dtype);
         self
     }
 
     fn input(self, position: usize) -> Self {
         let dtype = self.node.input_types()[position];
-        self.push(Move::Input(position), dtype)
+        self.push(StackOp::Input(position), dtype)
     }
 
     fn constant(self, value: Tensor) -> Self {
         let dtype = value.dtype();
-        self.push(Move::Constant(value), dtype)
+        self.push(StackOp::Constant(value), dtype)
     }
 
     fn number(self, value: f64) -> Self {
@@ -102,16 +103,16 @@ impl<'a> Formula<'a> {
         self.constant(if is_wide { Tensor::scalar(value) } else { Tensor::scalar(value as f32) })
     }
 
-    /// Appends words that are numbers, standard ops or `copy`.
+    /// Appends a postfix expression, whose words are numbers, names of standard ops, or `copy`.
     fn then(self, words: &'static str) -> Result<Self, Status> {
         words.split(' ').try_fold(self, |formula, word| match (word.parse(), formula.stack.last()) {
             (Ok(number), _) => Ok(formula.number(number)),
-            (_, Some(&top)) if word == "copy" => Ok(formula.push(Move::Copy, top)),
+            (_, Some(&top)) if word == "copy" => Ok(formula.push(StackOp::Copy, top)),
             _ => formula.apply(word),
         })
     }
 
-    /// Appends a function of the one tensor on the stack.
+    /// Appends an activation function, which replaces the top tensor.
     fn activation(self, name: &str) -> Result<Self, Status> {
         match name {
             "LeakyRelu" => {
@@ -129,7 +130,7 @@ impl<'a> Formula<'a> {
         self.then("copy")?.number(alpha.into()).then(if alpha <= 1.0 { "Mul Maximum" } else { "Mul Minimum" })
     }
 
-    /// Appends a standard op, which takes what attributes it can from the fused node.
+    /// Appends a standard op. Its attributes are copied from the fused node where that has them.
     fn apply(mut self, name: &str) -> Result<Self, Status> {
         let options = &self.linker.host.options;
         let unsupported = || Status::new(Code::NotFound, format!("the op {name} is not supported"));
@@ -149,22 +150,22 @@ impl<'a> Formula<'a> {
         };
         let kernel = op.kernel(&bound, options.max_tensor_bytes)?;
         self.stack.truncate(self.stack.len() - arity);
-        Ok(self.push(Move::Apply(kernel, arity), output))
+        Ok(self.push(StackOp::Apply(kernel, arity), output))
     }
 
     fn finish(self) -> Result<Action, Status> {
         if self.stack != self.node.output_types() {
             return Err(invalid!("its ops give {:?}, but it must give {:?}", self.stack, self.node.output_types()));
         }
-        let moves = self.moves;
+        let operations = self.operations;
         Ok(Action::Kernel(Kernel::many(move |inputs, limit| {
             let mut stack: Vec<Tensor> = Vec::new();
-            for next in &moves {
+            for next in &operations {
                 match next {
-                    Move::Input(position) => stack.push(inputs[*position].clone()),
-                    Move::Constant(value) => stack.push(value.clone()),
-                    Move::Copy => stack.extend(stack.last().cloned()),
-                    Move::Apply(kernel, arity) => {
+                    StackOp::Input(position) => stack.push(inputs[*position].clone()),
+                    StackOp::Constant(value) => stack.push(value.clone()),
+                    StackOp::Copy => stack.extend(stack.last().cloned()),
+                    StackOp::Apply(kernel, arity) => {
                         let mut values = stack.split_off(stack.len() - arity);
                         kernel.run(&mut values, limit)?;
                         stack.append(&mut values);

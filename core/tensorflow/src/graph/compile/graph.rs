@@ -6,7 +6,7 @@ use super::link::{Catalog, Linker, split_port};
 use super::loops::{Loops, ROOT};
 use super::node::{Node, Port};
 use super::program::Program;
-use crate::graph::budget::Lease;
+use crate::graph::memory_budget::Reservation;
 use crate::graph::ops::legacy;
 use crate::graph::options::Host;
 use crate::graph::proto::GraphDef;
@@ -31,7 +31,7 @@ pub(in crate::graph) struct Library {
     pub(in crate::graph) programs: Vec<Program>,
     /// The graph without its nodes.
     pub(super) rest_of_graph: GraphDef,
-    _lease: Lease,
+    _reservation: Reservation,
 }
 
 impl Graph {
@@ -39,17 +39,17 @@ impl Graph {
         let defs = std::mem::take(&mut def.node);
         let catalog = Catalog::new(&host.options.ops, def.library.as_ref().map_or(&[], |library| &library.function))?;
         let mut linker = Linker::new(host, &catalog, legacy::wrote(&def))?;
-        linker.lease.grow(def.encoded_len())?;
+        linker.reservation.grow(def.encoded_len())?;
         let mut nodes = Vec::new();
         let positions = linker.link(defs, &mut nodes)?;
         let loops = Loops::of(&nodes)?;
         let programs = library::compile(&mut linker)?;
         let receiver = |(position, node): (usize, &Node)| match &node.action {
-            Action::Recv(crossing, _) => Some((crossing.slot.edge.clone(), position)),
+            Action::Recv(send_recv, _) => Some((send_recv.slot.edge.clone(), position)),
             _ => None,
         };
         let receivers = nodes.iter().enumerate().filter_map(receiver).collect();
-        let library = Arc::new(Library { programs, _lease: linker.lease, rest_of_graph: def });
+        let library = Arc::new(Library { programs, _reservation: linker.reservation, rest_of_graph: def });
         Ok(Self { nodes, positions, receivers, loops, library })
     }
 
@@ -57,7 +57,7 @@ impl Graph {
         self.nodes[port.node].outputs[port.output]
     }
 
-    /// A tensor by name. The codes of the errors are TensorFlow's.
+    /// Finds a tensor by name. The errors have TensorFlow's codes.
     pub(super) fn any_port(&self, tensor: &str) -> Result<Port, Status> {
         let (name, output) = split_port(tensor);
         let node = *self.positions.get(name).ok_or_else(|| invalid!("the graph has no tensor `{tensor}`"))?;
@@ -69,7 +69,7 @@ impl Graph {
         }
     }
 
-    /// A tensor that has one value in a step.
+    /// Finds a tensor that can be fed or fetched, which one inside a loop cannot.
     pub(super) fn port(&self, tensor: &str) -> Result<Port, Status> {
         let port = self.any_port(tensor)?;
         match self.loops.feeds[port.node] {

@@ -1,4 +1,4 @@
-//! Compiles the functions that a graph calls. One that nothing calls is never looked at.
+//! Compiles the functions that a graph calls. The others in its library are not even checked.
 
 use super::action::Action;
 use super::link::{Linker, split_port};
@@ -12,7 +12,8 @@ use allcall_batch::Status;
 use std::collections::HashMap;
 use std::ops::Range;
 
-/// The program of every function that `linker` has met, and of those that they call, by id.
+/// Compiles each function that a linked node calls, and those that they call in turn. The position is the function's
+/// id.
 pub(super) fn compile(linker: &mut Linker<'_>) -> Result<Vec<Program>, Status> {
     let mut programs = Vec::new();
     while let Some(call) = linker.instances.get_mut(programs.len()).map(std::mem::take) {
@@ -51,7 +52,8 @@ fn instantiate(call: &NodeDef, linker: &mut Linker<'_>) -> Result<Program, Statu
     Program::new(&keep_needed(nodes, roots), Some(signature.name().to_owned()))
 }
 
-/// A function's nodes and results in a graph's notation, with the attributes of `call` filled in.
+/// Rewrites a function's nodes and results to name tensors as a graph does (`node:1`), with the attributes of `call`
+/// filled in.
 fn flatten(
     function: &FunctionDef,
     signature: &Signature,
@@ -73,7 +75,7 @@ fn flatten(
         let mut tensors = Vec::new();
         for input in inputs {
             let list = scope.resolve(input)?;
-            // One short name can stand for a long list.
+            // One name can expand to a long list of tensors, which counts against the graph's limit.
             linker.count(0, list.len().saturating_sub(1))?;
             tensors.extend(list);
         }
@@ -110,12 +112,14 @@ fn effects(
             Action::Call(_) => linker.catalog.function(op).is_ok_and(|(_, signature)| signature.def().is_stateful),
             _ => false,
         };
-        roots.extend(has_effect.then_some(position));
+        if has_effect {
+            roots.push(position);
+        }
     }
     Ok(roots)
 }
 
-/// Replaces each `$name` by the call's attribute of that name. Only a function's own attributes nest.
+/// Replaces each `$name` by the call's attribute of that name, also inside the attributes of a `func` value.
 fn fill_placeholders(attr: &mut AttrValue, call: &Bound<'_>) -> Result<(), Status> {
     let functions = match &mut attr.value {
         Some(Value::Placeholder(name)) => return call.attr(name).cloned().map(|value| attr.value = Some(value)),
@@ -133,11 +137,13 @@ fn argument_name(position: usize) -> String {
     format!("_argument_{position}")
 }
 
-/// The positions behind each name in a body: a node's output, or with no node, an argument.
+/// Maps a name in a function's body to positions: `(Some(node), output)` among that node's outputs, and `(None, name)`
+/// among the arguments.
 struct Scope<'a>(HashMap<(Option<&'a str>, &'a str), Range<usize>>);
 
 impl<'a> Scope<'a> {
-    /// Attributes that make no sense count for nothing here, and are refused when the node is linked.
+    /// Adds the names of `args`. A malformed count or type list is passed over here, because linking the node refuses
+    /// it.
     fn declare(&mut self, node: Option<&'a str>, args: &'a [ArgDef], signature: &Signature, def: &NodeDef) {
         let attr =
             |name: &str| def.attr.get(name).or_else(|| signature.attr(name)?.default_value.as_ref())?.value.as_ref();

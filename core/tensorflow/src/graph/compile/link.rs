@@ -1,11 +1,11 @@
 //! Checks nodes against their ops, and joins them by their inputs' names.
 
 use super::action::{Action, FunctionId};
-use super::builtins::{self, Read};
+use super::builtins::{self, Compile};
 use super::node::{Node, Port, at_node};
-use crate::graph::budget::Lease;
-use crate::graph::executor::Held;
+use crate::graph::executor::CountedTensor;
 use crate::graph::kernel::Op;
+use crate::graph::memory_budget::Reservation;
 use crate::graph::options::Host;
 use crate::graph::proto::{AttrValue, FunctionDef, NodeDef, attr_value::Value};
 use crate::graph::{Kernel, Node as Bound, Ops, Signature};
@@ -19,7 +19,8 @@ use std::sync::Arc;
 const NODE_BYTES: usize = 2048;
 /// How many inputs and outputs a graph may have for each node that it may have.
 const PORTS_PER_NODE: usize = 4;
-/// Most bytes in the attributes of one use of a function. A function that passes itself ever longer ones stops here.
+/// Most bytes in the attributes of one call of a function. This stops a recursive function whose attributes grow with
+/// each call.
 const MAX_FUNCTION_ATTR_BYTES: usize = 4096;
 
 /// Every op that one graph may use.
@@ -29,7 +30,7 @@ pub(super) struct Catalog<'a> {
 }
 
 enum Provider<'a> {
-    Executor(Read),
+    Executor(Compile),
     Registry(&'a Op),
     Library,
 }
@@ -47,7 +48,7 @@ impl<'a> Catalog<'a> {
         Ok(Self { ops, functions })
     }
 
-    /// An op comes before a function of its name, since that is how a stock TensorFlow is told of `Rpc`.
+    /// An op wins over a function of the same name, because `Rpc` and `TryRpc` are declared to TensorFlow as functions.
     fn find(&self, op: &str) -> Option<(&Signature, Provider<'a>)> {
         let builtin = builtins::get(op).map(|(signature, read)| (signature, Provider::Executor(*read)));
         builtin
@@ -70,18 +71,18 @@ impl<'a> Catalog<'a> {
 pub(super) struct Linker<'a> {
     pub(super) host: &'a Host,
     pub(super) catalog: &'a Catalog<'a>,
-    /// Each use of a function with other attributes, as a node that calls it. The position is its [`FunctionId`].
+    /// A calling node for each distinct pair of a function and its attributes. The position is its [`FunctionId`].
     pub(super) instances: Vec<NodeDef>,
     by_attrs: HashMap<(String, Vec<u8>), FunctionId>,
     nodes: usize,
     ports: usize,
-    pub(super) lease: Lease,
+    pub(super) reservation: Reservation,
     is_legacy: bool,
 }
 
 impl<'a> Linker<'a> {
     pub(super) fn new(host: &'a Host, catalog: &'a Catalog<'a>, is_legacy: bool) -> Result<Self, Status> {
-        let lease = host.budget.lease(0)?;
+        let reservation = host.budget.reserve(0)?;
         Ok(Self {
             host,
             catalog,
@@ -89,12 +90,12 @@ impl<'a> Linker<'a> {
             by_attrs: HashMap::new(),
             nodes: 0,
             ports: 0,
-            lease,
+            reservation,
             is_legacy,
         })
     }
 
-    /// Adds to the graph's size.
+    /// Counts more nodes, and more inputs and outputs, against the graph's limits.
     pub(super) fn count(&mut self, nodes: usize, ports: usize) -> Result<(), Status> {
         let limit = self.host.options.max_nodes;
         (self.nodes, self.ports) = (self.nodes + nodes, self.ports + ports);
@@ -105,21 +106,23 @@ impl<'a> Linker<'a> {
             );
             return Err(Status::new(Code::ResourceExhausted, message));
         }
-        self.lease.grow(nodes.saturating_mul(NODE_BYTES))
+        self.reservation.grow(nodes.saturating_mul(NODE_BYTES))
     }
 
     /// Appends `defs`, whose inputs are `node`, `node:1` or `^node`, to `nodes`, and gives every node's position.
     pub(super) fn link(&mut self, defs: Vec<NodeDef>, nodes: &mut Vec<Node>) -> Result<HashMap<String, usize>, Status> {
         self.count(defs.len(), 0)?;
-        // A few bytes can stand for a large constant, so all are counted before any is made.
+        // A constant's one value may be repeated to fill a huge shape, so all constants are counted before any is
+        // allocated.
         let limit = self.host.options.max_tensor_bytes;
-        self.lease.grow(defs.iter().filter_map(|def| constant_size(def, limit)).fold(0, usize::saturating_add))?;
+        self.reservation
+            .grow(defs.iter().filter_map(|def| constant_size(def, limit)).fold(0, usize::saturating_add))?;
         let mut expected = vec![Vec::new(); nodes.len()];
         for def in defs {
             let mut bound = self.catalog.signature(&def)?.bind(&def)?;
             bound.is_legacy = self.is_legacy;
             self.count(0, def.input.len() + bound.output_types().len())?;
-            self.lease.grow(def.encoded_len())?;
+            self.reservation.grow(def.encoded_len())?;
             let action = self.action(&def, &bound).map_err(|status| at_node(&def, &status))?;
             expected.push(bound.input_types().to_vec());
             let outputs = bound.output_types().to_vec();
@@ -156,8 +159,8 @@ impl<'a> Linker<'a> {
             ("Const", [], [_]) => {
                 let mut value = Vec::new();
                 kernel.run(&mut value, limit)?;
-                self.lease.grow(value[0].byte_size().saturating_sub(constant_size(def, limit).unwrap_or(0)))?;
-                Action::Const(Arc::new(Held::borrowed(value.remove(0))))
+                self.reservation.grow(value[0].byte_size().saturating_sub(constant_size(def, limit).unwrap_or(0)))?;
+                Action::Const(Arc::new(CountedTensor::borrowed(value.remove(0))))
             }
             _ => Action::Kernel(kernel),
         })
@@ -204,7 +207,7 @@ impl<'a> Linker<'a> {
     }
 }
 
-/// What a `Const` node's value will take, apart from any text.
+/// The memory that a `Const` node's value will take, apart from the text of strings.
 fn constant_size(def: &NodeDef, limit: Limit) -> Option<usize> {
     let ("Const", Value::Tensor(tensor)) = (&*def.op, def.attr.get("value")?.value.as_ref()?) else { return None };
     let dtype = DataType::from_proto(tensor.dtype).ok()?;

@@ -82,7 +82,8 @@ fn forward_order(nodes: &[Node]) -> Result<Vec<usize>, Status> {
         next += 1;
     }
     let Some(mut stuck) = waiting.iter().position(|&waits| waits > 0) else { return Ok(order) };
-    // A node may be stuck only because it follows the cycle, so walk back until one repeats.
+    // A node may be stuck only because it comes after the cycle. To name one that is in it, walk back until a node
+    // repeats.
     let mut seen = vec![false; nodes.len()];
     while !std::mem::replace(&mut seen[stuck], true) {
         stuck = forward_sources(nodes, stuck).find(|&source| waiting[source] > 0).unwrap_or(stuck);

@@ -16,7 +16,7 @@ mod plan;
 mod program;
 mod prune;
 
-pub(super) use action::{Action, Crossing, FunctionId, Source};
+pub(super) use action::{Action, FunctionId, SendRecvEdge, Source};
 pub(super) use builtins::builtin_signature;
 pub(super) use graph::Graph;
 pub(super) use link::split_port;

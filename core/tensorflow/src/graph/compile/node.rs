@@ -1,8 +1,8 @@
 //! A checked node whose inputs are positions in a list of nodes, and the nodes that planning adds.
 
-use super::action::{Action, Crossing, Source};
+use super::action::{Action, SendRecvEdge, Source};
 use crate::graph::RendezvousKey;
-use crate::graph::executor::Held;
+use crate::graph::executor::CountedTensor;
 use crate::graph::proto::{NodeDef, attr_value::Value};
 use crate::tensor::{DataType, Tensor, within};
 use allcall_batch::Status;
@@ -44,22 +44,22 @@ impl Node {
         Self::new(def(name, "Identity", [("T", Value::Type(dtype as i32))]), Action::Pass, vec![input], vec![dtype])
     }
 
-    /// A constant that waits for `after`, and is dead if that is.
+    /// A constant with a control edge from `after`. It lets that edge cross between devices as a tensor.
     pub(super) fn token(name: String, after: usize) -> Self {
         let value = Tensor::scalar(true);
         let attrs = [("dtype", Value::Type(DataType::Bool as i32)), ("value", Value::Tensor(value.to_proto().into()))];
-        let action = Action::Const(Arc::new(Held::borrowed(value)));
+        let action = Action::Const(Arc::new(CountedTensor::borrowed(value)));
         Self { controls: vec![after], ..Self::new(def(name, "Const", attrs), action, Vec::new(), vec![DataType::Bool]) }
     }
 
     pub(super) fn send(name: String, key: RendezvousKey, dtype: DataType, input: Port) -> Self {
         let def = def(name, "_Send", edge_attrs(&key, "T", dtype));
-        Self::new(def, Action::Send(Crossing::new(key, dtype)), vec![input], Vec::new())
+        Self::new(def, Action::Send(SendRecvEdge::new(key, dtype)), vec![input], Vec::new())
     }
 
     pub(super) fn recv(name: String, key: RendezvousKey, dtype: DataType) -> Self {
         let def = def(name, "_Recv", edge_attrs(&key, "tensor_type", dtype));
-        Self::new(def, Action::Recv(Crossing::new(key, dtype), Source::Client), Vec::new(), vec![dtype])
+        Self::new(def, Action::Recv(SendRecvEdge::new(key, dtype), Source::Client), Vec::new(), vec![dtype])
     }
 
     /// The nodes that it waits for.

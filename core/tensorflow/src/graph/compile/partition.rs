@@ -14,7 +14,7 @@ pub(super) fn split(mut nodes: Vec<Node>, devices: &Devices) -> Result<BTreeMap<
     let mut placement = nodes.iter().map(place).collect::<Result<Vec<_>, _>>()?;
     if placement.iter().any(|&device| device != placement[0]) {
         keep_loops_together(&nodes, &mut placement)?;
-        Bridges { nodes: &mut nodes, placement: &mut placement, devices, built: HashMap::new() }.build();
+        DeviceEdges { nodes: &mut nodes, placement: &mut placement, devices, built: HashMap::new() }.build();
     }
     let mut sizes = vec![0; devices.all.len()];
     let next_position = |&device: &usize| {
@@ -53,15 +53,15 @@ fn keep_loops_together(nodes: &[Node], placement: &mut [usize]) -> Result<(), St
     Ok(())
 }
 
-struct Bridges<'a> {
+struct DeviceEdges<'a> {
     nodes: &'a mut Vec<Node>,
     placement: &'a mut Vec<usize>,
     devices: &'a Devices,
-    /// The node that stands for an output, or for a control edge, on another device.
+    /// The nodes added so far, by source node, output (`None` for a control edge) and receiving device.
     built: HashMap<(usize, Option<usize>, usize), usize>,
 }
 
-impl Bridges<'_> {
+impl DeviceEdges<'_> {
     fn build(&mut self) {
         for index in 0..self.nodes.len() {
             let device = self.placement[index];
@@ -69,19 +69,19 @@ impl Bridges<'_> {
                 let Port { node, output } = self.nodes[index].inputs[position];
                 if self.placement[node] != device {
                     self.nodes[index].inputs[position] =
-                        Port { node: self.bridge(node, Some(output), device), output: 0 };
+                        Port { node: self.connect(node, Some(output), device), output: 0 };
                 }
             }
             for position in 0..self.nodes[index].controls.len() {
                 let source = self.nodes[index].controls[position];
                 if self.placement[source] != device {
-                    self.nodes[index].controls[position] = self.bridge(source, None, device);
+                    self.nodes[index].controls[position] = self.connect(source, None, device);
                 }
             }
         }
     }
 
-    fn bridge(&mut self, source: usize, output: Option<usize>, to: usize) -> usize {
+    fn connect(&mut self, source: usize, output: Option<usize>, to: usize) -> usize {
         if let Some(&built) = self.built.get(&(source, output, to)) {
             return built;
         }

@@ -22,7 +22,7 @@ pub(in crate::graph) struct Plan {
     /// The edges of its `_Send` nodes.
     pub(in crate::graph) sends: HashSet<Arc<str>>,
     /// Whether any node uses the rendezvous.
-    pub(in crate::graph) crosses: bool,
+    pub(in crate::graph) uses_rendezvous: bool,
 }
 
 pub(in crate::graph) struct Unit {
@@ -31,10 +31,10 @@ pub(in crate::graph) struct Unit {
     pub(in crate::graph) program: Program,
 }
 
-/// Feeds and fetches as the arguments and results of a step.
-struct Direct;
+/// Passes feeds and fetches as the arguments and results of a step, as a session does.
+struct AsArguments;
 
-impl Boundary for Direct {
+impl Boundary for AsArguments {
     fn feed(&self, position: usize, name: &str, dtype: DataType) -> Node {
         Node::argument(added_name("arg", name), position, dtype)
     }
@@ -44,17 +44,17 @@ impl Boundary for Direct {
     }
 }
 
-/// Feeds and fetches through the rendezvous, on this device.
-struct ByKey<'a>(&'a Device);
+/// Passes feeds and fetches through the rendezvous on this device, as a registered graph does.
+struct ThroughRendezvous<'a>(&'a Device);
 
-impl ByKey<'_> {
+impl ThroughRendezvous<'_> {
     fn key(&self, name: &str) -> RendezvousKey {
         let (sender, incarnation) = (self.0.name.clone(), self.0.incarnation);
         RendezvousKey { receiver: sender.clone(), sender, incarnation, name: name.to_owned(), frame: 0, iteration: 0 }
     }
 }
 
-impl Boundary for ByKey<'_> {
+impl Boundary for ThroughRendezvous<'_> {
     fn feed(&self, _: usize, name: &str, dtype: DataType) -> Node {
         Node::recv(added_name("recv", name), self.key(name), dtype)
     }
@@ -73,7 +73,7 @@ impl Plan {
         if selection.asks_for_nothing() {
             return Err(Status::invalid_argument("a step needs at least one tensor to fetch or one target to run"));
         }
-        let mut nodes = select(graph, selection, &Direct)?;
+        let mut nodes = select(graph, selection, &AsArguments)?;
         // The fetches come last. Any other result is a `_Retval` of the graph's own, run as a target.
         let fetches_from = nodes.len() - selection.fetches.len();
         for node in &mut nodes[..fetches_from] {
@@ -103,7 +103,7 @@ impl Plan {
             let Port { node, output } = graph.any_port(name)?;
             graph.nodes[node].watched.push(output);
         }
-        let boundary = ByKey(&host.devices.all[0]);
+        let boundary = ThroughRendezvous(&host.devices.all[0]);
         let mut nodes = select(&graph, selection, &boundary)?;
         for position in 0..nodes.len() {
             let node = &nodes[position];
@@ -125,21 +125,21 @@ impl Plan {
     fn new(nodes: Vec<Node>, graph: &Graph, host: &Host, with_peers: bool) -> Result<Self, Status> {
         let mut parts = partition::split(nodes, &host.devices)?;
         let edge_sent = |node: &Node| match &node.action {
-            Action::Send(crossing) => Some(crossing.slot.edge.clone()),
+            Action::Send(send_recv) => Some(send_recv.slot.edge.clone()),
             _ => None,
         };
         let sends: HashSet<_> = parts.values().flatten().filter_map(edge_sent).collect();
         let peers = host.options.peers.as_ref().filter(|_| with_peers);
-        let mut crosses = !sends.is_empty();
+        let mut uses_rendezvous = !sends.is_empty();
         for Node { action, def, .. } in parts.values_mut().flatten() {
-            let Action::Recv(crossing, source) = action else { continue };
-            crosses = true;
-            if sends.contains(&crossing.slot.edge) {
+            let Action::Recv(send_recv, source) = action else { continue };
+            uses_rendezvous = true;
+            if sends.contains(&send_recv.slot.edge) {
                 *source = Source::Graph;
             } else if let Some(peers) = peers
-                && !host.devices.is_local(&DeviceName::parse(&crossing.key.sender)?)
+                && !host.devices.is_local(&DeviceName::parse(&send_recv.key.sender)?)
             {
-                peers.check(&crossing.key.sender).map_err(|status| at_node(def, &status))?;
+                peers.check(&send_recv.key.sender).map_err(|status| at_node(def, &status))?;
                 *source = Source::Peer;
             }
         }
@@ -149,7 +149,7 @@ impl Plan {
             Ok(Unit { device, device_name: host.devices.all[device].name.clone(), program })
         };
         let units = parts.into_iter().map(unit).collect::<Result<_, Status>>()?;
-        Ok(Self { units, library: graph.library.clone(), feed_types: Vec::new(), sends, crosses })
+        Ok(Self { units, library: graph.library.clone(), feed_types: Vec::new(), sends, uses_rendezvous })
     }
 
     /// Each unit's device and nodes, as a graph that could be registered.

@@ -1,4 +1,4 @@
-//! The form that the executor runs: the nodes of one device or one function, with their edges turned forward.
+//! The form that the executor runs: the nodes of one device or one function, each with the edges to its consumers.
 
 use super::action::Action;
 use super::loops::Loops;
@@ -12,9 +12,9 @@ pub(in crate::graph) struct Program {
     /// The function's name, or `None` for an execution unit.
     pub(in crate::graph) function: Option<String>,
     pub(in crate::graph) instructions: Vec<Instruction>,
-    /// The shape of the root frame, then of each loop's.
+    /// The layout of the root frame, and then that of each loop.
     pub(in crate::graph) layouts: Vec<Layout>,
-    /// The nodes without inputs. The last runs first.
+    /// The nodes without inputs, in the order in which they are pushed on the stack of ready nodes.
     pub(in crate::graph) roots: Vec<u32>,
     pub(in crate::graph) results: usize,
 }
@@ -22,9 +22,9 @@ pub(in crate::graph) struct Program {
 pub(in crate::graph) struct Instruction {
     pub(in crate::graph) action: Action,
     pub(in crate::graph) def: Arc<NodeDef>,
-    /// Its [`Countdown`] in its frame.
+    /// The index of its [`Countdown`] in its frame.
     pub(in crate::graph) countdown: u32,
-    /// Where its inputs wait in its frame.
+    /// The slots of its frame that hold its inputs.
     pub(in crate::graph) slots: std::ops::Range<usize>,
     pub(in crate::graph) outputs: usize,
     /// Data edges in order of output, then control edges.
@@ -53,7 +53,7 @@ impl Edge {
     pub(in crate::graph) const CONTROL: u32 = u32::MAX;
 }
 
-/// What one iteration of a frame starts from.
+/// The initial state of each iteration of a frame.
 #[derive(Default)]
 pub(in crate::graph) struct Layout {
     pub(in crate::graph) countdowns: Vec<Countdown>,
@@ -64,12 +64,12 @@ pub(in crate::graph) struct Layout {
     pub(in crate::graph) name_hash: u64,
 }
 
-/// How far a node is from running, in one iteration.
+/// What a node still waits for, in one iteration.
 #[derive(Clone, Copy)]
 pub(in crate::graph) struct Countdown {
     /// Inputs still to come. All the data inputs of a `Merge` count as one.
     pub(in crate::graph) pending: u32,
-    /// The data inputs of a `Merge` that may yet be live; 0 once it has chosen.
+    /// For a `Merge`, how many data inputs could still arrive live. It is 0 once one has.
     pub(in crate::graph) candidates: u32,
     pub(in crate::graph) dead: bool,
 }

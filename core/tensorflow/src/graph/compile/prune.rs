@@ -7,7 +7,7 @@ use crate::tensor::DataType;
 use allcall_batch::Status;
 use std::collections::HashMap;
 
-/// The names that a plan is made for.
+/// The feeds, fetches and targets that a plan is made for.
 #[derive(Clone, Copy)]
 pub(in crate::graph) struct Selection<'a> {
     pub(in crate::graph) feeds: &'a [String],
@@ -38,7 +38,7 @@ pub(super) fn select(graph: &Graph, selection: Selection<'_>, boundary: &dyn Bou
         }
         nodes.push(boundary.feed(position, name, graph.dtype(port)));
     }
-    // Feeding a node that only waits for a value replaces it altogether.
+    // A placeholder or `_Recv` that is fed is replaced altogether, so control edges and targets must point at the feed.
     let stand_in = |node: usize| {
         let is_input = matches!(graph.nodes[node].action, Action::Placeholder | Action::Recv(..));
         fed.get(&Port { node, output: 0 }).filter(|_| is_input).map_or(node, |&feed| feed)
@@ -72,16 +72,16 @@ pub(super) fn select(graph: &Graph, selection: Selection<'_>, boundary: &dyn Bou
 pub(super) fn keep_needed(nodes: Vec<Node>, mut roots: Vec<usize>) -> Vec<Node> {
     let mut senders: HashMap<&str, Vec<usize>> = HashMap::new();
     for (index, node) in nodes.iter().enumerate() {
-        if let Action::Send(crossing) = &node.action {
-            senders.entry(&crossing.slot.edge).or_default().push(index);
+        if let Action::Send(send_recv) = &node.action {
+            senders.entry(&send_recv.slot.edge).or_default().push(index);
         }
     }
     let mut needed = vec![false; nodes.len()];
     while let Some(index) = roots.pop() {
         if !std::mem::replace(&mut needed[index], true) {
             roots.extend(nodes[index].sources());
-            if let Action::Recv(crossing, _) = &nodes[index].action {
-                roots.extend(senders.remove(&*crossing.slot.edge).unwrap_or_default());
+            if let Action::Recv(send_recv, _) = &nodes[index].action {
+                roots.extend(senders.remove(&*send_recv.slot.edge).unwrap_or_default());
             }
         }
     }

@@ -38,7 +38,7 @@ impl RpcOp {
         let client = host.dispatcher.options();
         Ok(Self {
             transport: registry.get(protocol)?,
-            // Only a timeout that the client was given: with its default, TensorFlow's graphs would run differently.
+            // The client's default timeout is not applied, since in TensorFlow a node without a timeout has none.
             timeout: timeout.or(client.get_timeout().flatten()),
             wait_for_ready: !node.bool("fail_fast")? || client.get_wait_for_ready(),
             reports_status: node.output_types().len() > 1,
@@ -94,21 +94,21 @@ fn parsed<T: Clone>(known: &mut HashMap<Bytes, T>, text: &Bytes, parse: impl Fn(
     value
 }
 
-/// The outcomes of one node, as far as they have come.
-struct Gathering {
+/// The outcomes that one node has received so far.
+struct NodeOutcomes {
     task: Task,
     shape: Vec<usize>,
     responses: Vec<Bytes>,
     /// `TryRpc`'s codes and messages.
     statuses: Option<(Vec<i32>, Vec<Bytes>)>,
-    /// `Rpc`'s first failure in time. As in TensorFlow, its other calls still finish.
+    /// For `Rpc`, the failure that came first. As in TensorFlow, its other calls still finish.
     failure: Option<Status>,
     missing: usize,
     bytes: usize,
 }
 
-impl Gathering {
-    /// Gives the bytes that it now holds on top.
+impl NodeOutcomes {
+    /// Stores an outcome, and returns how many bytes that added.
     fn add(&mut self, position: usize, outcome: Outcome) -> usize {
         self.missing -= 1;
         let added = outcome.response().map_or(outcome.message().len(), Bytes::len);
@@ -143,10 +143,10 @@ pub(super) struct StepCalls {
     queue: mpsc::UnboundedSender<NodeCalls>,
     outcomes: BoxStream<'static, Outcome>,
     /// The nodes that wait, by the index of their first call.
-    nodes: BTreeMap<u64, Gathering>,
+    nodes: BTreeMap<u64, NodeOutcomes>,
     queued: u64,
     limit: Limit,
-    /// What the waiting nodes hold.
+    /// The bytes of the replies that the waiting nodes hold.
     pub(super) bytes: u64,
 }
 
@@ -161,7 +161,7 @@ impl StepCalls {
         !self.nodes.is_empty()
     }
 
-    /// Queues a node's calls. If it has none, gives its outputs.
+    /// Queues a node's calls. A node with an empty batch is finished at once, and its outputs are returned.
     pub(super) fn start(
         &mut self,
         task: Task,
@@ -172,14 +172,14 @@ impl StepCalls {
         let count = self.limit.elements(DataType::String, &shape)?;
         let statuses = op.reports_status.then(|| (vec![0; count], vec![Bytes::new(); count]));
         let (responses, bytes) = (vec![Bytes::new(); count], count * size_of::<Bytes>());
-        let gathering = Gathering { task, shape, responses, statuses, failure: None, missing: count, bytes };
+        let outcomes = NodeOutcomes { task, shape, responses, statuses, failure: None, missing: count, bytes };
         if count == 0 {
-            return gathering.outputs().map(Some);
+            return outcomes.outputs().map(Some);
         }
         let calls =
             NodeCalls { op: op.clone(), inputs, left: 0..count, addresses: HashMap::new(), methods: HashMap::new() };
         self.queue.unbounded_send(calls).map_err(|_| stopped())?;
-        self.nodes.insert(self.queued, gathering);
+        self.nodes.insert(self.queued, outcomes);
         self.queued += count as u64;
         self.bytes += bytes as u64;
         Ok(None)

@@ -1,9 +1,9 @@
 //! The state of a step: frames for units, function calls and loops, and the tensors on their way between nodes.
 //!
-//! Frames and iterations live in arenas and refer to each other by index, so that no depth of
-//! calls or loops is a depth of the stack.
+//! Frames and iterations live in arenas and refer to each other by index, so that deep calls and loops cannot overflow
+//! the stack.
 
-use super::{Executor, Held, Task};
+use super::{CountedTensor, Executor, Task};
 use crate::graph::compile::{Action, Countdown, Edge, Instruction, Program};
 use crate::graph::rendezvous::frame_id;
 use allcall_batch::{Code, Status};
@@ -17,10 +17,10 @@ pub(super) struct Frame<'a> {
     pub(super) id: u64,
     /// How many function calls enclose it.
     pub(super) depth: usize,
-    pub(super) kind: Kind,
+    pub(super) kind: FrameKind,
 }
 
-pub(super) enum Kind {
+pub(super) enum FrameKind {
     Body(Body),
     Loop(Loop),
 }
@@ -28,9 +28,9 @@ pub(super) enum Kind {
 /// One run of an execution unit or of a function.
 pub(super) struct Body {
     /// The node that called it, and what that node does next. A unit has none.
-    pub(super) caller: Option<(Task, super::functions::Resume)>,
-    pub(super) arguments: Vec<Option<Held>>,
-    pub(super) results: Vec<Option<Held>>,
+    pub(super) caller: Option<(Task, super::functions::AfterReturn)>,
+    pub(super) arguments: Vec<Option<CountedTensor>>,
+    pub(super) results: Vec<Option<CountedTensor>>,
 }
 
 pub(super) struct Loop {
@@ -40,9 +40,9 @@ pub(super) struct Loop {
     live: VecDeque<usize>,
     started: u64,
     /// The values of constant `Enter` nodes, which each new iteration gets.
-    invariants: Vec<(u32, Option<Held>)>,
+    invariants: Vec<(u32, Option<CountedTensor>)>,
     /// The values of `NextIteration` nodes that wait for an older iteration to end.
-    deferred: Vec<(u32, Option<Held>)>,
+    deferred: Vec<(u32, Option<CountedTensor>)>,
     exited: Vec<bool>,
 }
 
@@ -51,8 +51,9 @@ pub(super) struct Iteration<'a> {
     pub(super) frame: usize,
     pub(super) number: u64,
     pub(super) countdowns: Vec<Countdown>,
-    pub(super) slots: Vec<Option<Held>>,
-    /// Nodes that are ready or running, inner loops, and `Enter` nodes still to come.
+    pub(super) slots: Vec<Option<CountedTensor>>,
+    /// How many things must end before it does: ready or running nodes, inner loops, and `Enter` nodes that have not
+    /// run.
     outstanding: u32,
     /// Its share of [`Executor::bytes`].
     pub(super) bytes: u64,
@@ -61,7 +62,7 @@ pub(super) struct Iteration<'a> {
 impl<'a> Executor<'a> {
     /// Starts a unit or a function.
     pub(super) fn open(&mut self, program: &'a Program, device: usize, depth: usize, body: Body) {
-        let frame = self.frames.insert(Frame { program, layout: 0, device, id: 0, depth, kind: Kind::Body(body) });
+        let frame = self.frames.insert(Frame { program, layout: 0, device, id: 0, depth, kind: FrameKind::Body(body) });
         let iteration = self.new_iteration(frame, 0, program.roots.len() as u32);
         self.ready.extend(program.roots.iter().map(|&node| Task { iteration, node }));
     }
@@ -81,7 +82,13 @@ impl<'a> Executor<'a> {
     }
 
     /// Hands a node's outputs, of which `None` are dead, to its consumers in `iteration`.
-    pub(super) fn deliver(&mut self, iteration: usize, from: &Instruction, outputs: &mut [Option<Held>], dead: bool) {
+    pub(super) fn deliver(
+        &mut self,
+        iteration: usize,
+        from: &Instruction,
+        outputs: &mut [Option<CountedTensor>],
+        dead: bool,
+    ) {
         let target = &mut self.iterations[iteration];
         for edge in &from.edges {
             let countdown = &mut target.countdowns[edge.countdown as usize];
@@ -91,11 +98,12 @@ impl<'a> Executor<'a> {
                 continue;
             } else if let Some(held) = outputs.get_mut(edge.output as usize).and_then(|output| share(output, edge)) {
                 countdown.candidates = 0;
-                target.bytes += held.weight;
-                self.bytes += held.weight;
+                target.bytes += held.counted_bytes;
+                self.bytes += held.counted_bytes;
                 target.slots[edge.slot as usize] = Some(held);
             } else if edge.into_merge && countdown.candidates > 1 && !matches!(from.action, Action::Enter(_)) {
-                // After a dead `Enter` there is no next iteration to wait for; after any other, there is hope.
+                // A `Merge` is dead only when all its inputs are, so wait for the others. A dead `Enter` is the
+                // exception: its loop never starts, so the input from `NextIteration` will never come.
                 countdown.candidates -= 1;
                 continue;
             } else {
@@ -109,7 +117,7 @@ impl<'a> Executor<'a> {
         }
     }
 
-    fn deliver_one(&mut self, iteration: usize, node: u32, value: Option<Held>) {
+    fn deliver_one(&mut self, iteration: usize, node: u32, value: Option<CountedTensor>) {
         let from = &self.iterations[iteration].program.instructions[node as usize];
         let dead = value.is_none();
         self.deliver(iteration, from, &mut [value], dead);
@@ -121,7 +129,7 @@ impl<'a> Executor<'a> {
         task: Task,
         layout: usize,
         constant: bool,
-        value: Option<Held>,
+        value: Option<CountedTensor>,
     ) -> Result<(), Status> {
         let frame = match self.inner_loops.get(&(task.iteration, layout)) {
             Some(&frame) => frame,
@@ -148,7 +156,8 @@ impl<'a> Executor<'a> {
         let shape = &program.layouts[layout];
         let id = frame_id(id, outer.number, shape.name_hash);
         let (live, exited) = (VecDeque::new(), vec![false; shape.exits.len()]);
-        let kind = Kind::Loop(Loop { parent, live, started: 1, invariants: Vec::new(), deferred: Vec::new(), exited });
+        let kind =
+            FrameKind::Loop(Loop { parent, live, started: 1, invariants: Vec::new(), deferred: Vec::new(), exited });
         let frame = self.frames.insert(Frame { program, layout, device, id, depth, kind });
         let first = self.new_iteration(frame, 0, shape.enters);
         self.loop_of(frame).live.push_back(first);
@@ -157,7 +166,7 @@ impl<'a> Executor<'a> {
     }
 
     /// Passes a live value to the iteration after the task's.
-    pub(super) fn advance(&mut self, task: Task, value: Option<Held>) -> Result<(), Status> {
+    pub(super) fn advance(&mut self, task: Task, value: Option<CountedTensor>) -> Result<(), Status> {
         let Iteration { program, frame, number, .. } = self.iterations[task.iteration];
         let most = program.layouts[self.frames[frame].layout].parallel_iterations;
         let state = self.loop_of(frame);
@@ -190,7 +199,7 @@ impl<'a> Executor<'a> {
     }
 
     /// Passes a live value out of a loop.
-    pub(super) fn exit(&mut self, task: Task, position: usize, value: Option<Held>) -> Result<(), Status> {
+    pub(super) fn exit(&mut self, task: Task, position: usize, value: Option<CountedTensor>) -> Result<(), Status> {
         let state = self.loop_of(self.iterations[task.iteration].frame);
         if std::mem::replace(&mut state.exited[position], true) {
             return Err(Status::invalid_argument("more than one iteration of its loop left through it"));
@@ -200,7 +209,8 @@ impl<'a> Executor<'a> {
         Ok(())
     }
 
-    /// Notes that one thing that `iteration` waited for is over, and ends whatever that completes.
+    /// Counts down the iteration's `outstanding`. At zero it ends the iteration, and then any loop or function call
+    /// that this completes.
     pub(super) fn release(&mut self, mut iteration: usize) -> Result<(), Status> {
         loop {
             let Iteration { outstanding, frame, .. } = &mut self.iterations[iteration];
@@ -210,10 +220,10 @@ impl<'a> Executor<'a> {
             }
             let frame = *frame;
             let enclosing = match self.frames[frame].kind {
-                Kind::Loop(_) => self.retire_iterations(frame)?,
-                Kind::Body(_) => {
+                FrameKind::Loop(_) => self.retire_iterations(frame)?,
+                FrameKind::Body(_) => {
                     self.drop_iteration(iteration);
-                    let Kind::Body(body) = self.frames.remove(frame).kind else { unreachable!("just matched") };
+                    let FrameKind::Body(body) = self.frames.remove(frame).kind else { unreachable!("just matched") };
                     self.returned(body)?
                 }
             };
@@ -260,17 +270,17 @@ impl<'a> Executor<'a> {
 
     fn loop_of(&mut self, frame: usize) -> &mut Loop {
         match &mut self.frames[frame].kind {
-            Kind::Loop(state) => state,
-            Kind::Body(_) => unreachable!("compiling refuses `Exit` and `NextIteration` outside a loop"),
+            FrameKind::Loop(state) => state,
+            FrameKind::Body(_) => unreachable!("compiling refuses `Exit` and `NextIteration` outside a loop"),
         }
     }
 }
 
-/// One edge's hold on an output. The edges split its weight, as they share its memory.
-fn share(output: &mut Option<Held>, edge: &Edge) -> Option<Held> {
+/// An output's value for one edge. The edges share the tensor's memory, so each counts a part of its bytes.
+fn share(output: &mut Option<CountedTensor>, edge: &Edge) -> Option<CountedTensor> {
     let mut held = if edge.last { output.take()? } else { output.clone()? };
     if edge.sharers > 1 {
-        held.weight /= u64::from(edge.sharers);
+        held.counted_bytes /= u64::from(edge.sharers);
     }
     Some(held)
 }

@@ -1,19 +1,20 @@
 //! Function calls, and the conditionals and loops that are made of them.
 
 use super::frames::{Body, Frame};
-use super::{Executor, Held, Task};
+use super::{CountedTensor, Executor, Task};
 use crate::graph::compile::{Action, FunctionId};
 use crate::tensor::{Tensor, with_type};
 use allcall_batch::{Code, Status};
 
 /// What a node does once the function that it called has returned.
-pub(super) enum Resume {
-    /// Yields the results.
+pub(super) enum AfterReturn {
+    /// The function's results are the node's outputs.
     Finish,
-    /// Runs the loop's body on these values, or yields them, as the condition's result says.
-    Decide(Vec<Option<Held>>),
-    /// Gives the body's results to the loop's condition.
-    Test,
+    /// The function was a loop's condition. If it is true, run the body on these values; otherwise they are the
+    /// outputs.
+    RunBodyIfTrue(Vec<Option<CountedTensor>>),
+    /// The function was a loop's body. Call the condition on its results.
+    RunCondition,
 }
 
 impl Executor<'_> {
@@ -21,8 +22,8 @@ impl Executor<'_> {
         &mut self,
         task: Task,
         function: FunctionId,
-        arguments: Vec<Option<Held>>,
-        then: Resume,
+        arguments: Vec<Option<CountedTensor>>,
+        then: AfterReturn,
     ) -> Result<(), Status> {
         let program = &self.plan.library.programs[function];
         let Frame { device, depth, .. } = self.frames[self.iterations[task.iteration].frame];
@@ -31,8 +32,8 @@ impl Executor<'_> {
             let message = format!("function calls are nested more than the limit of {limit} deep");
             return Err(Status::new(Code::ResourceExhausted, message));
         }
-        // A turn of a `While` is two calls, and counts once.
-        if !matches!(then, Resume::Test) {
+        // One iteration of a `While` calls two functions, and counts once.
+        if !matches!(then, AfterReturn::RunCondition) {
             self.count_iteration()?;
         }
         let results = vec![None; program.results];
@@ -50,18 +51,20 @@ impl Executor<'_> {
         };
         let instruction = self.instruction(task);
         let next = match (then, &instruction.action) {
-            (Resume::Test, &Action::While { condition, .. }) => (condition, results.clone(), Resume::Decide(results)),
-            (Resume::Decide(mut values), &Action::While { body, .. }) => match results.pop().flatten() {
-                Some(verdict) if is_true(&verdict.tensor) => (body, values, Resume::Test),
+            (AfterReturn::RunCondition, &Action::While { condition, .. }) => {
+                (condition, results.clone(), AfterReturn::RunBodyIfTrue(results))
+            }
+            (AfterReturn::RunBodyIfTrue(mut values), &Action::While { body, .. }) => match results.pop().flatten() {
+                Some(verdict) if is_true(&verdict.tensor) => (body, values, AfterReturn::RunCondition),
                 Some(_) => return self.finish_call(task, &mut values),
-                None => return Err(self.blame(task, Status::invalid_argument("its condition is dead"))),
+                None => return Err(self.error_at(task, Status::invalid_argument("its condition is dead"))),
             },
             _ => return self.finish_call(task, &mut results),
         };
-        self.call(task, next.0, next.1, next.2).map(|()| None).map_err(|status| self.blame(task, status))
+        self.call(task, next.0, next.1, next.2).map(|()| None).map_err(|status| self.error_at(task, status))
     }
 
-    fn finish_call(&mut self, task: Task, results: &mut [Option<Held>]) -> Result<Option<usize>, Status> {
+    fn finish_call(&mut self, task: Task, results: &mut [Option<CountedTensor>]) -> Result<Option<usize>, Status> {
         self.emit(task, results);
         Ok(Some(task.iteration))
     }

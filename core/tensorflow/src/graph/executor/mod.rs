@@ -22,25 +22,25 @@ use std::collections::HashMap;
 use std::time::Duration;
 use waiting::Waiting;
 
-/// The work between two turns for the host: about this many small nodes, or as many KiB of tensors.
-const WORK_PER_TURN: u64 = 8192;
+/// How much a step does before it yields to other tasks: about this many small nodes, or as many KiB of tensors.
+const WORK_PER_YIELD: u64 = 8192;
 
 /// A tensor, with the bytes that it counts for against the step's limit.
 #[derive(Clone)]
-pub(super) struct Held {
+pub(super) struct CountedTensor {
     pub(super) tensor: Tensor,
-    weight: u64,
+    counted_bytes: u64,
 }
 
-impl Held {
+impl CountedTensor {
     /// A tensor that the step made.
     fn new(tensor: Tensor) -> Self {
-        Self { weight: tensor.byte_size() as u64, tensor }
+        Self { counted_bytes: tensor.byte_size() as u64, tensor }
     }
 
-    /// A tensor that is counted elsewhere, or is the caller's.
+    /// A tensor that does not count against the step's limit, because the graph or the caller owns it.
     pub(super) fn borrowed(tensor: Tensor) -> Self {
-        Self { tensor, weight: 0 }
+        Self { tensor, counted_bytes: 0 }
     }
 }
 
@@ -74,7 +74,7 @@ struct Executor<'a> {
     /// A stack, so that a tensor is used and freed before other branches make more.
     ready: Vec<Task>,
     units_running: usize,
-    results: Vec<Option<Held>>,
+    results: Vec<Option<CountedTensor>>,
     /// Made when a node first has to wait.
     waiting: Option<Box<Waiting>>,
     recorder: Option<Box<Recorder<Task>>>,
@@ -89,8 +89,8 @@ struct Executor<'a> {
 pub(super) async fn run(
     plan: &Plan,
     step: &StepContext<'_>,
-    mut arguments: Vec<Option<Held>>,
-) -> Result<(Vec<Option<Held>>, StepStats), Status> {
+    mut arguments: Vec<Option<CountedTensor>>,
+) -> Result<(Vec<Option<CountedTensor>>, StepStats), Status> {
     let clock = step.host.dispatcher.clock();
     let mut executor = Executor {
         plan,
@@ -119,7 +119,7 @@ pub(super) async fn run(
         if executor.units_running == 0 {
             return Ok((executor.results, executor.recorder.map(|recorder| recorder.finish()).unwrap_or_default()));
         }
-        if executor.work >= WORK_PER_TURN {
+        if executor.work >= WORK_PER_YIELD {
             executor.work = 0;
             clock.yield_now().await;
         }
@@ -144,7 +144,7 @@ impl<'a> Executor<'a> {
     }
 
     /// Names the node that failed.
-    fn blame(&self, task: Task, status: Status) -> Status {
+    fn error_at(&self, task: Task, status: Status) -> Status {
         let status = super::compile::at_node(&self.instruction(task).def, &status);
         match &self.iterations[task.iteration].program.function {
             Some(function) => super::compile::in_function(function, &status),

@@ -1,37 +1,37 @@
 //! Runs the nodes that are ready, and hands on what they give.
 
 use super::calls::StepCalls;
-use super::functions::{Resume, is_true};
-use super::{Executor, Held, Task, WORK_PER_TURN, frames::Kind};
+use super::functions::{AfterReturn, is_true};
+use super::{CountedTensor, Executor, Task, WORK_PER_YIELD, frames::FrameKind};
 use crate::graph::Watched;
 use crate::graph::compile::{Action, Instruction};
 use crate::graph::rendezvous::Origin;
 use crate::tensor::{Tensor, invalid};
 use allcall_batch::{Code, Status};
 
-/// With this much in its inputs, an op can take longer than handing its thread's other work away.
+/// An op with inputs of this size counts as long. For a smaller one, `around_long_ops` would cost more than the op.
 const LONG_OP_BYTES: usize = 128 << 10;
 
-/// Where a node stands after its turn.
-enum Turn {
-    /// Its outputs are in the values.
+/// What is left to do after a node has run.
+enum NodeState {
+    /// Its outputs are in `values`, and must be delivered.
     Done,
-    /// It has dealt with its outputs, if it has any.
-    HandedOn,
-    /// Something else will finish it.
-    Waits,
+    /// It has delivered its outputs itself.
+    Delivered,
+    /// It waits for calls, a tensor or a function, and is finished when those arrive.
+    Pending,
 }
 
 impl Executor<'_> {
-    /// Runs nodes until none is ready, or it is the host's turn.
+    /// Runs nodes until none is ready, or it is time to yield to other tasks.
     pub(super) fn run_ready(&mut self) -> Result<(), Status> {
         let (mut values, mut tensors) = (Vec::new(), Vec::new());
-        while self.work < WORK_PER_TURN
+        while self.work < WORK_PER_YIELD
             && let Some(task) = self.ready.pop()
         {
             let instruction = self.instruction(task);
             let dead = self.take_inputs(task, instruction, &mut values);
-            // Edges between devices carry deadness across, so they run either way.
+            // `_Send` and `_Recv` run even when dead, to tell the other device that the tensor is dead.
             if dead && !matches!(instruction.action, Action::Send(_) | Action::Recv(..) | Action::Trigger) {
                 self.skip(task, instruction)?;
                 continue;
@@ -39,17 +39,17 @@ impl Executor<'_> {
             if let Some(recorder) = &mut self.recorder {
                 recorder.begin(task);
             }
-            let turn = self.act(task, instruction, dead, &mut values, &mut tensors).map_err(|status| {
+            let state = self.run_node(task, instruction, dead, &mut values, &mut tensors).map_err(|status| {
                 if matches!(instruction.action, Action::Rpc(_) | Action::Broken(_)) {
                     status
                 } else {
-                    self.blame(task, status)
+                    self.error_at(task, status)
                 }
             })?;
-            match turn {
-                Turn::Done => self.finish(task, &mut values)?,
-                Turn::HandedOn => self.release(task.iteration)?,
-                Turn::Waits => {}
+            match state {
+                NodeState::Done => self.finish(task, &mut values)?,
+                NodeState::Delivered => self.release(task.iteration)?,
+                NodeState::Pending => {}
             }
             self.check_size()?;
         }
@@ -57,19 +57,20 @@ impl Executor<'_> {
     }
 
     /// Moves a node's inputs into `values`, and says whether it is dead.
-    fn take_inputs(&mut self, task: Task, instruction: &Instruction, values: &mut Vec<Option<Held>>) -> bool {
+    fn take_inputs(&mut self, task: Task, instruction: &Instruction, values: &mut Vec<Option<CountedTensor>>) -> bool {
         let iteration = &mut self.iterations[task.iteration];
         let slots = &mut iteration.slots[instruction.slots.clone()];
-        let weight: u64 = slots.iter().flatten().map(|held| held.weight).sum();
+        let counted_bytes: u64 = slots.iter().flatten().map(|held| held.counted_bytes).sum();
         values.clear();
         values.extend(slots.iter_mut().map(Option::take));
-        iteration.bytes -= weight;
-        self.bytes -= weight;
+        iteration.bytes -= counted_bytes;
+        self.bytes -= counted_bytes;
         self.work += 1 + instruction.edges.len() as u64 / 16;
         iteration.countdowns[instruction.countdown as usize].dead
     }
 
-    /// Passes deadness on. It ends at `NextIteration`, and waits at `Exit` for the end of the loop.
+    /// Skips a dead node, and marks its consumers dead. A dead `NextIteration` starts no iteration, and a dead `Exit`
+    /// only takes effect when its loop ends.
     fn skip(&mut self, task: Task, instruction: &Instruction) -> Result<(), Status> {
         match &instruction.action {
             Action::Enter(entry) => self.enter(task, instruction.link, entry.constant, None)?,
@@ -79,15 +80,15 @@ impl Executor<'_> {
         self.release(task.iteration)
     }
 
-    /// Does what a node is for. Its inputs are in `values`, and are all live unless it is dead or a `Merge`.
-    fn act(
+    /// Runs a node. Its inputs are in `values`, and are all live unless it is dead or a `Merge`.
+    fn run_node(
         &mut self,
         task: Task,
         instruction: &Instruction,
         dead: bool,
-        values: &mut Vec<Option<Held>>,
+        values: &mut Vec<Option<CountedTensor>>,
         tensors: &mut Vec<Tensor>,
-    ) -> Result<Turn, Status> {
+    ) -> Result<NodeState, Status> {
         let step = self.step;
         match &instruction.action {
             Action::Kernel(kernel) => {
@@ -101,40 +102,45 @@ impl Executor<'_> {
                     result.unwrap_or_else(|| Err(Status::new(Code::Internal, "`around_long_ops` did not run it")))?;
                 }
                 self.work += (size + byte_size(tensors)) as u64 / 1024;
-                values.extend(tensors.drain(..).map(|tensor| Some(Held::new(tensor))));
+                values.extend(tensors.drain(..).map(|tensor| Some(CountedTensor::new(tensor))));
             }
-            Action::Const(value) => values.push(Some(Held::clone(value))),
+            Action::Const(value) => values.push(Some(CountedTensor::clone(value))),
             Action::Pass | Action::Trigger => {}
             &Action::Argument(position) => values.push(self.body(task).0[position].take()),
             &Action::Result(position) => self.body(task).1[position] = values.pop().flatten(),
             Action::Variable(op) => {
                 let output = op.run(&unwrapped(values).collect::<Vec<_>>(), step.variables, step.host)?;
-                values.push(output.map(Held::borrowed));
+                values.push(output.map(CountedTensor::borrowed));
             }
-            Action::Send(crossing) => {
+            Action::Send(send_recv) => {
                 let value = unwrapped(values).next().filter(|_| !dead);
-                self.rendezvous().send(self.slot_key(task, crossing), value, Origin::Graph)?;
+                self.rendezvous().send(self.slot_key(task, send_recv), value, Origin::Graph)?;
             }
-            Action::Recv(crossing, source) => match self.receive(task, crossing, *source)? {
+            Action::Recv(send_recv, source) => match self.receive(task, send_recv, *source)? {
                 Some(value) => values.push(self.received(task, value)?),
-                None => return Ok(Turn::Waits),
+                None => return Ok(NodeState::Pending),
             },
             Action::Rpc(op) => {
                 let calls = self.waiting().calls.get_or_insert_with(|| StepCalls::new(step.host));
                 match calls.start(task, op, unwrapped(values).collect())? {
-                    Some(outputs) => values.extend(outputs.into_iter().map(|tensor| Some(Held::new(tensor)))),
-                    None => return Ok(Turn::Waits),
+                    Some(outputs) => values.extend(outputs.into_iter().map(|tensor| Some(CountedTensor::new(tensor)))),
+                    None => return Ok(NodeState::Pending),
                 }
             }
             Action::Broken(status) => return Err(status.clone()),
             Action::Placeholder => return Err(invalid!("it must be fed")),
-            _ => return self.steer(task, instruction, values),
+            _ => return self.run_control_flow(task, instruction, values),
         }
-        Ok(Turn::Done)
+        Ok(NodeState::Done)
     }
 
-    /// The actions of control flow.
-    fn steer(&mut self, task: Task, instruction: &Instruction, values: &mut Vec<Option<Held>>) -> Result<Turn, Status> {
+    /// Runs a control-flow node.
+    fn run_control_flow(
+        &mut self,
+        task: Task,
+        instruction: &Instruction,
+        values: &mut Vec<Option<CountedTensor>>,
+    ) -> Result<NodeState, Status> {
         let (function, then) = match &instruction.action {
             Action::Switch | Action::SwitchN => {
                 let selector = live(values.pop().flatten());
@@ -144,13 +150,13 @@ impl Executor<'_> {
                 };
                 values.resize(output + 1, None);
                 values.swap(0, output);
-                return Ok(Turn::Done);
+                return Ok(NodeState::Done);
             }
             Action::Merge => {
                 let (index, value) =
                     (0..).zip(values.drain(..)).find(|(_, value)| value.is_some()).unwrap_or((0, None));
-                values.extend([value, Some(Held::borrowed(Tensor::scalar::<i32>(index)))]);
-                return Ok(Turn::Done);
+                values.extend([value, Some(CountedTensor::borrowed(Tensor::scalar::<i32>(index)))]);
+                return Ok(NodeState::Done);
             }
             Action::Enter(_) | Action::Exit | Action::NextIteration => {
                 self.observe(task, instruction, values);
@@ -160,26 +166,26 @@ impl Executor<'_> {
                     Action::Exit => self.exit(task, instruction.link, value)?,
                     _ => self.advance(task, value)?,
                 }
-                return Ok(Turn::HandedOn);
+                return Ok(NodeState::Delivered);
             }
-            &Action::Call(function) => (function, Resume::Finish),
+            &Action::Call(function) => (function, AfterReturn::Finish),
             &Action::If { then, otherwise } => {
-                (if is_true(&live(values.remove(0))) { then } else { otherwise }, Resume::Finish)
+                (if is_true(&live(values.remove(0))) { then } else { otherwise }, AfterReturn::Finish)
             }
-            Action::Case(branches) => (branches[branch(&live(values.remove(0)), branches.len())?], Resume::Finish),
-            &Action::While { condition, .. } => (condition, Resume::Decide(values.clone())),
+            Action::Case(branches) => (branches[branch(&live(values.remove(0)), branches.len())?], AfterReturn::Finish),
+            &Action::While { condition, .. } => (condition, AfterReturn::RunBodyIfTrue(values.clone())),
             _ => unreachable!("`act` deals with the other actions"),
         };
-        self.call(task, function, std::mem::take(values), then).map(|()| Turn::Waits)
+        self.call(task, function, std::mem::take(values), then).map(|()| NodeState::Pending)
     }
 
     /// Ends a live node.
-    pub(super) fn finish(&mut self, task: Task, outputs: &mut [Option<Held>]) -> Result<(), Status> {
+    pub(super) fn finish(&mut self, task: Task, outputs: &mut [Option<CountedTensor>]) -> Result<(), Status> {
         self.emit(task, outputs);
         self.release(task.iteration)
     }
 
-    pub(super) fn emit(&mut self, task: Task, outputs: &mut [Option<Held>]) {
+    pub(super) fn emit(&mut self, task: Task, outputs: &mut [Option<CountedTensor>]) {
         let instruction = self.instruction(task);
         if self.recorder.is_some() || !instruction.watched.is_empty() {
             self.observe(task, instruction, outputs);
@@ -188,7 +194,7 @@ impl Executor<'_> {
     }
 
     /// Shows a node's outputs to the stats and the debug watch.
-    fn observe(&mut self, task: Task, instruction: &Instruction, outputs: &[Option<Held>]) {
+    fn observe(&mut self, task: Task, instruction: &Instruction, outputs: &[Option<CountedTensor>]) {
         let (iteration, def) = (&self.iterations[task.iteration], &*instruction.def);
         let tensor_at = |output: usize| Some(&outputs.get(output)?.as_ref()?.tensor);
         for &output in &instruction.watched {
@@ -211,10 +217,10 @@ impl Executor<'_> {
     }
 
     /// The arguments and results of the unit or function that a node outside any loop is in.
-    fn body(&mut self, task: Task) -> (&mut [Option<Held>], &mut [Option<Held>]) {
+    fn body(&mut self, task: Task) -> (&mut [Option<CountedTensor>], &mut [Option<CountedTensor>]) {
         match &mut self.frames[self.iterations[task.iteration].frame].kind {
-            Kind::Body(body) => (&mut body.arguments, &mut body.results),
-            Kind::Loop(_) => unreachable!("compiling refuses an argument or a result inside a loop"),
+            FrameKind::Body(body) => (&mut body.arguments, &mut body.results),
+            FrameKind::Loop(_) => unreachable!("compiling refuses an argument or a result inside a loop"),
         }
     }
 
@@ -232,11 +238,11 @@ fn byte_size(tensors: &[Tensor]) -> usize {
     tensors.iter().map(Tensor::byte_size).sum()
 }
 
-fn unwrapped(values: &mut Vec<Option<Held>>) -> impl Iterator<Item = Tensor> {
+fn unwrapped(values: &mut Vec<Option<CountedTensor>>) -> impl Iterator<Item = Tensor> {
     values.drain(..).flatten().map(|held| held.tensor)
 }
 
-fn live(value: Option<Held>) -> Tensor {
+fn live(value: Option<CountedTensor>) -> Tensor {
     value.expect("a live node has all its inputs").tensor
 }
 

@@ -1,9 +1,9 @@
 //! What a step waits for: calls, receives, its deadline and its cancellation.
 
 use super::calls::StepCalls;
-use super::{Executor, Held, Task};
+use super::{CountedTensor, Executor, Task};
 use crate::graph::RendezvousKey;
-use crate::graph::compile::{Action, Crossing, Source};
+use crate::graph::compile::{Action, SendRecvEdge, Source};
 use crate::graph::rendezvous::{Rendezvous, SlotKey, Value};
 use allcall_batch::{BoxFuture, Code, Status};
 use futures_util::stream::FuturesUnordered;
@@ -15,13 +15,13 @@ use std::time::Duration;
 #[derive(Default)]
 pub(super) struct Waiting {
     pub(super) calls: Option<StepCalls>,
-    /// `_Recv` nodes that wait on this step's rendezvous, those that wait for the client first.
+    /// `_Recv` nodes that wait on this step's rendezvous. Those that wait for the client sort first.
     local: BTreeMap<(Source, Task), SlotKey>,
     remote: FuturesUnordered<BoxFuture<'static, (Task, Result<Value, Status>)>>,
     cancelled: Option<BoxFuture<'static, ()>>,
     timer: Option<(Duration, BoxFuture<'static, ()>)>,
-    /// Since when nothing but the client could move the step on.
-    starved_since: Option<Duration>,
+    /// The time since which the step has waited only for its client.
+    waiting_for_client_since: Option<Duration>,
 }
 
 impl<'a> Executor<'a> {
@@ -33,17 +33,22 @@ impl<'a> Executor<'a> {
         self.step.rendezvous.expect("a plan that sends or receives is given a rendezvous")
     }
 
-    /// The crossing's key in the task's frame and iteration.
-    pub(super) fn slot_key(&self, task: Task, crossing: &Crossing) -> SlotKey {
+    /// The edge's rendezvous key in the task's frame and iteration.
+    pub(super) fn slot_key(&self, task: Task, send_recv: &SendRecvEdge) -> SlotKey {
         let iteration = &self.iterations[task.iteration];
-        SlotKey { frame: self.frames[iteration.frame].id, iteration: iteration.number, ..crossing.slot.clone() }
+        SlotKey { frame: self.frames[iteration.frame].id, iteration: iteration.number, ..send_recv.slot.clone() }
     }
 
-    /// Gives the value if it is there already.
-    pub(super) fn receive(&mut self, task: Task, crossing: &Crossing, source: Source) -> Result<Option<Value>, Status> {
-        let slot = self.slot_key(task, crossing);
+    /// Starts a `_Recv` node, and returns its value if that has already been sent.
+    pub(super) fn receive(
+        &mut self,
+        task: Task,
+        send_recv: &SendRecvEdge,
+        source: Source,
+    ) -> Result<Option<Value>, Status> {
+        let slot = self.slot_key(task, send_recv);
         if let (Source::Peer, Some(peers)) = (source, &self.step.host.options.peers) {
-            let key = RendezvousKey { frame: slot.frame, iteration: slot.iteration, ..crossing.key.clone() };
+            let key = RendezvousKey { frame: slot.frame, iteration: slot.iteration, ..send_recv.key.clone() };
             let fetch = peers.receive(self.step.id, key).map(move |result| (task, result));
             self.waiting().remote.push(Box::pin(fetch));
             return Ok(None);
@@ -63,12 +68,12 @@ impl<'a> Executor<'a> {
             self.poll_calls(context)?;
             self.check_size()?;
             if !self.ready.is_empty() || self.units_running == 0 {
-                self.waiting().starved_since = None;
+                self.waiting().waiting_for_client_since = None;
                 return Poll::Ready(Ok(()));
             }
             let give_up = self.check_progress()?;
             let wake_at = self.deadline.into_iter().chain(give_up).min();
-            if self.poll_alarms(wake_at, context).is_pending() {
+            if self.poll_timer_and_cancel(wake_at, context).is_pending() {
                 return Poll::Pending;
             }
         }
@@ -87,7 +92,7 @@ impl<'a> Executor<'a> {
             if let Action::Recv(_, source) = self.instruction(task).action {
                 self.waiting().local.remove(&(source, task));
             }
-            let held = self.received(task, value).map_err(|status| self.blame(task, status))?;
+            let held = self.received(task, value).map_err(|status| self.error_at(task, status))?;
             self.finish(task, &mut [held])?;
         }
         if !inputs_open && let Some(((Source::Client, _), slot)) = self.waiting().local.first_key_value() {
@@ -96,26 +101,29 @@ impl<'a> Executor<'a> {
         Ok(())
     }
 
-    pub(super) fn received(&self, task: Task, value: Value) -> Result<Option<Held>, Status> {
+    pub(super) fn received(&self, task: Task, value: Value) -> Result<Option<CountedTensor>, Status> {
         match (&self.instruction(task).action, &value) {
-            (Action::Recv(crossing, _), Some(tensor)) if tensor.dtype() != crossing.dtype.stored() => {
-                let (slot, expected, actual) = (&crossing.slot, crossing.dtype, tensor.dtype());
+            (Action::Recv(send_recv, _), Some(tensor)) if tensor.dtype() != send_recv.dtype.stored() => {
+                let (slot, expected, actual) = (&send_recv.slot, send_recv.dtype, tensor.dtype());
                 Err(Status::invalid_argument(format!("{slot} must be {expected}, but what came is {actual}")))
             }
-            _ => Ok(value.map(Held::new)),
+            _ => Ok(value.map(CountedTensor::new)),
         }
     }
 
     fn poll_calls(&mut self, context: &mut Context<'_>) -> Result<(), Status> {
         while let Some(Poll::Ready(ended)) = self.waiting().calls.as_mut().map(|calls| calls.poll_node(context)) {
-            // A server's words reach the caller unchanged.
+            // A failed call's message reaches the caller unchanged, without the node's name.
             let (task, outputs) = ended?;
-            self.finish(task, &mut outputs.into_iter().map(|tensor| Some(Held::new(tensor))).collect::<Vec<_>>())?;
+            self.finish(
+                task,
+                &mut outputs.into_iter().map(|tensor| Some(CountedTensor::new(tensor))).collect::<Vec<_>>(),
+            )?;
         }
         Ok(())
     }
 
-    /// Fails a step that nothing will move on. For one that only the client can, gives the time to give up.
+    /// Fails a step that is deadlocked. For one that waits only for its client, returns the time at which it expires.
     fn check_progress(&mut self) -> Result<Option<Duration>, Status> {
         let host = self.step.host;
         let waiting = self.waiting();
@@ -123,7 +131,7 @@ impl<'a> Executor<'a> {
             return Ok(None);
         }
         let now = host.dispatcher.clock().now();
-        let give_up = waiting.starved_since.get_or_insert(now).saturating_add(host.options.step_expiry);
+        let give_up = waiting.waiting_for_client_since.get_or_insert(now).saturating_add(host.options.step_expiry);
         match waiting.local.first_key_value() {
             Some(((Source::Client, _), _)) if now < give_up => Ok(Some(give_up)),
             Some(((Source::Client, _), slot)) => {
@@ -138,8 +146,8 @@ impl<'a> Executor<'a> {
         }
     }
 
-    /// Ready when the time or the cancellation should be looked at again.
-    fn poll_alarms(&mut self, wake_at: Option<Duration>, context: &mut Context<'_>) -> Poll<()> {
+    /// Ready when `wake_at` has come, or the step is cancelled.
+    fn poll_timer_and_cancel(&mut self, wake_at: Option<Duration>, context: &mut Context<'_>) -> Poll<()> {
         let (step, waiting) = (self.step, self.waiting());
         if let Some(cancel) = step.cancel {
             let cancelled = waiting.cancelled.get_or_insert_with(|| Box::pin(cancel.cancelled()));

@@ -1,6 +1,6 @@
 //! Runs a graph through a real TensorFlow master, as TensorFlow's own `Session` does.
 
-mod portable;
+mod declare_ops;
 
 use super::compile::split_port;
 use super::proto::{
@@ -39,27 +39,27 @@ pub struct MasterSession {
 }
 
 impl MasterSession {
-    /// How an allcall worker's devices describe themselves.
+    /// The `physical_device_desc` by which a client recognises the devices of allcall workers.
     #[doc(hidden)]
     pub const WORKER_DEVICE: &str = "allcall worker";
 
     /// Gives the master a `GraphDef`, binary or text. A bare address is plaintext, as TensorFlow's servers are.
     ///
-    /// `Rpc` and `TryRpc` are declared to the master, and those without a device are dealt out to
-    /// the cluster's allcall workers. All else is passed on as it is.
+    /// `Rpc` and `TryRpc` are declared to the master, and those without a device are assigned to the cluster's allcall
+    /// workers in turn. The rest of the graph is passed on as it is.
     pub async fn open(dispatcher: &Dispatcher, address: impl Into<Address>, graph: &[u8]) -> Result<Self, Status> {
         // A step that was sent twice would make its calls twice.
         let dispatcher = dispatcher.with(|options| options.retries(0).hedge(None));
         let mut session = Self { dispatcher, address: address.into().plaintext_by_default(), handle: String::new() };
         let binary = if text::is_binary(graph) { graph.to_vec() } else { text::read(graph)?.encode_to_vec() };
-        let graph_def = portable::prepare(binary, async || {
-            let devices: ListDevicesResponse = session.ask(session.call("ListDevices", &())).await?;
+        let graph_def = declare_ops::prepare(binary, async || {
+            let devices: ListDevicesResponse = session.send(session.call("ListDevices", &())).await?;
             let ours =
                 devices.remote_device.into_iter().filter(|device| device.physical_device_desc == Self::WORKER_DEVICE);
             Ok(ours.map(|device| device.name).collect())
         });
         let request = CreateSessionRequest { graph_def: graph_def.await?.into() };
-        session.handle = session.ask::<SessionHandle>(session.call("CreateSession", &request)).await?.session_handle;
+        session.handle = session.send::<SessionHandle>(session.call("CreateSession", &request)).await?.session_handle;
         Ok(session)
     }
 
@@ -81,7 +81,7 @@ impl MasterSession {
             options: Some(RunOptions { trace_level: if run.stats { SOFTWARE_TRACE } else { 0 }, timeout_in_ms }),
             store_errors_in_response_body: true,
         };
-        let step = pin!(self.ask::<RunStepResponse>(self.call("RunStep", &request).timeout(run.timeout)));
+        let step = pin!(self.send::<RunStepResponse>(self.call("RunStep", &request).timeout(run.timeout)));
         let Either::Left((response, _)) = select(step, run.cancel.unwrap_or_default().cancelled()).await else {
             return Err(Status::new(Code::Cancelled, "the step was cancelled"));
         };
@@ -100,19 +100,20 @@ impl MasterSession {
 
     /// Frees the session on the master and its workers.
     pub async fn close(self) -> Result<(), Status> {
-        self.ask(self.call("CloseSession", &SessionHandle { session_handle: self.handle.clone() })).await
+        self.send(self.call("CloseSession", &SessionHandle { session_handle: self.handle.clone() })).await
     }
 
     fn call(&self, method: &str, request: &impl Message) -> Call {
         Call::new(&self.address, format!("tensorflow.MasterService/{method}"), encode(request))
     }
 
-    async fn ask<Response: Message + Default>(&self, call: Call) -> Result<Response, Status> {
+    async fn send<Response: Message + Default>(&self, call: Call) -> Result<Response, Status> {
         let outcome = self.dispatcher.call(call).await;
         outcome.decode().map_err(|status| match status.code() {
             Code::DeadlineExceeded if self.handle.is_empty() && outcome.sent => {
-                let hint = "a master opens no session until every task of its cluster is up";
-                Status::new(status.code(), format!("{}; {hint}", status.message()))
+                let cause = "a master opens no session until every task of its cluster is up";
+                let message = format!("{}; {cause}", status.message());
+                status.with_message(message)
             }
             _ => status,
         })

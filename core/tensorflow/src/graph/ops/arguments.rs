@@ -1,4 +1,4 @@
-//! Reading the inputs that are axes, sizes and indices, and writing such outputs.
+//! Helpers that read an op's integer inputs (axes, sizes and indices), and build outputs of that kind.
 
 use crate::tensor::{DataType, Scalar, Tensor, Widen, dimension, integer, invalid};
 use allcall_batch::Status;
@@ -24,7 +24,7 @@ pub(super) fn per_axis(tensor: &Tensor, what: &str) -> Result<Vec<i64>, Status> 
     Ok(integers(tensor).collect())
 }
 
-/// The shape that a vector spells out.
+/// Reads a vector of sizes as a shape.
 pub(super) fn shape(tensor: &Tensor) -> Result<Vec<usize>, Status> {
     per_axis(tensor, "a shape")?.into_iter().map(dimension).collect()
 }
@@ -40,7 +40,7 @@ pub(super) fn position(index: i64, size: usize) -> Option<usize> {
     usize::try_from(index).ok().filter(|&index| index < size)
 }
 
-/// A shape seen from one axis: the elements before it, along it, and after it.
+/// The number of elements in the dimensions before `axis`, the size of `axis`, and the number of elements after it.
 pub(super) fn around(shape: &[usize], axis: usize) -> (usize, usize, usize) {
     (shape[..axis].iter().product(), shape[axis], shape[axis + 1..].iter().product())
 }

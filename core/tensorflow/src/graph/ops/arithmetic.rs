@@ -7,14 +7,14 @@ use super::{
 };
 use crate::{
     graph::{Kernel, Ops},
-    tensor::{DataType, Limit, Tensor, Walk, invalid, with_type},
+    tensor::{DataType, Limit, StridedPositions, Tensor, invalid, with_type},
 };
 use allcall_batch::Status;
 use bytes::Bytes;
 
 /// Builds the kernel for the node's numeric type, from a function of two elements and a check of the second input.
 ///
-/// After `legacy` comes the function for the graphs of TensorFlow 1, if that is another.
+/// `legacy` marks a different function to use for a graph of TensorFlow 1.
 macro_rules! binary {
     ($combine:expr $(, legacy $old:expr)?) => {
         binary!($combine $(, legacy $old)?; None)
@@ -99,7 +99,7 @@ fn add(a: &Tensor, b: &Tensor, limit: Limit) -> Result<Tensor, Status> {
         let (left, right) = (a.as_slice::<Bytes>()?, b.as_slice::<Bytes>()?);
         let shape = joint_shape(a.shape(), b.shape())?;
         let handles = limit.elements(DataType::String, &shape)? * size_of::<Bytes>();
-        let pairs = Walk::broadcast(a.shape(), &shape).zip(Walk::broadcast(b.shape(), &shape));
+        let pairs = StridedPositions::broadcast(a.shape(), &shape).zip(StridedPositions::broadcast(b.shape(), &shape));
         limit.check(pairs.fold(handles, |sum, (i, j)| sum.saturating_add(left[i].len() + right[j].len())))?;
         zip(a, b, limit, |x: Bytes, y: Bytes| Bytes::from([x, y].concat()))
     })

@@ -1,6 +1,6 @@
 //! NumPy's broadcasting, and functions that are applied element by element.
 
-use crate::tensor::{Element, Limit, Tensor, Walk, invalid};
+use crate::tensor::{Element, Limit, StridedPositions, Tensor, invalid};
 use allcall_batch::Status;
 
 /// The shape that both shapes broadcast to.
@@ -32,7 +32,7 @@ pub(super) fn zip<T: Element, U: Element>(
     }
     let shape = joint_shape(a.shape(), b.shape())?;
     limit.elements(U::DTYPE, &shape)?;
-    let pairs = Walk::broadcast(a.shape(), &shape).zip(Walk::broadcast(b.shape(), &shape));
+    let pairs = StridedPositions::broadcast(a.shape(), &shape).zip(StridedPositions::broadcast(b.shape(), &shape));
     Tensor::new(&shape, pairs.map(|(i, j)| combine(left[i].clone(), right[j].clone())).collect())
 }
 

@@ -1,6 +1,6 @@
 //! Building a tensor from pieces of others: the one loop behind every op that only moves elements.
 
-use crate::tensor::{Element, Limit, Step, Tensor, Walk, invalid, row_steps, with_type};
+use crate::tensor::{Element, Limit, StridedAxis, StridedPositions, Tensor, invalid, row_order_axes, with_type};
 use allcall_batch::Status;
 use std::ops::Range;
 
@@ -34,7 +34,7 @@ pub(super) fn assemble(
     let dtype = sources.first().ok_or_else(|| invalid!("the op needs at least one input"))?.dtype();
     let count = limit.elements(dtype, shape)?;
     let tensor = with_type!(dtype, T => Tensor::new(shape, typed::<T>(sources, count, pieces)?))?;
-    // Copies of a string share its text, but would each be written out in full.
+    // Copies of a string share memory, but are counted in full, since each is written out when the tensor is sent.
     limit.check(tensor.byte_size())?;
     Ok(tensor)
 }
@@ -55,16 +55,16 @@ pub(super) fn blocks(
     )
 }
 
-/// The elements that a walk visits. The steps must cover as many as the shape holds.
+/// A strided view of `source`, copied out. The axes must cover as many elements as the shape holds.
 pub(super) fn strided(
     source: &Tensor,
     shape: &[usize],
     start: usize,
-    steps: &[Step],
+    steps: &[StridedAxis],
     limit: Limit,
 ) -> Result<Tensor, Status> {
     let steps = if limit.elements(source.dtype(), shape)? == 0 { &[] } else { steps };
-    blocks(source, shape, 1, &mut Walk::new(start, steps), limit)
+    blocks(source, shape, 1, &mut StridedPositions::new(start, steps), limit)
 }
 
 /// The tensor with its axes in this order, which must be a permutation.
@@ -72,8 +72,8 @@ pub(super) fn permuted(source: &Tensor, order: &[usize], limit: Limit) -> Result
     if order.is_sorted() {
         return Ok(source.clone());
     }
-    let rows = row_steps(source.shape());
-    let steps: Vec<Step> = order.iter().map(|&axis| rows[axis]).collect();
+    let rows = row_order_axes(source.shape());
+    let steps: Vec<StridedAxis> = order.iter().map(|&axis| rows[axis]).collect();
     let shape: Vec<usize> = steps.iter().map(|step| step.0).collect();
     strided(source, &shape, 0, &steps, limit)
 }
@@ -81,5 +81,5 @@ pub(super) fn permuted(source: &Tensor, order: &[usize], limit: Limit) -> Result
 /// The tensor repeated to fill a shape that it broadcasts to.
 pub(super) fn broadcast_to(source: &Tensor, shape: &[usize], limit: Limit) -> Result<Tensor, Status> {
     limit.elements(source.dtype(), shape)?;
-    blocks(source, shape, 1, &mut Walk::broadcast(source.shape(), shape), limit)
+    blocks(source, shape, 1, &mut StridedPositions::broadcast(source.shape(), shape), limit)
 }

@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     graph::{Kernel, Ops},
-    tensor::{Limit, Scalar, Step, Tensor, Widen, dimension, invalid, row_steps, with_type},
+    tensor::{Limit, Scalar, StridedAxis, Tensor, Widen, dimension, invalid, row_order_axes, with_type},
 };
 use allcall_batch::Status;
 use std::iter;
@@ -82,8 +82,8 @@ fn tile(inputs: &[Tensor], limit: Limit) -> Result<Tensor, Status> {
             multiples.shape()
         ));
     }
-    let (mut shape, mut steps) = (Vec::new(), Vec::<Step>::new());
-    for (multiple, step) in per_axis(multiples, "the multiples")?.into_iter().zip(row_steps(input.shape())) {
+    let (mut shape, mut steps) = (Vec::new(), Vec::<StridedAxis>::new());
+    for (multiple, step) in per_axis(multiples, "the multiples")?.into_iter().zip(row_order_axes(input.shape())) {
         let multiple = dimension(multiple)?;
         shape.push(multiple.saturating_mul(step.0));
         steps.extend([(multiple, 0), step]);

@@ -6,7 +6,7 @@ use super::{
 };
 use crate::{
     graph::{Kernel, Ops},
-    tensor::{DataType, Limit, Scalar, Tensor, dimension, invalid, row_steps},
+    tensor::{DataType, Limit, Scalar, Tensor, dimension, invalid, row_order_axes},
 };
 use allcall_batch::Status;
 
@@ -56,7 +56,7 @@ fn positions(indices: &Tensor, size: usize) -> Result<Vec<usize>, Status> {
     integers(indices).enumerate().map(|(at, index)| checked(index, size, at)).collect()
 }
 
-/// The shape of the part of `data` that each element of `indices` stands for.
+/// The shape of one row of `data`: its dimensions after those of `indices`.
 pub(super) fn row_shape<'a>(data: &'a Tensor, indices: &Tensor) -> Result<&'a [usize], Status> {
     data.shape().strip_prefix(indices.shape()).ok_or_else(|| {
         invalid!("the data's shape {:?} does not start with the indices' shape {:?}", data.shape(), indices.shape())
@@ -105,7 +105,7 @@ fn nonzero(inputs: &[Tensor], limit: Limit) -> Result<Tensor, Status> {
         return Err(invalid!("the input cannot be a scalar"));
     }
     let found = || input.scalars().enumerate().filter(|(_, value)| !value.is_zero()).map(|(position, _)| position);
-    let (shape, steps) = ([found().count(), input.rank()], row_steps(input.shape()));
+    let (shape, steps) = ([found().count(), input.rank()], row_order_axes(input.shape()));
     limit.elements(DataType::Int64, &shape)?;
     let index = |position: usize| steps.iter().map(move |&(size, stride)| position / stride.unsigned_abs() % size);
     Tensor::from_scalars(DataType::Int64, &shape, &mut found().flat_map(index).map(Scalar::from))

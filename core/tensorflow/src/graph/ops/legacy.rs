@@ -10,7 +10,7 @@ pub(in crate::graph) fn wrote(graph: &GraphDef) -> bool {
     graph.versions.as_ref().is_some_and(|versions| (1..=PRODUCER).contains(&versions.producer))
 }
 
-/// Version 1 does not take a vector of one for a scalar, nor the reverse.
+/// Adds TensorFlow 1's stricter checks: it refuses a vector of one element where it wants a scalar, and the reverse.
 pub(in crate::graph) fn with_rank_checks(op: &str, node: &Node<'_>, kernel: Kernel) -> Kernel {
     let ranks = match op {
         "Assert" | "Split" => vec![(0, 0)],

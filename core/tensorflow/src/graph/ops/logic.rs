@@ -6,7 +6,7 @@ use super::{
 };
 use crate::{
     graph::{Kernel, Node, Ops},
-    tensor::{Limit, Tensor, Walk, invalid, with_type},
+    tensor::{Limit, StridedPositions, Tensor, invalid, with_type},
 };
 use allcall_batch::Status;
 
@@ -39,16 +39,16 @@ pub(super) fn register(ops: &mut Ops) {
     });
 }
 
-/// `for_misfits` is the answer for shapes that do not broadcast, if the node does not want an error.
+/// `if_incompatible` is the result for shapes that do not broadcast. Without it, they are an error.
 fn equal(
     node: &Node<'_>,
     compare: fn(&[Tensor], Limit) -> Result<Tensor, Status>,
-    for_misfits: bool,
+    if_incompatible: bool,
 ) -> Result<Kernel, Status> {
     let strict = node.bool("incompatible_shape_error")?;
     Ok(Kernel::new(move |inputs, limit| {
         if !strict && joint_shape(inputs[0].shape(), inputs[1].shape()).is_err() {
-            return Ok(for_misfits.into());
+            return Ok(if_incompatible.into());
         }
         compare(inputs, limit)
     }))
@@ -57,7 +57,7 @@ fn equal(
 fn select(condition: &Tensor, choices: &[Tensor], limit: Limit) -> Result<Tensor, Status> {
     let shape = joint_shape(condition.shape(), &joint_shape(choices[0].shape(), choices[1].shape())?)?;
     limit.elements(choices[0].dtype(), &shape)?;
-    let walk = |tensor: &Tensor| Walk::broadcast(tensor.shape(), &shape);
+    let walk = |tensor: &Tensor| StridedPositions::broadcast(tensor.shape(), &shape);
     let holds = condition.as_slice::<bool>()?;
     let mut pieces = walk(condition)
         .zip(walk(&choices[0]).zip(walk(&choices[1])))

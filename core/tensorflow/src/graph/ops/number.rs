@@ -6,7 +6,7 @@ use crate::tensor::Widen;
 pub(super) trait Number: Widen + Copy {
     const ZERO: Self;
     const ONE: Self;
-    /// The identities of `larger` and `smaller`.
+    /// The starting values for a maximum and a minimum.
     const LOWEST: Self;
     const HIGHEST: Self;
 

@@ -42,8 +42,8 @@ pub(super) fn register(ops: &mut Ops) {
     );
 }
 
-/// Respells what RE2 reads differently. Its `\d`, `\s`, `\w` and `\b` are ASCII, it has `\Q...\E` and octal
-/// escapes, its classes have no operators, and a `{` that starts no count is itself.
+/// Translates a pattern from RE2's syntax to the `regex` crate's. In RE2, `\d`, `\s`, `\w` and `\b` are ASCII, there
+/// are `\Q...\E` and octal escapes, classes have no operators, and a `{` that starts no count is a literal.
 fn translate(pattern: &[u8]) -> Result<String, Status> {
     if pattern.len() > MAX_PATTERN {
         return Err(invalid!("a pattern has at most {MAX_PATTERN} bytes, not {}", pattern.len()));
@@ -90,7 +90,7 @@ fn starts_count(rest: &str) -> bool {
     after.len() < rest.len() && after.strip_prefix(',').unwrap_or(after).trim_start_matches(is_digit).starts_with('}')
 }
 
-/// Takes what follows a backslash.
+/// Translates the escape at the start of `rest`, which follows a backslash, and advances past it.
 fn translate_escape(rest: &mut &str) -> String {
     let octal = rest.bytes().take(3).take_while(|digit| (b'0'..=b'7').contains(digit)).count();
     if octal > 1 || rest.starts_with('0') {
@@ -123,13 +123,13 @@ fn compile(pattern: &str) -> Result<Regex, Status> {
         .size_limit(MAX_COMPILED)
         .nest_limit(64)
         .build()
-        // The lines before the last draw the pattern, which is not the one that was given.
+        // Keep only the cause. The lines above it show the translated pattern, which the user did not write.
         .map_err(|error| invalid!("bad pattern: {}", error.to_string().rsplit("\nerror: ").next().unwrap_or_default()))
 }
 
 fn compile_whole(pattern: &[u8]) -> Result<Regex, Status> {
     let pattern = translate(pattern)?;
-    // On its own first, since a pattern such as `a)(b` would become valid between brackets.
+    // Compile it alone first, since an invalid pattern such as `a)(b` would become valid once it is put in a group.
     compile(&pattern)?;
     compile(&format!(r"\A(?:{pattern})\z"))
 }

@@ -36,7 +36,7 @@ pub(super) fn register(ops: &mut Ops) {
     );
 }
 
-/// Finds the first element that no other beats. NaN never wins against a number.
+/// Finds the position of the first largest, or first smallest, element. A number wins over NaN.
 fn extreme(node: &Node<'_>, better: Ordering) -> Result<Kernel, Status> {
     let dtype = node.dtype("output_type")?;
     Ok(Kernel::new(move |inputs, limit| {

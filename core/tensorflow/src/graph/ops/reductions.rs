@@ -14,7 +14,8 @@ use crate::{
 };
 use allcall_batch::Status;
 
-/// Calls a generic kernel builder with the node's numeric type as `T`. After `legacy` comes its argument for TensorFlow 1.
+/// Calls a generic kernel builder with the node's numeric type as `T`. `legacy` marks the argument to use for a graph
+/// of TensorFlow 1.
 macro_rules! numeric {
     ($build:ident($($argument:expr),*) $(, legacy $old:expr)?) => {
         |node, _| {

@@ -7,7 +7,7 @@ use super::{
 };
 use crate::{
     graph::{Kernel, Node, Ops},
-    tensor::{DataType, Limit, Tensor, dimension, element_count, invalid, row_steps},
+    tensor::{DataType, Limit, Tensor, dimension, element_count, invalid, row_order_axes},
 };
 use allcall_batch::Status;
 
@@ -54,7 +54,8 @@ fn reshape(inputs: &[Tensor], _: Limit) -> Result<Tensor, Status> {
     let mismatch = || invalid!("a tensor of shape {:?} cannot take the shape {wanted:?}", input.shape());
     let mut shape = known.collect::<Result<Vec<_>, _>>().map_err(|_| mismatch())?;
     if let Some(unknown) = unknown {
-        // With a 0 on both sides any size would fit, so the other dimensions decide.
+        // If both shapes have a 0, any size would fit the -1. TensorFlow then infers it from the dimensions that are
+        // not 0.
         let skip_zeros = shape.contains(&0);
         let product = |sizes: &[usize]| {
             element_count(&sizes.iter().map(|&size| if skip_zeros { size.max(1) } else { size }).collect::<Vec<_>>())
@@ -109,7 +110,7 @@ fn reverse(inputs: &[Tensor], limit: Limit) -> Result<Tensor, Status> {
     if input.is_empty() || input.rank() == 0 {
         return Ok(input.clone());
     }
-    let (mut start, mut steps) = (0, row_steps(input.shape()));
+    let (mut start, mut steps) = (0, row_order_axes(input.shape()));
     for axis in distinct_axes(&inputs[1], input.rank(), false)? {
         let (size, stride) = &mut steps[axis];
         start += (*size - 1) * stride.unsigned_abs();

@@ -6,7 +6,7 @@ use super::{
 };
 use crate::{
     graph::{Kernel, Ops},
-    tensor::{Limit, Tensor, invalid, row_steps},
+    tensor::{Limit, Tensor, invalid, row_order_axes},
 };
 use allcall_batch::Status;
 
@@ -48,13 +48,13 @@ impl Cut {
         let place = |index: i64| (if index < 0 { index + size } else { index }).clamp(from.min(to), from.max(to));
         let (begin, end) = (begin.map_or(from, place), end.map_or(to, place));
         let count = ((end - begin) * stride.signum()).max(0).unsigned_abs().div_ceil(stride.unsigned_abs()) as usize;
-        // A stride that is never taken may be too large to multiply.
+        // With one element the stride is unused. It is replaced, since a huge one would overflow later.
         Cut { first: begin.max(0) as usize, count, stride: if count > 1 { stride as isize } else { 1 } }
     }
 }
 
 fn cut(input: &Tensor, cuts: &[Cut], shape: &[usize], limit: Limit) -> Result<Tensor, Status> {
-    let (mut start, mut steps) = (0, row_steps(input.shape()));
+    let (mut start, mut steps) = (0, row_order_axes(input.shape()));
     for (step, cut) in steps.iter_mut().zip(cuts) {
         start += cut.first * step.1.unsigned_abs();
         *step = (cut.count, step.1 * cut.stride);
@@ -104,7 +104,7 @@ fn strided_slice(inputs: &[Tensor], masks: &Masks, limit: Limit) -> Result<Tenso
 
     let mut sizes = input.shape().iter().copied();
     let (mut cuts, mut shape) = (Vec::new(), Vec::new());
-    // The entry after the last is an ellipsis too, which takes whatever is left.
+    // An ellipsis is implied after the last entry, and takes the remaining dimensions whole.
     for entry in 0..=entries {
         if entry == entries || has(masks.ellipsis, entry) {
             for size in sizes.by_ref().take(untouched) {

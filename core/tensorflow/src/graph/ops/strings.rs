@@ -140,7 +140,7 @@ fn reduce_join(node: &Node<'_>, _: Limit) -> Result<Kernel, Status> {
     }))
 }
 
-/// What positions and lengths count.
+/// Whether positions and lengths count bytes or UTF-8 characters.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Unit {
     Byte,

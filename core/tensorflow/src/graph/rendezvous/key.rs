@@ -1,4 +1,4 @@
-//! The name under which a tensor is handed over.
+//! The keys that name tensors in the rendezvous.
 
 use crate::graph::DeviceName;
 use allcall_batch::Status;
@@ -34,7 +34,7 @@ pub struct RendezvousKey {
 
 impl RendezvousKey {
     pub(in crate::graph) fn slot(&self) -> SlotKey {
-        // A device only sends to itself on behalf of a client, who may then use the bare name.
+        // An edge from a device to itself is a feed or a fetch, which a client may also name by the tensor alone.
         let edge = match self.sender == self.receiver {
             true => SlotKey::named(&self.name).edge,
             false => format!("{};{};{}", self.sender, self.receiver, self.name).into(),
@@ -77,7 +77,7 @@ impl fmt::Display for RendezvousKey {
     }
 }
 
-/// What is left of a key once its spelling is set aside.
+/// A key in canonical form: without the incarnation, and the same for `x`, `x:0` and the full key of a feed or fetch.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(in crate::graph) struct SlotKey {
     pub(in crate::graph) edge: Arc<str>,

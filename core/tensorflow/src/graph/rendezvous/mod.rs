@@ -1,12 +1,12 @@
-//! Where the tensors of one step change hands: between devices, and to and from the client.
+//! The rendezvous: a step's mailbox for tensors that pass between devices, or to and from the client.
 
 mod key;
 
 pub use key::RendezvousKey;
 pub(super) use key::{SlotKey, frame_id, frame_name_hash};
 
-use super::budget::{Budget, Lease};
 use super::executor::Task;
+use super::memory_budget::{MemoryBudget, Reservation};
 use crate::tensor::Tensor;
 use allcall_batch::support::lock;
 use allcall_batch::{BoxFuture, Code, MaybeSendSync, Status};
@@ -42,7 +42,7 @@ enum Slot {
     Taken,
 }
 
-/// What a slot costs apart from its key and its tensor.
+/// The memory of a slot, apart from its key and its tensor.
 const SLOT_BYTES: usize = 256;
 
 #[derive(Default)]
@@ -57,7 +57,7 @@ enum Phase {
 #[derive(Default)]
 struct State {
     phase: Phase,
-    slots: HashMap<SlotKey, (Slot, Lease)>,
+    slots: HashMap<SlotKey, (Slot, Reservation)>,
     /// Tensors that came for waiting nodes, until the executor next looks.
     arrivals: Vec<(Task, Value)>,
     executor: Option<Waker>,
@@ -66,27 +66,28 @@ struct State {
 
 pub(super) struct Rendezvous {
     state: Mutex<State>,
-    budget: Arc<Budget>,
+    budget: Arc<MemoryBudget>,
 }
 
-/// How a step stands, for those who decide whether to keep it.
+/// Whether a step id is still needed, which decides when the table of steps may drop it.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Standing {
+pub(super) enum StepState {
     /// It never ran, and nobody has left anything or waits for anything.
     Unused,
     /// It is to run, or has outputs to be received.
     Waiting,
     Running,
-    /// It ended, and only remembers how.
-    Spent,
+    /// It has ended and holds no tensors, only its result.
+    Ended,
 }
 
 impl Rendezvous {
-    pub(super) fn new(budget: Arc<Budget>) -> Self {
+    pub(super) fn new(budget: Arc<MemoryBudget>) -> Self {
         Self { state: Mutex::default(), budget }
     }
 
-    /// Claims the step for one run. A run that succeeded makes way, if its outputs are taken or `replace` is set.
+    /// Marks the step as running. The id of a step that succeeded can be used again once its outputs are taken, or if
+    /// `replace` is set.
     pub(super) fn start(&self, step_id: i64, replace: bool) -> Result<(), Status> {
         let in_use = |why| Err(Status::new(Code::AlreadyExists, format!("step id {step_id} is in use: {why}")));
         let mut state = lock(&self.state);
@@ -106,15 +107,16 @@ impl Rendezvous {
         Ok(())
     }
 
-    /// Ends the run well. Whoever still waits is told that their tensor is not coming.
+    /// Marks the step as succeeded. Whoever still waits for a tensor is told that it is not coming.
     pub(super) fn succeed(&self) {
         let mut state = lock(&self.state);
         if !matches!(state.phase, Phase::Running) {
             return;
         }
         (state.phase, state.executor) = (Phase::Succeeded, None);
-        let unneeded =
-            |_: &SlotKey, (slot, _): &mut (Slot, Lease)| !matches!(slot, Slot::Full(_, Origin::Graph) | Slot::Taken);
+        let unneeded = |_: &SlotKey, (slot, _): &mut (Slot, Reservation)| {
+            !matches!(slot, Slot::Full(_, Origin::Graph) | Slot::Taken)
+        };
         for (key, (slot, _)) in state.slots.extract_if(unneeded) {
             if let Slot::ClientWaits(client) = slot {
                 client.send(Err(never_sent(&key))).ok();
@@ -158,13 +160,13 @@ impl Rendezvous {
             _ => {}
         }
         match state.slots.remove(&key) {
-            Some((Slot::NodeWaits(task), lease)) => {
+            Some((Slot::NodeWaits(task), reservation)) => {
                 state.arrivals.push((task, value));
                 state.wake();
-                return state.mark_taken(key, lease);
+                return state.mark_taken(key, reservation);
             }
-            Some((Slot::ClientWaits(client), lease)) => match client.send(Ok(value)) {
-                Ok(()) => return state.mark_taken(key, lease),
+            Some((Slot::ClientWaits(client), reservation)) => match client.send(Ok(value)) {
+                Ok(()) => return state.mark_taken(key, reservation),
                 // The client gave up, and may ask again.
                 Err(unwanted) => value = unwanted?,
             },
@@ -183,7 +185,8 @@ impl Rendezvous {
         Ok(value)
     }
 
-    /// Moves out what came for waiting nodes, and says whether the client may still send more.
+    /// Moves the tensors that arrived for waiting nodes into `into`, and returns whether the client may still send
+    /// more.
     pub(super) fn arrivals(&self, waker: &Waker, into: &mut Vec<(Task, Value)>) -> Result<bool, Status> {
         let mut state = lock(&self.state);
         state.check()?;
@@ -209,21 +212,22 @@ impl Rendezvous {
         lock(&self.state).take(key)?.ok_or_else(|| never_sent(key))
     }
 
-    pub(super) fn standing(&self) -> Standing {
+    pub(super) fn step_state(&self) -> StepState {
         let state = lock(&self.state);
-        let gave_up = |(slot, _): &(Slot, Lease)| matches!(slot, Slot::ClientWaits(client) if client.is_canceled());
+        let gave_up =
+            |(slot, _): &(Slot, Reservation)| matches!(slot, Slot::ClientWaits(client) if client.is_canceled());
         match state.phase {
-            Phase::Running => Standing::Running,
-            Phase::NotStarted if !state.inputs_closed && state.slots.values().all(gave_up) => Standing::Unused,
-            Phase::NotStarted => Standing::Waiting,
-            _ if state.holds(Origin::Graph) || state.holds(Origin::Client) => Standing::Waiting,
-            _ => Standing::Spent,
+            Phase::Running => StepState::Running,
+            Phase::NotStarted if !state.inputs_closed && state.slots.values().all(gave_up) => StepState::Unused,
+            Phase::NotStarted => StepState::Waiting,
+            _ if state.holds(Origin::Graph) || state.holds(Origin::Client) => StepState::Waiting,
+            _ => StepState::Ended,
         }
     }
 
     fn put(&self, state: &mut State, key: SlotKey, slot: Slot, tensor_bytes: usize) -> Result<(), Status> {
-        let lease = self.budget.lease(SLOT_BYTES + key.edge.len() + tensor_bytes)?;
-        state.slots.insert(key, (slot, lease));
+        let reservation = self.budget.reserve(SLOT_BYTES + key.edge.len() + tensor_bytes)?;
+        state.slots.insert(key, (slot, reservation));
         Ok(())
     }
 }
@@ -258,16 +262,16 @@ impl State {
             Some((Slot::Full(..), _)) => {}
             Some(_) => return Err(Status::new(Code::Aborted, format!("{key} was asked for twice in one step"))),
         }
-        let Some((key, (Slot::Full(value, _), lease))) = self.slots.remove_entry(key) else { return Ok(None) };
-        self.mark_taken(key, lease)?;
+        let Some((key, (Slot::Full(value, _), reservation))) = self.slots.remove_entry(key) else { return Ok(None) };
+        self.mark_taken(key, reservation)?;
         Ok(Some(value))
     }
 
-    fn mark_taken(&mut self, key: SlotKey, mut lease: Lease) -> Result<(), Status> {
-        // Inside a loop the marks would pile up with each iteration.
+    fn mark_taken(&mut self, key: SlotKey, mut reservation: Reservation) -> Result<(), Status> {
+        // A loop has new keys in each iteration, so remembering its taken slots would grow without bound.
         if key.frame == 0 {
-            lease.resize(SLOT_BYTES + key.edge.len())?;
-            self.slots.insert(key, (Slot::Taken, lease));
+            reservation.resize(SLOT_BYTES + key.edge.len())?;
+            self.slots.insert(key, (Slot::Taken, reservation));
         }
         Ok(())
     }

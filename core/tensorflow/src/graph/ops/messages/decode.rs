@@ -63,7 +63,7 @@ impl Decoder {
         Ok(outputs)
     }
 
-    /// Adds one message's values to the columns. Fails if it is malformed, or `room` runs out.
+    /// Adds one message's values to the columns. Fails if it is malformed, or its values take more than `room` bytes.
     fn read(&self, mut message: Bytes, columns: &mut [Column], room: &mut usize) -> Option<()> {
         while !message.is_empty() {
             let (number, wire_type) = decode_key(&mut message).ok()?;
@@ -98,7 +98,7 @@ impl Column {
     }
 }
 
-/// Reads what follows one key: a value, or a packed run of them.
+/// Reads the value that follows one tag, or a packed run of values.
 fn read_values(
     field: &Field,
     found: WireType,

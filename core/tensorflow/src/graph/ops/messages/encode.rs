@@ -6,7 +6,8 @@ use allcall_batch::Status;
 use bytes::BufMut;
 use prost::encoding::{WireType, encode_key, encode_varint};
 
-/// Each of `values` has the batch's shape and one more axis, of which `sizes` says how much to write.
+/// Each of `values` has the batch's shape and one more axis. `sizes` says how many values along that axis each message
+/// gets.
 pub(super) fn encode(
     fields: &[(Field, DataType)],
     sizes: &Tensor,
@@ -56,7 +57,7 @@ pub(super) fn encode(
     collect(batch, limit, &mut messages)
 }
 
-/// Writes what follows a key. Like TensorFlow, this writes default values too.
+/// Writes a field's value, without its tag. Like TensorFlow, this writes default values too.
 fn write(field: &Field, value: Scalar, message: &mut Vec<u8>) {
     match (field.wire_type(), value) {
         (WireType::StartGroup, Scalar::Text(group)) => {

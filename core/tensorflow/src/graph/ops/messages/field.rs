@@ -96,7 +96,7 @@ impl Messages {
     }
 }
 
-/// What is left of a full name inside the file's package.
+/// `name` without the file's package, if it is in that package.
 fn within<'a>(file: &FileDescriptorProto, name: &'a str) -> Option<&'a str> {
     if file.package().is_empty() { Some(name) } else { name.strip_prefix(file.package())?.strip_prefix('.') }
 }

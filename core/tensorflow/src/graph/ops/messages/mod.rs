@@ -3,7 +3,7 @@
 mod decode;
 mod encode;
 mod field;
-mod rewrite;
+mod reencode;
 
 pub(crate) use field::{Field, Messages};
 
@@ -30,7 +30,7 @@ pub(super) fn register(ops: &mut Ops) {
              message_format: string = 'binary', sanitize: bool = false"
         ),
         |node, _| {
-            let rewriter = rewrite::Rewriter::of(node)?;
+            let rewriter = reencode::Rewriter::of(node)?;
             let decoder = decode::Decoder::new(fields(node, &node.output_types()[1..])?);
             Ok(Kernel::many(move |inputs, limit| match &rewriter {
                 Some(rewriter) => decoder.decode(&rewriter.to_binary(&inputs[0], limit)?, limit),

@@ -2,7 +2,7 @@
 
 mod registered;
 mod step;
-mod steps;
+mod step_table;
 
 pub use registered::{RegisteredGraph, Registration};
 pub use step::Step;
@@ -20,9 +20,9 @@ use futures_util::future::{Either, select};
 use registered::GraphTable;
 use std::sync::{Arc, Mutex};
 use std::{fmt, time::Duration};
-use steps::StepTable;
+use step_table::StepTable;
 
-/// How often using the manager also looks for what has expired.
+/// Using the manager also drops what has expired, at most this often.
 const SWEEP_INTERVAL: Duration = Duration::from_secs(1);
 
 /// Runs graphs of calls. It is cheap to clone, and any number of steps may run at once.
@@ -44,9 +44,9 @@ const SWEEP_INTERVAL: Duration = Duration::from_secs(1);
 /// # }
 /// ```
 #[derive(Clone)]
-pub struct GraphManager(Arc<Shared>);
+pub struct GraphManager(Arc<ManagerState>);
 
-struct Shared {
+struct ManagerState {
     host: Arc<Host>,
     graphs: Mutex<GraphTable>,
     steps: Mutex<StepTable>,
@@ -59,7 +59,7 @@ struct Shared {
 pub struct Usage {
     /// Registered graphs.
     pub graphs: usize,
-    /// Step ids that have been named and not yet cleaned up.
+    /// Step ids that a request has used, and that have not been cleaned up.
     pub steps: usize,
     /// The bytes that count against [`GraphOptions::max_held_bytes`].
     pub bytes: u64,
@@ -69,7 +69,12 @@ impl GraphManager {
     /// A manager whose `Rpc` and `TryRpc` nodes use the protocols, limits and headers of `dispatcher`.
     pub fn new(dispatcher: &Dispatcher, options: GraphOptions) -> Self {
         let host = Arc::new(Host::new(dispatcher, options));
-        Self(Arc::new(Shared { host, graphs: Mutex::default(), steps: Mutex::default(), next_sweep: Mutex::default() }))
+        Self(Arc::new(ManagerState {
+            host,
+            graphs: Mutex::default(),
+            steps: Mutex::default(),
+            next_sweep: Mutex::default(),
+        }))
     }
 
     /// Its devices.
@@ -77,7 +82,7 @@ impl GraphManager {
         &self.0.host.devices.all
     }
 
-    /// Decodes a binary graph. One that is too large is refused first, as a node takes far more memory than bytes.
+    /// Decodes a binary graph. Its size in memory is checked first, since that can be far larger than its encoding.
     pub fn decode(&self, bytes: Bytes) -> Result<GraphDef, Status> {
         let GraphOptions { max_nodes, max_held_bytes, .. } = self.0.host.options;
         binary::decode(bytes, max_nodes, max_held_bytes)
@@ -134,14 +139,14 @@ impl GraphManager {
     /// receives under the id, until [`clean_up`](Self::clean_up).
     pub async fn execute(&self, handle: &str, step: Step) -> Result<Ran, Status> {
         let graph = self.graph(handle).inspect_err(|status| self.refuse(step.id, status))?;
-        let visit = self.visit(step.id)?;
-        visit.rendezvous().start(step.id, step.replace)?;
-        step.run(&graph, visit.rendezvous(), &self.0.host).await
+        let in_use = self.use_step(step.id)?;
+        in_use.rendezvous().start(step.id, step.replace)?;
+        step.run(&graph, in_use.rendezvous(), &self.0.host).await
     }
 
     /// Fails a step that will never start, so that whoever waits for its outputs hears why.
     ///
-    /// An id that has started, or that nobody has named, is left as it is.
+    /// It does nothing if the step has started, or if no request has used its id.
     pub fn refuse(&self, step_id: i64, status: &Status) {
         lock(&self.0.steps).refuse(step_id, status);
     }
@@ -152,16 +157,16 @@ impl GraphManager {
         step_id: i64,
         inputs: impl IntoIterator<Item = (K, Tensor)>,
     ) -> Result<(), Status> {
-        let visit = self.visit(step_id)?;
+        let in_use = self.use_step(step_id)?;
         let send = |(key, tensor): (K, _)| {
-            visit.rendezvous().send(SlotKey::parse(key.as_ref())?, Some(tensor), Origin::Client)
+            in_use.rendezvous().send(SlotKey::parse(key.as_ref())?, Some(tensor), Origin::Client)
         };
         inputs.into_iter().try_for_each(send)
     }
 
     /// Says that no more inputs will be sent, which fails a step that still lacks one.
     pub fn close_inputs(&self, step_id: i64) -> Result<(), Status> {
-        self.visit(step_id).map(|visit| visit.rendezvous().close_inputs())
+        self.use_step(step_id).map(|in_use| in_use.rendezvous().close_inputs())
     }
 
     /// Waits for outputs, before, during or after their step. Each can be received once.
@@ -208,10 +213,10 @@ impl GraphManager {
     }
 
     async fn receive(&self, step_id: i64, key: SlotKey) -> Result<Option<Tensor>, Status> {
-        let (host, visit) = (&self.0.host, self.visit(step_id)?);
-        let mut answer = visit.rendezvous().receive(key)?;
+        let (host, in_use) = (&self.0.host, self.use_step(step_id)?);
+        let mut answer = in_use.rendezvous().receive(key)?;
         loop {
-            // With no task of its own, the manager relies on those who wait to notice an expiry.
+            // The manager has no background task, so whoever waits must wake up to expire the step.
             let expiry = lock(&self.0.steps).expiry(step_id, host);
             match select(&mut answer, host.dispatcher.clock().sleep_until(expiry)).await {
                 Either::Left((answer, _)) => {
@@ -222,10 +227,10 @@ impl GraphManager {
         }
     }
 
-    fn visit(&self, step_id: i64) -> Result<Visit<'_>, Status> {
+    fn use_step(&self, step_id: i64) -> Result<StepUse<'_>, Status> {
         self.sweep();
         let rendezvous = Some(lock(&self.0.steps).open(step_id, &self.0.host)?);
-        Ok(Visit { shared: &self.0, step_id, rendezvous })
+        Ok(StepUse { shared: &self.0, step_id, rendezvous })
     }
 
     fn sweep(&self) {
@@ -245,20 +250,21 @@ impl fmt::Debug for GraphManager {
     }
 }
 
-/// One use of a step id. Its end restarts the step's expiry, and leaves no trace if nothing happened.
-struct Visit<'a> {
-    shared: &'a Shared,
+/// One request's use of a step id. Dropping it restarts the step's time to expiry, or forgets the id if nothing was
+/// done with it.
+struct StepUse<'a> {
+    shared: &'a ManagerState,
     step_id: i64,
     rendezvous: Option<Arc<Rendezvous>>,
 }
 
-impl Visit<'_> {
+impl StepUse<'_> {
     fn rendezvous(&self) -> &Rendezvous {
         self.rendezvous.as_ref().expect("it is only taken on drop")
     }
 }
 
-impl Drop for Visit<'_> {
+impl Drop for StepUse<'_> {
     fn drop(&mut self) {
         self.rendezvous = None;
         let mut steps = lock(&self.shared.steps);

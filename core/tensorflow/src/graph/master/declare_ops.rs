@@ -1,7 +1,7 @@
 //! Makes a graph with `Rpc` and `TryRpc` acceptable to a TensorFlow that no longer has those ops.
 //!
-//! Protobuf messages that are laid end to end merge, so everything is done by appending, and
-//! fields that are not known here survive.
+//! Concatenated protobuf messages merge. So every change is made by appending bytes, which keeps the fields that are
+//! unknown here.
 
 use crate::graph::compile::builtin_signature;
 use crate::graph::proto::attr_value::{ListValue, Value};
@@ -40,7 +40,7 @@ pub(super) async fn prepare(
         return Ok(bytes);
     }
 
-    // A function's nodes go where the node that calls it is.
+    // A function runs on the device of the node that calls it.
     let uses_function = |node: &NodeDef| {
         let names_one = |value: &Value| {
             matches!(value, Value::Func(_)) || matches!(value, Value::List(list) if !list.func.is_empty())
@@ -62,17 +62,18 @@ pub(super) async fn prepare(
         }
     }
     let undeclared = OPS.into_iter().filter(|&op| !names.contains(&op.to_owned()));
-    encoded.library.insert(0, FunctionDefLibrary { function: undeclared.map(stand_in).collect() }.encode_to_vec());
+    encoded.library.insert(0, FunctionDefLibrary { function: undeclared.map(declaration).collect() }.encode_to_vec());
     Ok(encoded.encode_to_vec())
 }
 
 /// A function with the op's name and signature. An allcall worker runs the op and ignores the function.
-fn stand_in(op: &str) -> FunctionDef {
+fn declaration(op: &str) -> FunctionDef {
     let signature = OpDef { is_stateful: true, ..builtin_signature(op).expect("the op is built in").def().clone() };
     let types = |args: &[ArgDef]| {
         Value::List(ListValue { r#type: args.iter().map(|arg| arg.r#type).collect(), ..ListValue::default() }.into())
     };
-    // On a TensorFlow worker, `PyFunc` fails with its token. Nothing can be inferred or folded through it.
+    // If this body does run, on a TensorFlow worker, `PyFunc` fails with the token as its message. The optimiser cannot
+    // fold a `PyFunc` or infer anything through it.
     let token = Value::S(format!("{op} must be placed on an allcall worker").into());
     let attrs = [("Tin", types(&signature.input_arg)), ("Tout", types(&signature.output_arg)), ("token", token)];
     let body = NodeDef {

@@ -1,4 +1,4 @@
-//! Step stats and cost graphs in TensorFlow's messages.
+//! Converts a step's timings and a graph's costs to TensorFlow's messages.
 
 use allcall_core::graph::proto::{
     AllocationDescription, CostGraph, CostNode, DeviceStepStats, NodeExecStats, NodeOutput, OutputInfo, StepStats,

@@ -1,7 +1,7 @@
 //! `RunGraph`: whole steps, and partial runs, which spread one step over several requests.
 
 use super::service::{WorkerService, session_of};
-use super::{Metrics, lock, reports};
+use super::{Metrics, lock, stats_protos};
 use allcall_core::graph::proto::{NamedTensor, RunGraphRequest, RunGraphResponse};
 use allcall_core::graph::{Ran, RendezvousKey, Step};
 use allcall_core::tensor::{Limit, Tensor};
@@ -30,11 +30,15 @@ impl PartialRuns {
 impl WorkerService {
     pub(super) async fn run_graph(&self, request: RunGraphRequest) -> Result<RunGraphResponse, Status> {
         let errors_in_body = request.store_errors_in_response_body;
-        let mut overtaken =
-            Overtaken { worker: self, step_id: Some(request.step_id).filter(|_| request.create_worker_session_called) };
+        let mut early_cleanup = EarlyCleanup {
+            worker: self,
+            step_id: Some(request.step_id).filter(|_| request.create_worker_session_called),
+        };
         let result = self.run(request).await;
         // ALREADY_EXISTS may mean that the id is another request's, which must be left to run.
-        overtaken.step_id.take_if(|_| result.as_ref().err().is_none_or(|status| status.code() == Code::AlreadyExists));
+        early_cleanup
+            .step_id
+            .take_if(|_| result.as_ref().err().is_none_or(|status| status.code() == Code::AlreadyExists));
         match result {
             Err(status) if errors_in_body => Ok(RunGraphResponse {
                 status_code: status.code() as i32,
@@ -59,7 +63,7 @@ impl WorkerService {
         let (graph, inputs) = prepare().inspect_err(|status| self.0.graphs.refuse(step_id, status))?;
         let _session = lock(&self.0.sessions).keep(graph.session());
 
-        let (wanted, began) = (request.exec_opts.take().unwrap_or_default(), reports::wall_time());
+        let (wanted, began) = (request.exec_opts.take().unwrap_or_default(), stats_protos::wall_time());
         let step = Step::new(step_id).replace_finished(true).stats(wanted.record_timeline || wanted.record_costs);
         let mut response = RunGraphResponse::default();
         let outputs = if request.is_partial {
@@ -68,20 +72,22 @@ impl WorkerService {
             let step = inputs.into_iter().fold(step, |step, (key, tensor)| step.input(key, tensor));
             let ran =
                 self.execute(&request.graph_handle, step_id, request.recv_key.iter().fold(step, Step::output)).await?;
-            response.step_stats = (!ran.stats.nodes.is_empty()).then(|| reports::step_stats(ran.stats.nodes, began));
+            response.step_stats =
+                (!ran.stats.nodes.is_empty()).then(|| stats_protos::step_stats(ran.stats.nodes, began));
             ran.outputs
         };
 
         let named = |(name, tensor): (String, Tensor)| NamedTensor { name, tensor: Some(tensor.to_proto()) };
         response.recv = request.recv_key.into_iter().zip(outputs).map(named).collect();
-        response.cost_graph = wanted.record_costs.then(|| reports::cost_graph(graph.cost_model()));
+        response.cost_graph = wanted.record_costs.then(|| stats_protos::cost_graph(graph.cost_model()));
         if wanted.record_partition_graphs {
             response.partition_graph = graph.partitions().into_iter().map(|(_, partition)| partition).collect();
         }
         Ok(response)
     }
 
-    /// One value can stand for a whole tensor, so together they are held to what a request could have spelled out.
+    /// Decodes a step's inputs. A tensor may give one value for a huge shape, so their decoded sizes together are held
+    /// to the limit on a request's size.
     fn inputs(&self, sent: Vec<NamedTensor>) -> Result<Vec<(String, Tensor)>, Status> {
         let mut room = self.0.max_message_bytes;
         let input = |named: NamedTensor| {
@@ -94,7 +100,7 @@ impl WorkerService {
     }
 
     async fn execute(&self, handle: &str, step_id: i64, step: Step) -> Result<Ran, Status> {
-        let mut counted = Counted::begin(&self.0.metrics);
+        let mut counted = StepMetrics::begin(&self.0.metrics);
         let result = self.0.graphs.execute(handle, step).await;
         counted.code = result.as_ref().map_or_else(Status::code, |_| Code::Ok);
         // The message is left to the debug level, as it can quote a server or a tensor.
@@ -133,15 +139,16 @@ impl WorkerService {
     }
 }
 
-/// A master that gives a step up sends CleanupGraph at once, which can overtake the RunGraph that it
-/// cancelled. No second one will come, so that step then cleans up after itself.
-struct Overtaken<'a> {
+/// Cleans up a failed step whose CleanupGraph arrived before its RunGraph.
+///
+/// A master that cancels a step sends CleanupGraph at once, and that can overtake the RunGraph. It sends no second one.
+struct EarlyCleanup<'a> {
     worker: &'a WorkerService,
-    /// A master's step that has not succeeded.
+    /// The step's id, or `None` if it needs no cleaning up here.
     step_id: Option<i64>,
 }
 
-impl Drop for Overtaken<'_> {
+impl Drop for EarlyCleanup<'_> {
     fn drop(&mut self) {
         if let Some(step_id) = self.step_id.filter(|&id| lock(&self.worker.0.recent_clean_ups).contains(id)) {
             self.worker.0.graphs.clean_up(step_id);
@@ -149,21 +156,22 @@ impl Drop for Overtaken<'_> {
     }
 }
 
-/// Counts a step as running, and then as ended: as CANCELLED if the master drops its request.
-struct Counted<'a> {
+/// Counts a step as running until this is dropped, and then as ended. It is CANCELLED if the master dropped its
+/// request.
+struct StepMetrics<'a> {
     metrics: &'a Metrics,
     began: Instant,
     code: Code,
 }
 
-impl<'a> Counted<'a> {
+impl<'a> StepMetrics<'a> {
     fn begin(metrics: &'a Metrics) -> Self {
         metrics.running_steps.inc();
         Self { metrics, began: Instant::now(), code: Code::Cancelled }
     }
 }
 
-impl Drop for Counted<'_> {
+impl Drop for StepMetrics<'_> {
     fn drop(&mut self) {
         self.metrics.running_steps.dec();
         self.metrics.count_step(self.code, self.began.elapsed());

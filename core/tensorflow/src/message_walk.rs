@@ -1,16 +1,18 @@
-//! Measuring an encoded message before it is decoded, since two bytes on the wire can take hundreds in memory.
+//! Walks an encoded message's fields without decoding it, so that its depth and size can be checked first.
+//!
+//! Two bytes on the wire can take hundreds in memory once they are decoded.
 
 use allcall_batch::Status;
 use prost::encoding::{DecodeContext, WireType, decode_key, decode_varint, skip_field};
 
-/// Calls `visit` for each length-delimited field, with the kind of its message, its number and its depth.
+/// Calls `visit` for each length-delimited field, with the type of the message that holds it, its number and its depth.
 ///
-/// Where that gives the field's own kind, the field is walked too, so `visit` must bound the depth.
-pub(crate) fn walk<Kind: Copy>(
+/// If `visit` returns the field's own message type, that field is walked too. So `visit` must bound the depth.
+pub(crate) fn walk<MessageType: Copy>(
     mut bytes: &[u8],
-    kind: Kind,
+    message_type: MessageType,
     depth: usize,
-    visit: &mut impl FnMut(Kind, u32, usize) -> Result<Option<Kind>, Status>,
+    visit: &mut impl FnMut(MessageType, u32, usize) -> Result<Option<MessageType>, Status>,
 ) -> Result<(), Status> {
     while !bytes.is_empty() {
         let (number, wire_type) = decode_key(&mut bytes).map_err(malformed)?;
@@ -20,7 +22,7 @@ pub(crate) fn walk<Kind: Copy>(
         }
         let length = usize::try_from(decode_varint(&mut bytes).map_err(malformed)?).unwrap_or(usize::MAX);
         let field = bytes.split_off(..length).ok_or_else(|| Status::invalid_argument("the message is cut short"))?;
-        if let Some(inner) = visit(kind, number, depth)? {
+        if let Some(inner) = visit(message_type, number, depth)? {
             walk(field, inner, depth + 1, visit)?;
         }
     }

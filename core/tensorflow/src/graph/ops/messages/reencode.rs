@@ -2,7 +2,7 @@
 
 use super::{super::strings::rewrite, Messages, descriptors};
 use crate::graph::{Node, text};
-use crate::nested;
+use crate::message_walk;
 use crate::tensor::{Limit, Tensor, invalid};
 use allcall_batch::{Bytes, Code, Status};
 use prost::Message;
@@ -11,7 +11,7 @@ use prost_reflect::{DescriptorPool, DynamicMessage, Kind, MessageDescriptor};
 /// About the most memory that one byte of a message takes once it is parsed.
 const GROWTH: usize = 64;
 
-/// `prost_reflect` follows imports by recursion.
+/// The most descriptor files. `prost_reflect` recurses along imports, so a long chain would overflow the stack.
 const MAX_FILES: usize = 256;
 
 pub(super) struct Rewriter {
@@ -49,7 +49,10 @@ impl Rewriter {
             let text = str::from_utf8(&message).map_err(|error| invalid!("{error}"))?;
             message = text::to_binary(text, &self.descriptor, &[])?;
         }
-        Ok(DynamicMessage::decode(self.descriptor.clone(), message).map_err(nested::malformed)?.encode_to_vec().into())
+        Ok(DynamicMessage::decode(self.descriptor.clone(), message)
+            .map_err(message_walk::malformed)?
+            .encode_to_vec()
+            .into())
     }
 }
 

@@ -52,7 +52,8 @@ impl Step {
         Self { inputs_follow: follow, ..self }
     }
 
-    /// Whether outputs that an earlier, finished step left under this id are dropped. By default they keep it in use.
+    /// Whether to drop the outputs that an earlier, finished step left under this id. By default such outputs make this
+    /// step ALREADY_EXISTS.
     pub fn replace_finished(self, replace: bool) -> Self {
         Self { replace, ..self }
     }
@@ -72,7 +73,7 @@ impl Step {
         Self { stats: record, ..self }
     }
 
-    /// Runs on a rendezvous that has been claimed, and ends that claim however it goes.
+    /// Runs the step on a rendezvous that was marked as running, and marks it as succeeded or failed.
     pub(super) async fn run(
         self,
         graph: &RegisteredGraph,
@@ -80,9 +81,9 @@ impl Step {
         host: &Host,
     ) -> Result<Ran, Status> {
         lock(&graph.history).statistics.running += 1;
-        let mut running = Running { graph, rendezvous, host, began: host.now(), ending: None };
+        let mut running = StepRecorder { graph, rendezvous, host, began: host.now(), result_to_record: None };
         let result = self.compute(graph, rendezvous, host).await;
-        running.ending = Some(result.as_ref().map(drop).map_err(Status::clone));
+        running.result_to_record = Some(result.as_ref().map(drop).map_err(Status::clone));
         result
     }
 
@@ -117,25 +118,26 @@ impl Step {
     }
 }
 
-/// Settles a step's accounts, also when its future is dropped.
-struct Running<'a> {
+/// Records a step's result in its rendezvous and its graph's statistics, also when its future is dropped.
+struct StepRecorder<'a> {
     graph: &'a RegisteredGraph,
     rendezvous: &'a Rendezvous,
     host: &'a Host,
     began: Duration,
-    ending: Option<Result<(), Status>>,
+    result_to_record: Option<Result<(), Status>>,
 }
 
-impl Drop for Running<'_> {
+impl Drop for StepRecorder<'_> {
     fn drop(&mut self) {
-        let ending = self.ending.take().unwrap_or_else(|| Err(Status::new(Code::Cancelled, "the step was cancelled")));
-        match &ending {
+        let result_to_record =
+            self.result_to_record.take().unwrap_or_else(|| Err(Status::new(Code::Cancelled, "the step was cancelled")));
+        match &result_to_record {
             Ok(()) => self.rendezvous.succeed(),
             Err(status) => self.rendezvous.fail(status.clone()),
         }
         let mut history = lock(&self.graph.history);
         history.last_used = self.host.now();
         let elapsed = history.last_used - self.began;
-        history.statistics.end(elapsed, ending.err());
+        history.statistics.end(elapsed, result_to_record.err());
     }
 }

@@ -1,4 +1,4 @@
-//! Registered graphs: what is asked for, what is kept, and the table of handles.
+//! Registering a graph, and the table of graphs by handle.
 
 use crate::graph::compile::Plan;
 use crate::graph::options::Host;
@@ -72,7 +72,7 @@ impl Registration {
     }
 }
 
-/// A registered graph, to look at. It stays readable after it is deregistered.
+/// A registered graph's partitions and statistics. They stay readable after it is deregistered.
 pub struct RegisteredGraph {
     session: String,
     pub(super) plan: Plan,

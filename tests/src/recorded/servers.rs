@@ -6,14 +6,15 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
 
-/// `$A`, `$B`, `$C`, `$DEAD`, `$SILENT` and `$HTTP1` and, on demand, `$LATE` and `$DOOMED`.
-pub struct Cast {
+/// The servers for `$A`, `$B`, `$C`, `$DEAD`, `$SILENT` and `$HTTP1`. `$LATE` comes up during a case, and `$DOOMED`
+/// dies during one.
+pub struct RecordedServers {
     symbols: Vec<(&'static str, String)>,
     probes: Vec<Probe>,
     tasks: JoinSet<()>,
 }
 
-impl Cast {
+impl RecordedServers {
     /// Starts the servers that every case can share.
     pub async fn start() -> Self {
         let launches = ["A", "B", "C"].map(|name| std::thread::spawn(move || Probe::start(name)));
@@ -21,20 +22,21 @@ impl Cast {
         let mut symbols: Vec<_> =
             ["$A", "$B", "$C"].into_iter().zip(probes.iter().map(|p| p.address.clone())).collect();
         symbols.push(("$DEAD", dead_address()));
-        let mut cast = Self { symbols, probes, tasks: JoinSet::new() };
+        let mut servers = Self { symbols, probes, tasks: JoinSet::new() };
         for (symbol, answer) in [("$SILENT", ""), ("$HTTP1", "HTTP/1.1 400 Bad Request\r\ncontent-length: 0\r\n\r\n")] {
             let address = dead_address();
             let listener = TcpListener::bind(&address).await.expect("the port is free");
-            cast.symbols.push((symbol, address));
-            cast.tasks.spawn(serve(listener, move |mut socket| async move {
+            servers.symbols.push((symbol, address));
+            servers.tasks.spawn(serve(listener, move |mut socket| async move {
                 socket.write_all(answer.as_bytes()).await?;
                 socket.read_to_end(&mut Vec::new()).await.map(drop)
             }));
         }
-        cast
+        servers
     }
 
-    /// Replaces the symbols in `text`. The clocks of `$LATE` and `$DOOMED` start now.
+    /// Replaces the symbols in `text` by addresses. The delays until `$LATE` comes up and `$DOOMED` dies count from
+    /// now.
     pub fn resolve(&mut self, text: &str) -> String {
         let mut text = text.to_owned();
         if text.contains("$LATE") {
@@ -51,7 +53,8 @@ impl Cast {
         self.symbols.iter().fold(text, |text, (symbol, address)| text.replace(symbol, address))
     }
 
-    /// Python takes an unknown time to start, so what appears late is a relay to a running server.
+    /// An address that starts listening after a delay. It relays to a running server, since Python's time to start is
+    /// unpredictable.
     fn late(&mut self) -> String {
         let (probe, address) = (Probe::start("LATE"), dead_address());
         let (front, back) = (address.clone(), probe.address.clone());

@@ -1,7 +1,10 @@
-//! Stands between graphs and the network. A name is resolved once, checked, and then dialled by
-//! that very address, so a second look-up cannot lead elsewhere.
+//! Enforces the list of destinations that graphs may call, and counts their attempts.
+//!
+//! A name is resolved once, its IPs are checked, and the call is pinned to an IP that passed. So a second look-up
+//! cannot lead elsewhere. This is a [`Transport`] and not a setting of each call, because a retry must resolve and
+//! check again, and because a graph can reach the network only through the registry of protocols that it is given.
 
-use super::destination::{Destination, Kind};
+use super::destination::{Destination, Pattern};
 use super::{Metrics, lock};
 use allcall_client::Client;
 use allcall_core::transport::{Attempt, Failure, Progress, Reply, Stage, async_trait};
@@ -22,29 +25,31 @@ type Lookup = Shared<BoxFuture<'static, Arc<[IpAddr]>>>;
 
 /// The client's protocols, each of which only reaches `allowed`, or anything if that is `None`.
 pub(super) fn protocols(client: &Client, allowed: Option<Vec<Destination>>, metrics: &Arc<Metrics>) -> Registry {
-    let policy = allowed.map(|allowed| Arc::new(Policy { allowed, client: client.clone(), lookups: Mutex::default() }));
+    let allowlist =
+        allowed.map(|allowed| Arc::new(Allowlist { allowed, client: client.clone(), lookups: Mutex::default() }));
     let mut registry = Registry::new();
     for name in client.registry().names() {
-        let (protocol, client, policy, metrics) = (name.to_owned(), client.clone(), policy.clone(), metrics.clone());
+        let (protocol, client, allowlist, metrics) =
+            (name.to_owned(), client.clone(), allowlist.clone(), metrics.clone());
         registry.register(name, move || {
             let inner = client.registry().get(&protocol)?;
-            Ok(Arc::new(Guard { inner, policy: policy.clone(), metrics: metrics.clone() }))
+            Ok(Arc::new(AllowlistTransport { inner, allowlist: allowlist.clone(), metrics: metrics.clone() }))
         });
     }
     registry
 }
 
-struct Guard {
+struct AllowlistTransport {
     inner: Arc<dyn Transport>,
-    policy: Option<Arc<Policy>>,
+    allowlist: Option<Arc<Allowlist>>,
     metrics: Arc<Metrics>,
 }
 
 #[async_trait]
-impl Transport for Guard {
+impl Transport for AllowlistTransport {
     async fn unary(&self, attempt: Attempt) -> Result<Reply, Failure> {
-        let result = match &self.policy {
-            Some(policy) => self.checked(policy, attempt).await,
+        let result = match &self.allowlist {
+            Some(allowlist) => self.checked(allowlist, attempt).await,
             None => self.inner.unary(attempt).await,
         };
         self.metrics.count_attempt(result.as_ref().map_or_else(|failure| failure.status.code(), |_| Code::Ok));
@@ -52,11 +57,11 @@ impl Transport for Guard {
     }
 }
 
-impl Guard {
-    async fn checked(&self, policy: &Policy, attempt: Attempt) -> Result<Reply, Failure> {
+impl AllowlistTransport {
+    async fn checked(&self, allowlist: &Allowlist, attempt: Attempt) -> Result<Reply, Failure> {
         attempt.report(Stage::Connecting);
         let mut result = Err(denial(&attempt.address));
-        let permitted = policy.permitted(&attempt.address).await?;
+        let permitted = allowlist.permitted(&attempt.address).await?;
         if permitted.is_empty() {
             tracing::debug!(address = attempt.address.as_str(), "call refused");
         }
@@ -74,33 +79,33 @@ impl Guard {
     }
 }
 
-/// It leaves out what the name resolved to, which the graph's author has no need to learn.
+/// The error for a call that is not allowed. It does not reveal what the name resolved to.
 fn denial(address: &Address) -> Failure {
     let message = format!("this worker is not allowed to call {address}");
     Failure::new(Status::new(Code::PermissionDenied, message), Progress::Rejected)
 }
 
-struct Policy {
+struct Allowlist {
     allowed: Vec<Destination>,
     client: Client,
     lookups: Mutex<HashMap<String, (Instant, Lookup)>>,
 }
 
-impl Policy {
-    /// The allowed ways to reach `address`, none of which needs resolving.
+impl Allowlist {
+    /// The allowed addresses behind `address`, each already pinned to an IP or a socket.
     async fn permitted(&self, address: &Address) -> Result<Vec<Address>, Failure> {
         let endpoint = address.endpoint().map_err(|status| Failure::new(status, Progress::Rejected))?;
         if let Some(path) = endpoint.unix_path() {
-            let is_it = |entry: &Destination| matches!(&entry.0, Kind::Socket(allowed) if allowed == Path::new(path));
-            return Ok(self.allowed.iter().any(is_it).then(|| address.clone()).into_iter().collect());
+            let is_it =
+                |entry: &Destination| matches!(&entry.0, Pattern::Socket(allowed) if allowed == Path::new(path));
+            return Ok(if self.allowed.iter().any(is_it) { vec![address.clone()] } else { Vec::new() });
         }
         let (host, port) = (endpoint.host(), endpoint.port());
         if let Some(ip) = endpoint.pinned_ip().or_else(|| host.parse().ok()) {
-            return Ok(self.allows(ip, port).await.then(|| address.clone()).into_iter().collect());
+            return Ok(if self.allows(ip, port).await { vec![address.clone()] } else { Vec::new() });
         }
         let ips = self.look_up(host).await;
-        let is_listed =
-            |entry: &Destination| matches!(&entry.0, Kind::Name(name, ports) if name == host && ports.contains(&port));
+        let is_listed = |entry: &Destination| matches!(&entry.0, Pattern::Name(name, ports) if name == host && ports.contains(&port));
         if ips.is_empty() && self.allowed.iter().any(is_listed) {
             let status = Status::new(Code::Unavailable, format!("cannot resolve {host}"));
             return Err(Failure::new(status, Progress::NotConnected));
@@ -119,9 +124,9 @@ impl Policy {
         let ip = ip.to_canonical();
         for entry in &self.allowed {
             let fits = match &entry.0 {
-                Kind::Network(network, ports) => ports.contains(&port) && network.contains(&ip),
-                Kind::Name(name, ports) => ports.contains(&port) && self.look_up(name).await.contains(&ip),
-                Kind::Socket(_) => false,
+                Pattern::Network(network, ports) => ports.contains(&port) && network.contains(&ip),
+                Pattern::Name(name, ports) => ports.contains(&port) && self.look_up(name).await.contains(&ip),
+                Pattern::Socket(_) => false,
             };
             if fits {
                 return true;

@@ -1,4 +1,4 @@
-//! The ids that were seen lately, in bounded memory.
+//! A bounded set of recent ids, for recognising a request that arrives twice.
 
 use allcall_core::{Code, Status};
 use std::collections::{HashSet, VecDeque};
@@ -16,19 +16,22 @@ impl RecentIds {
         self.seen.contains(&id)
     }
 
-    /// Whether it is new.
+    /// Adds an id, and returns whether it is new.
     pub(super) fn insert(&mut self, id: i64) -> bool {
         if !self.seen.insert(id) {
             return false;
         }
-        if self.order.len() == REMEMBERED {
-            self.order.pop_front().map(|oldest| self.seen.remove(&oldest));
+        if self.order.len() == REMEMBERED
+            && let Some(oldest) = self.order.pop_front()
+        {
+            self.seen.remove(&oldest);
         }
         self.order.push_back(id);
         true
     }
 
-    /// Refuses a request that has arrived before, so that it cannot take effect twice. An id of 0 is none.
+    /// Refuses a request that has arrived before, so that it cannot take effect twice. A request whose id is 0 is
+    /// always accepted.
     pub(super) fn admit(&mut self, method: &str, request_id: i64) -> Result<(), Status> {
         if request_id == 0 || self.insert(request_id) {
             return Ok(());

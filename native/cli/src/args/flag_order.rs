@@ -1,11 +1,11 @@
-//! Lets flags stand before the subcommand, and answers the habits that people bring from grpcurl.
+//! Lets flags stand before the subcommand, and tells users of grpcurl's flags what to write here.
 
 use allcall::Status;
 use clap::{Arg, Command};
 use std::ffi::OsString;
 
 /// grpcurl's flags that have another name here.
-const RENAMED: [(&str, &str); 13] = [
+const GRPCURL_FLAGS: [(&str, &str); 13] = [
     ("allow-unknown-fields", "--lenient"),
     ("authority", "--servername"),
     ("emit-defaults", "--default-values"),
@@ -30,7 +30,7 @@ pub(super) fn subcommand_first(root: &Command, mut words: Vec<OsString>) -> Resu
         if word == "--" {
             break;
         } else if word.starts_with('-') && word != "-" {
-            check_habits(command, &word)?;
+            refuse_grpcurl_flag(command, &word)?;
             position += usize::from(find_flag(command, &word).is_some_and(takes_next_word));
         } else if let Some(subcommand) = command.find_subcommand(&word) {
             command = subcommand;
@@ -62,7 +62,7 @@ fn takes_next_word(flag: &Arg) -> bool {
     flag.get_action().takes_values() && !flag.is_require_equals_set()
 }
 
-fn check_habits(command: &Command, word: &str) -> Result<(), Status> {
+fn refuse_grpcurl_flag(command: &Command, word: &str) -> Result<(), Status> {
     // What follows `=` may be a secret.
     let flag = word.split('=').next().unwrap_or(word);
     let name = flag.trim_start_matches('-');
@@ -72,7 +72,7 @@ fn check_habits(command: &Command, word: &str) -> Result<(), Status> {
     if find_flag(command, &format!("--{name}")).is_some() || matches!(flag, "-help" | "-version") {
         return Err(Status::invalid_argument(format!("long flags take two dashes: write --{name}, not {flag}")));
     }
-    match RENAMED.iter().find(|(theirs, _)| *theirs == name) {
+    match GRPCURL_FLAGS.iter().find(|(theirs, _)| *theirs == name) {
         Some((_, ours)) => Err(Status::invalid_argument(format!("there is no flag {flag}; use {ours}"))),
         None => Ok(()),
     }

@@ -1,23 +1,23 @@
-//! A bound on the bytes that outlive a node: graphs, variables and tensors waiting to be received.
+//! The limit on memory that is held between steps: by graphs, variables and tensors that wait to be received.
 
 use allcall_batch::{Code, Status};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 #[derive(Debug)]
-pub(super) struct Budget {
+pub(super) struct MemoryBudget {
     limit: u64,
     used: AtomicU64,
 }
 
-/// Bytes taken from a [`Budget`], which go back when this is dropped.
+/// Bytes that count against a [`MemoryBudget`] until this is dropped.
 #[derive(Debug)]
-pub(super) struct Lease {
-    budget: Arc<Budget>,
+pub(super) struct Reservation {
+    budget: Arc<MemoryBudget>,
     bytes: u64,
 }
 
-impl Budget {
+impl MemoryBudget {
     pub(super) fn new(limit: u64) -> Arc<Self> {
         Arc::new(Self { limit, used: AtomicU64::new(0) })
     }
@@ -26,16 +26,16 @@ impl Budget {
         self.used.load(Ordering::Relaxed)
     }
 
-    pub(super) fn lease(self: &Arc<Self>, bytes: usize) -> Result<Lease, Status> {
-        let mut lease = Lease { budget: self.clone(), bytes: 0 };
-        lease.resize(bytes)?;
-        Ok(lease)
+    pub(super) fn reserve(self: &Arc<Self>, bytes: usize) -> Result<Reservation, Status> {
+        let mut reservation = Reservation { budget: self.clone(), bytes: 0 };
+        reservation.resize(bytes)?;
+        Ok(reservation)
     }
 }
 
-impl Lease {
+impl Reservation {
     pub(super) fn resize(&mut self, bytes: usize) -> Result<(), Status> {
-        let (Budget { limit, used }, bytes) = (&*self.budget, bytes as u64);
+        let (MemoryBudget { limit, used }, bytes) = (&*self.budget, bytes as u64);
         let after = |used: u64| (used - self.bytes).checked_add(bytes).filter(|total| total <= limit);
         used.fetch_update(Ordering::Relaxed, Ordering::Relaxed, after).map_err(|used| {
             let more = bytes.saturating_sub(self.bytes);
@@ -53,7 +53,7 @@ impl Lease {
     }
 }
 
-impl Drop for Lease {
+impl Drop for Reservation {
     fn drop(&mut self) {
         self.budget.used.fetch_sub(self.bytes, Ordering::Relaxed);
     }
