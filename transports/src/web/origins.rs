@@ -6,8 +6,8 @@
 //! Resource Timing or a seventh open response shows otherwise.
 
 use super::host;
-use allcall_core::Status;
 use allcall_core::transport::{Attempt, Failure, Progress, Stage};
+use allcall_core::{CallKind, Status};
 use futures_channel::oneshot;
 use js_sys::Object;
 use std::cell::{Cell, RefCell};
