@@ -1,7 +1,7 @@
 // Rewrites a module's text so that a panic traps at once: `trap-panics.js FILE`.
 //
 // It traps in the end anyway, and this target never shows its message. Stable Rust has no switch for
-// leaving out the code that formats it, which wasm-opt can drop after this.
+// leaving out the code that formats it, which wasm-opt can drop after this, or the source positions that it names.
 import { readFileSync, writeFileSync } from "node:fs";
 
 /** Functions of the standard library that never return. A name that no longer matches only costs size. */
@@ -18,5 +18,32 @@ const PANICS = [
 // A function's first line is indented by one space, and the lines of its body by more.
 const panicking = new RegExp(`^( \\(func \\$(?:core|alloc)[^ :]*::(?:${PANICS.join("|")}).*\\n)(?:  .*\\n)+`, "gm");
 
+/** Zeroes the source positions in the read-only data, which starts at the address `base`. */
+function erasePositions(data, base) {
+  const text = data.toString("latin1");
+  const paths = [];
+  // A position is four words: the address and length of a path that ends in a zero byte, a line and a column.
+  for (let at = 0; at + 16 <= data.length; at += 4) {
+    const start = data.readUInt32LE(at) - base;
+    const end = start + data.readUInt32LE(at + 4);
+    if (start < 0 || end - start > 4096 || !/^[^\0]+\.rs\0$/.test(text.slice(start, end + 1))) continue;
+    data.fill(0, at, at + 16);
+    paths.push([start, end]);
+  }
+  for (const [start, end] of paths) data.fill(0, start, end);
+  return data;
+}
+
+const ESCAPES = { n: "\n", r: "\r", t: "\t" };
+
+function withoutPositions(_, head, base, escaped) {
+  const unescaped = escaped.replace(/\\([0-9a-f]{2}|.)/g, (_, code) =>
+    code.length === 2 ? String.fromCharCode(Number.parseInt(code, 16)) : (ESCAPES[code] ?? code),
+  );
+  const data = erasePositions(Buffer.from(unescaped, "latin1"), Number(base));
+  return `${head}"${data.toString("hex").replace(/../g, "\\$&")}")`;
+}
+
 const [file] = process.argv.slice(2);
-writeFileSync(file, readFileSync(file, "utf8").replace(panicking, "$1  (unreachable)\n"));
+const trapping = readFileSync(file, "utf8").replace(panicking, "$1  (unreachable)\n");
+writeFileSync(file, trapping.replace(/^( \(data \$\.rodata \(i32\.const (\d+)\) )"(.*)"\)$/m, withoutPositions));

@@ -16,7 +16,6 @@ const PROTOCOL: &str = "grpc-web";
 #[wasm_bindgen]
 pub struct Connections {
     dispatcher: Dispatcher,
-    transport: Arc<dyn Transport>,
 }
 
 #[wasm_bindgen]
@@ -27,18 +26,17 @@ impl Connections {
         drop(settings::options(settings)?);
         let transport: Arc<dyn Transport> = Arc::new(fetch(settings)?);
         let mut registry = Registry::new();
-        let shared = transport.clone();
-        registry.register(PROTOCOL, move || Ok(shared.clone()));
+        registry.register(PROTOCOL, move || Ok(transport.clone()));
         // Graphs name the protocol `grpc`, which a page cannot speak.
         #[cfg(feature = "full")]
         registry.alias("grpc", PROTOCOL)?;
         let dispatcher = Dispatcher::new(registry, PROTOCOL, Arc::new(JsClock::new()))?;
-        Ok(Self { dispatcher: dispatcher.with_spawner(Arc::new(JsSpawner)), transport })
+        Ok(Self { dispatcher: dispatcher.with_spawner(Arc::new(JsSpawner)) })
     }
 
     /// A batch that has sent nothing yet.
     pub fn start(&self, settings: &Fields, source: CallSource, sink: EventSink) -> Result<Run, StatusError> {
-        Ok(Run::new(&self.dispatcher(settings)?, &self.transport, settings, source, sink))
+        Ok(Run::new(&self.dispatcher(settings)?, settings, source, sink))
     }
 }
 

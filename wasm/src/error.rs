@@ -1,5 +1,6 @@
 //! A status as a JavaScript exception.
 
+use crate::hints;
 use allcall_core::Status;
 use wasm_bindgen::prelude::*;
 
@@ -9,12 +10,13 @@ extern "C" {
     /// The package's one error class.
     pub type StatusError;
 
-    #[wasm_bindgen(constructor)]
-    fn new(code: i32, message: &str) -> StatusError;
+    /// `hint` is empty if there is none.
+    #[wasm_bindgen(js_name = errorOf)]
+    fn error_of(code: i32, problem: &str, hint: &str) -> StatusError;
 }
 
 impl From<Status> for StatusError {
     fn from(status: Status) -> Self {
-        Self::new(status.code() as i32, status.message())
+        error_of(status.code() as i32, status.message(), hints::name_of(&status))
     }
 }

@@ -1,14 +1,13 @@
 //! The calls of a batch, pulled from JavaScript as the container has room for them.
 
-use crate::fields::Fields;
-use crate::severable::OpenStreams;
-use crate::vetted::Vetted;
-use allcall_core::{Address, Call, Transport};
-use futures_util::Stream;
+use crate::fields::{Fields, LastAddress};
+use allcall_core::{Call, Check, Received, Verdict};
+use futures_util::{FutureExt, Stream};
+use js_sys::Promise;
 use std::pin::Pin;
-use std::sync::Arc;
 use std::task::{Context, Poll};
 use wasm_bindgen::prelude::*;
+use wasm_bindgen_futures::JsFuture;
 
 #[wasm_bindgen]
 extern "C" {
@@ -18,55 +17,56 @@ extern "C" {
     /// A call; `undefined` while the next is not ready, and `null` after the last.
     #[wasm_bindgen(method)]
     fn pull(this: &CallSource) -> Fields;
+
+    type ReplyCheck;
+
+    /// Resolves to the decoded reply with its `size`, or to a failure.
+    #[wasm_bindgen(method)]
+    fn check(this: &ReplyCheck, reply: &[u8]) -> Promise;
 }
 
 pub(crate) struct Feed {
     source: CallSource,
     /// How many calls are left, if that is known.
     remaining: Option<usize>,
-    /// A call without an address goes where the one before it went.
-    address: Address,
-    transport: Arc<dyn Transport>,
-    streams: Option<OpenStreams>,
-    /// Whether a call may have a `vetter`.
-    vets: bool,
+    address: LastAddress,
 }
 
 impl Feed {
-    pub(crate) fn new(
-        source: CallSource,
-        settings: &Fields,
-        transport: Arc<dyn Transport>,
-        streams: Option<OpenStreams>,
-    ) -> Self {
+    pub(crate) fn new(source: CallSource, settings: &Fields) -> Self {
         let remaining = settings.number("length").map(|length| length as usize);
-        let vets = settings.flag("vets") == Some(true);
-        Self { source, remaining, address: Address::from(""), transport, streams, vets }
+        Self { source, remaining, address: LastAddress::new() }
     }
 
     fn call(&mut self, fields: &Fields) -> Call {
-        if let Some(text) = fields.text("address") {
-            self.address = fields.texts("replicas").map_or_else(|| text.into(), Address::spread);
-        }
         let method = fields.text("method").unwrap_or_default();
-        let mut call = Call::new(self.address.clone(), method, fields.bytes("request").unwrap_or_default());
+        let mut call = Call::new(self.address.of(fields), method, fields.bytes("request").unwrap_or_default());
         if let Some(timeout) = fields.limit("timeoutMs") {
             call = call.timeout(timeout);
         }
-        let mut own = self.streams.as_ref().map(OpenStreams::admit);
-        if self.vets
-            && let Some(vetter) = fields.object("vetter")
-        {
-            own = Some(Vetted::around(own.unwrap_or_else(|| self.transport.clone()), vetter.unchecked_into()));
+        if let Some(tag) = fields.object("tag") {
+            call = call.tag(tag);
         }
-        if let Some(transport) = own {
-            call = call.via(transport);
+        if let Some(check) = fields.object("check") {
+            let check: ReplyCheck = check.unchecked_into();
+            call = call
+                .check(Check::new(move |reply: Received| JsFuture::from(check.check(&reply.response)).map(verdict)));
         }
         match fields.check().and_then(|()| fields.metadata()) {
             Ok(metadata) if metadata.is_empty() => call,
             Ok(metadata) => call.metadata(metadata),
             Err(status) => call.rejected(status),
         }
+    }
+}
+
+fn verdict(settled: Result<JsValue, JsValue>) -> Verdict {
+    let (Ok(answer) | Err(answer)) = settled;
+    let answer: Fields = answer.unchecked_into();
+    let size = answer.number("size").unwrap_or(0.0) as usize;
+    match answer.check() {
+        Ok(()) => Verdict::accept().with_value(answer, size),
+        Err(status) => Verdict::reject(status),
     }
 }
 

@@ -1,6 +1,7 @@
 //! JavaScript objects, read by property name. A few general imports weigh less than one for each name.
 
-use allcall_core::{Code, Metadata, Status};
+use crate::hints;
+use allcall_core::{Address, Code, Metadata, Status};
 use std::time::Duration;
 use wasm_bindgen::prelude::*;
 
@@ -63,6 +64,37 @@ impl Fields {
     pub(crate) fn check(&self) -> Result<(), Status> {
         let Some(number) = self.number("code") else { return Ok(()) };
         let code = Code::from_number(number as i32).unwrap_or(Code::Unknown);
+        if cfg!(feature = "full")
+            && let Some(hint) = self.text("hint").and_then(|name| hints::named(&name))
+        {
+            return Err(Status::new(code, self.text("problem").unwrap_or_default()).with_hint(hint));
+        }
         Err(Status::new(code, self.text("message").unwrap_or_default()))
+    }
+}
+
+/// Reads the addresses of calls. A call often goes where the one before it went, and a list of replicas can be long,
+/// so the last one is kept.
+pub(crate) struct LastAddress {
+    given: JsValue,
+    parsed: Address,
+}
+
+impl LastAddress {
+    pub(crate) fn new() -> Self {
+        Self { given: JsValue::UNDEFINED, parsed: Address::from("") }
+    }
+
+    /// The property `address`: a string, or an array of replicas that never changes.
+    pub(crate) fn of(&mut self, call: &Fields) -> Address {
+        let given = call.object("address").map_or(JsValue::UNDEFINED, JsValue::from);
+        if given != self.given {
+            self.parsed = match given.as_string() {
+                Some(text) => text.into(),
+                None => call.texts("address").map_or_else(|| "".into(), Address::spread),
+            };
+            self.given = given;
+        }
+        self.parsed.clone()
     }
 }

@@ -10,11 +10,10 @@ mod feed;
 mod fields;
 #[cfg(feature = "full")]
 mod full;
+mod hints;
 mod run;
 mod settings;
-mod severable;
 mod sink;
-mod vetted;
 
 pub use connections::Connections;
 #[cfg(feature = "full")]

@@ -2,9 +2,8 @@
 
 use crate::feed::{CallSource, Feed};
 use crate::fields::Fields;
-use crate::severable::OpenStreams;
 use crate::sink::EventSink;
-use allcall_core::{Cancel, Dispatcher, Event, Events, Outcomes, Stop, Transport};
+use allcall_core::{Cancel, Dispatcher, Event, Events, Outcomes, Stop};
 use futures_util::StreamExt;
 use std::task::{Context, Poll, Waker};
 use std::{cell::RefCell, sync::Arc};
@@ -21,7 +20,6 @@ const CHUNK: usize = 16;
 pub struct Run {
     batch: RefCell<Batch>,
     cancel: Cancel,
-    streams: OpenStreams,
     sink: Arc<EventSink>,
 }
 
@@ -31,23 +29,15 @@ enum Batch {
 }
 
 impl Run {
-    pub(crate) fn new(
-        dispatcher: &Dispatcher,
-        transport: &Arc<dyn Transport>,
-        settings: &Fields,
-        source: CallSource,
-        sink: EventSink,
-    ) -> Self {
+    pub(crate) fn new(dispatcher: &Dispatcher, settings: &Fields, source: CallSource, sink: EventSink) -> Self {
         let cancel = Cancel::new();
         let dispatcher = dispatcher.with(|options| options.cancel(cancel.clone()));
-        let streams = OpenStreams::new(transport.clone());
-        let is_streams = settings.flag("streams") == Some(true);
-        let feed = Feed::new(source, settings, transport.clone(), is_streams.then(|| streams.clone()));
-        let batch = match is_streams {
-            true => Batch::Streams(dispatcher.streams_from(feed)),
-            false => Batch::Unary(dispatcher.scatter_from(feed)),
+        let feed = Feed::new(source, settings);
+        let batch = match settings.flag("streams") {
+            Some(true) => Batch::Streams(dispatcher.streams_from(feed)),
+            _ => Batch::Unary(dispatcher.scatter_from(feed)),
         };
-        Self { batch: RefCell::new(batch), cancel, streams, sink: Arc::new(sink) }
+        Self { batch: RefCell::new(batch), cancel, sink: Arc::new(sink) }
     }
 }
 
@@ -66,10 +56,7 @@ impl Run {
                 Poll::Pending => break,
                 Poll::Ready(None) => return false,
                 Poll::Ready(Some(Event::Message(message))) => self.sink.send_message(&message),
-                Poll::Ready(Some(Event::Outcome(outcome))) => {
-                    self.streams.end(outcome.index);
-                    self.sink.send_outcome(&outcome);
-                }
+                Poll::Ready(Some(Event::Outcome(outcome))) => self.sink.send_outcome(&outcome),
                 Poll::Ready(Some(_)) => {}
             }
         }
@@ -79,11 +66,6 @@ impl Run {
     /// Stops the batch. Its unfinished calls still get their outcomes.
     pub fn cancel(&self) {
         self.cancel.cancel();
-    }
-
-    /// Ends one server stream, as a broken one.
-    pub fn cut(&self, index: f64) {
-        self.streams.end(index as u64);
     }
 
     /// Why the batch stopped starting calls, if it has.

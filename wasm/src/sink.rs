@@ -1,6 +1,9 @@
 //! Hands messages and outcomes to JavaScript, which copies the bytes out.
 
-use allcall_core::{Outcome, StreamMessage};
+use crate::fields::Fields;
+use crate::hints;
+use allcall_core::{Address, Outcome, StreamMessage};
+use std::cell::RefCell;
 use std::sync::Arc;
 use std::task::Wake;
 use std::time::Duration;
@@ -15,7 +18,10 @@ extern "C" {
     fn resume(this: &EventSink);
 
     #[wasm_bindgen(method)]
-    fn message(this: &EventSink, index: f64, address: &str, seq: f64, response: &[u8]);
+    fn attached(this: &EventSink, tag: Option<&Fields>, decoded: Option<&Fields>);
+
+    #[wasm_bindgen(method)]
+    fn message(this: &EventSink, index: f64, address: &JsValue, seq: f64, response: &[u8]);
 
     #[wasm_bindgen(method)]
     fn detail(this: &EventSink, type_url: &str, value: &[u8]);
@@ -28,10 +34,11 @@ extern "C" {
     fn outcome(
         this: &EventSink,
         index: f64,
-        address: &str,
+        address: &JsValue,
         method: &str,
         code: i32,
         message: &str,
+        hint: &str,
         response: &[u8],
         sent: bool,
         attempts: u32,
@@ -41,7 +48,8 @@ extern "C" {
 
 impl EventSink {
     pub(crate) fn send_message(&self, message: &StreamMessage) {
-        self.message(message.index as f64, message.address.as_str(), message.seq as f64, &message.response);
+        self.attached(message.tag(), message.value());
+        self.message(message.index as f64, &text_of(&message.address), message.seq as f64, &message.response);
     }
 
     pub(crate) fn send_outcome(&self, outcome: &Outcome) {
@@ -49,20 +57,36 @@ impl EventSink {
             self.detail(&detail.type_url, &detail.value);
         }
         for (is_trailer, metadata) in [(false, &outcome.headers), (true, &outcome.trailers)] {
-            metadata.iter().for_each(|(name, value)| self.header(is_trailer, name, value));
+            for (name, value) in metadata.iter() {
+                self.header(is_trailer, name, value);
+            }
         }
+        self.attached(outcome.tag(), outcome.value());
         self.outcome(
             outcome.index as f64,
-            outcome.address.as_str(),
+            &text_of(&outcome.address),
             outcome.method.as_str(),
             outcome.code() as i32,
             outcome.message(),
+            outcome.result.as_ref().err().map_or("", hints::name_of),
             outcome.response().map_or(&[], |response| response),
             outcome.sent,
             outcome.attempts,
             millis(outcome.elapsed),
         );
     }
+}
+
+/// An address as a JavaScript string. The last one is kept, because each call that was never sent names its whole set
+/// of replicas.
+fn text_of(address: &Address) -> JsValue {
+    thread_local! {
+        static LAST: RefCell<Option<(Address, JsValue)>> = const { RefCell::new(None) };
+    }
+    LAST.with_borrow_mut(|last| match last {
+        Some((known, text)) if known == address => text.clone(),
+        _ => last.insert((address.clone(), address.as_str().into())).1.clone(),
+    })
 }
 
 impl Wake for EventSink {

@@ -83,6 +83,36 @@ test("a malformed call among others fails alone, unsent", async () => {
   assert.ok(outcomes.every(({ ok, sent }) => ok || sent === false));
 });
 
+test("a call's id comes back with its messages and its outcome, whatever became of it", async () => {
+  const ids = [0, "broken", { row: 3 }, "malformed"];
+  const requests = [reply("x"), "trailers grpc-status: 5", reply("y"), 7];
+  const calls = () => ids.map((id, at) => ({ address, method, request: requests[at], id })).values();
+  const outcomes = await client.gather(calls(), { decode: text });
+  assert.ok(outcomes.length === 4 && outcomes.every(({ id, index }) => id === ids[index]));
+  const events = await collect(client.streams(calls()));
+  assert.ok(events.length === 6 && events.every(({ id, index }) => id === ids[index]));
+});
+
+test("a list of replicas that calls share is copied once, and a lazy input may still change it", async () => {
+  const replicas = Array.from({ length: 2000 }, (_, at) => `${address}/replica-${at}`);
+  const before = process.memoryUsage().heapUsed;
+  const calls = Array.from({ length: 20_000 }, () => ({ address: replicas, method, request: "" }));
+  const outcomes = await client.gather(calls, { spread: true, signal: AbortSignal.abort() });
+  assert.equal(outcomes.at(-1).address, replicas.join());
+  // A copy for each call would take 320 MB, and one for each outcome 1.4 GB.
+  assert.ok(process.memoryUsage().heapUsed - before < 100e6);
+
+  function* moving() {
+    const one = [];
+    for (one[0] of [address, other]) yield { address: one, method, request: reply("x") };
+  }
+  const moved = await client.gather(moving(), { spread: true });
+  assert.deepEqual(
+    moved.map((outcome) => outcome.address),
+    [address, other],
+  );
+});
+
 test("a wrong type or a misplaced option throws for calls that are held whole, and fails alone in lazy ones", async () => {
   const good = { address, method, request: "track whole\nok" };
   const lazy = { ...good, request: reply("x") };

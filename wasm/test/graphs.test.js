@@ -118,6 +118,9 @@ test("a plain number takes the type of the inputs that it must match, and an axi
     ["Add", [1, 2], "int32", [3]],
     ["Add", [1, 0.5], "float32", [1.5]],
     ["Add", [0.5, 1], "float32", [1.5]],
+    ["Add", [1, 2 ** 40], "int64", [2n ** 40n + 1n]],
+    ["Add", [[-Infinity, 1], 1], "float32", [-Infinity, 2]],
+    ["Sqrt", [4], "float32", [2]],
   ];
   for (const [at, [op, inputs]] of cases.entries()) builder.output(`o${at}`, builder.op(op, inputs)[0]);
   const { outputs } = await builder.build().run();

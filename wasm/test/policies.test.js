@@ -98,7 +98,7 @@ test("a reply that does not decode is a failure for a quorum and for stopOnError
   const bad = await client.call({ address, method, request: `header a: 1\n${BAD}` }, options);
   assert.deepEqual(
     [bad.message, bad.sent, bad.attempts, new Map(bad.headers).get("a")],
-    ["cannot decode the reply: bad", true, 1, "1"],
+    ["cannot decode the reply: bad", true, 3, "1"],
   );
   assert.equal((await client.call({ address, method, request: OK }, options)).response, "x");
   const events = await collect(client.streams({ address, method, request: "message a\nmessage b\nok" }, options));
@@ -106,7 +106,41 @@ test("a reply that does not decode is a failure for a quorum and for stopOnError
     events.map((event) => event.response ?? event.status),
     ["a", "b", "OK"],
   );
-  assert.deepEqual(decoded, ["bad", "x", "a", "b"]);
+  assert.deepEqual(decoded, ["bad", "bad", "bad", "x", "a", "b"]);
+});
+
+test("a reply that does not decode is retried if its status is listed, and loses to a hedge", async () => {
+  const decode = (bytes) => (text(bytes) === "bad" ? assert.fail("bad") : text(bytes));
+  const run = async (request, options) => {
+    const { status, response, attempts } = await client.call({ address, method, request }, { ...options, decode });
+    return `${response ?? status} ${attempts}`;
+  };
+  const badOnce = (key) => `track ${key}\nfirst 1 message bad\nlater 1 message good\nok`;
+  assert.equal(await run(badOnce("listed"), { retries: 1, retryOn: ["INTERNAL"] }), "good 2");
+  assert.equal(await run(badOnce("unlisted"), { retries: 1 }), "INTERNAL 1");
+  const race = "track race\nfirst 1 sleep 500\nfirst 1 message bad\nlater 1 sleep 1000\nlater 1 message good\nok";
+  assert.equal(await run(race, { hedge: 100, retries: 1, retryOn: ["INTERNAL"] }), "good 2");
+});
+
+test("without a policy that heeds failures, a slow decoder runs outside the timeout, in the order of reading", async () => {
+  const seen = [];
+  const decode = (bytes) => seen.push(text(bytes)) && new Promise((resolve) => setTimeout(resolve, 600, "late"));
+  const batch = { address, method, request: ["sleep 50\nmessage a\nok", "message b\nok"] };
+  const outcomes = await collect(client.scatter(batch, { decode, timeoutMs: 500, ordered: true }));
+  assert.deepEqual(
+    [statuses(outcomes), seen],
+    [
+      ["OK", "OK"],
+      ["a", "b"],
+    ],
+  );
+});
+
+test("a call that the throttle kept from retrying has a hint, which its message words as an option", async () => {
+  const batch = { address, method, request: Array(600).fill("header grpc-status: 14") };
+  const { hint, problem, message } = (await client.gather(batch, { retries: 1, concurrency: 64 })).at(-1);
+  assert.equal(hint, "retriesThrottled");
+  assert.ok(message.startsWith(`${problem}; `) && message.includes("retryThrottle: false"), message);
 });
 
 test("under a quorum the strict form gives every response or throws, whatever the input", async () => {

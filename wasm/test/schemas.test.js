@@ -143,6 +143,22 @@ test("a call's own headers go to no other server, which may still supply the sch
   assert.deepEqual([replies.map(({ name }) => name), [...told]], [["ada", "bob"], [address.split(":").at(-1)]]);
 });
 
+test("a server that is down is not asked again by each call that has headers of its own", async () => {
+  let asked = 0;
+  const own = await createClient({ fetch: (url, init) => ++asked && fetch(url, init) });
+  const call = (id) => ({ address: dead, method: "demo.Fleet/Status", request: {}, metadata: { id: String(id) } });
+  const outcomes = await own.gather(Array.from({ length: 200 }, (_, id) => call(id)));
+  assert.ok(outcomes.every(({ status, sent }) => status === "UNAVAILABLE" && !sent));
+  assert.ok(asked < 20, `asked ${asked} times`);
+});
+
+test("a failed call and an error have a typed hint, and their messages word it as an option", async () => {
+  const local = await createClient({ descriptorSet: etcdDescriptorSet });
+  const call = { address: dead, method: "etcdserverpb.KV/Put", request: { key: "not base64!" } };
+  for (const failure of [await local.call(call), await local.responses([call]).catch((error) => error)])
+    assert.deepEqual([failure.hint, failure.message], ["bytesAsText", `${failure.problem}; or use bytes: "text"`]);
+});
+
 test("error details are decoded", async () => {
   const outcome = await client.call({ address, method: "demo.Store/Get", request: { key: "absent" } });
   assert.equal(outcome.status, "NOT_FOUND");

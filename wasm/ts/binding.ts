@@ -1,7 +1,11 @@
 // What the Rust binding in ../src exports and expects. Nothing here is public.
 
+import type { Decoded } from "./codec.js";
+import type { Hint } from "./hints.js";
+import type { Signal } from "./host.js";
 import type { AnyBatchOptions } from "./options.js";
 import type { StatusError } from "./status.js";
+import type { Tag } from "./tag.js";
 
 /** An object whose properties the binding reads by name. */
 export type Fields = object;
@@ -10,14 +14,12 @@ export type Fields = object;
 export interface Settings extends Omit<AnyBatchOptions, "metadata" | "retryOn"> {
   /** One bit for each code. */
   retryOn: number | undefined;
-  signals: readonly AbortSignal[];
+  signals: readonly Signal[];
   /** Names and values in turn. */
   metadata: readonly string[];
   /** Gives all the headers for one attempt, or a failure. */
   metadataSource: { fresh(): Promise<{ metadata: readonly string[] } | StatusError> } | undefined;
   streams?: boolean;
-  /** Whether a call may have a `vetter`. */
-  vets?: boolean;
 }
 
 /** The calls of a batch, as the binding pulls them. No method may throw. */
@@ -26,16 +28,18 @@ export interface CallSource {
   pull(): Fields | undefined | null;
 }
 
-/** Sees each reply of one call before the core counts it. */
-export interface ReplyVetter {
-  /** The reply is a view that lasts for the one call. Resolves to an empty object, or to a failure. */
-  vet(reply: Uint8Array): Promise<Fields>;
+/** Decodes each reply of one call, before the core counts it as a success. */
+export interface ReplyCheck {
+  /** The reply is a view that lasts for the one call. */
+  check(reply: Uint8Array): Promise<Decoded | StatusError>;
 }
 
 /** Takes what a batch yields. Byte arrays are views that last for the one call. No method may throw. */
 export interface EventSink {
   /** There may be more to poll for. */
   wake(): void;
+  /** Comes before each message and outcome. */
+  attached(tag: Tag | undefined, decoded: Decoded | undefined): void;
   message(index: number, address: string, seq: number, response: Uint8Array): void;
   /** Comes before the outcome that it belongs to, as does `header`. */
   detail(typeUrl: string, value: Uint8Array): void;
@@ -45,7 +49,8 @@ export interface EventSink {
     address: string,
     method: string,
     code: number,
-    message: string,
+    problem: string,
+    hint: Hint | "",
     response: Uint8Array,
     sent: boolean,
     attempts: number,
@@ -63,8 +68,6 @@ export interface Run {
   /** Hands some events to the sink, or arranges a `wake`. Returns false once the batch is over. */
   poll(): boolean;
   cancel(): void;
-  /** Ends one server stream. */
-  cut(index: number): void;
   stopped(): string | undefined;
   free(): void;
 }

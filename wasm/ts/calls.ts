@@ -1,10 +1,11 @@
+import { checkedAddress, checkedReplicas } from "./addresses.js";
 import type { Codec } from "./codec.js";
 import { flattenMetadata, type Metadata } from "./metadata.js";
 import { BATCH_OPTIONS, checked, MILLISECONDS, unknownName } from "./options.js";
-import { about, invalid, mustBe } from "./status.js";
+import { about, checkText, invalid, mustBe } from "./status.js";
 
 /** One call of a list or a lazy iterable. */
-export interface Call<Request = Uint8Array | string> {
+export interface Call<Request = Uint8Array | string, Id = unknown> {
   /** A URL, `host:port`, or a path on the page's own origin. With `spread`, it may be an array of replicas. */
   address: string | readonly string[];
   /** `package.Service/Method`. */
@@ -15,6 +16,8 @@ export interface Call<Request = Uint8Array | string> {
   metadata?: Metadata | undefined;
   /** Replaces the batch's `timeoutMs`. */
   timeoutMs?: number | undefined;
+  /** Any value of your own. It comes back as the `id` of the call's outcome and messages. */
+  id?: Id;
 }
 
 /** Calls by broadcasting: arrays pair up element by element, and anything else is repeated. */
@@ -25,10 +28,10 @@ export interface Batch<Request = Uint8Array | string> {
 }
 
 /** A batch, or calls that are read as they are needed. */
-export type Calls<Request = Uint8Array | string> =
-  Batch<Request> | Iterable<Call<Request>> | AsyncIterable<Call<Request>>;
+export type Calls<Request = Uint8Array | string, Id = unknown> =
+  Batch<Request> | Iterable<Call<Request, Id>> | AsyncIterable<Call<Request, Id>>;
 
-/** A call whose parts are of the right types. */
+/** A call whose parts are of the right types, and whose addresses are absolute. */
 export interface CheckedCall extends Omit<Call<unknown>, "metadata"> {
   /** Names and values in turn. */
   metadata?: readonly string[] | undefined;
@@ -60,23 +63,23 @@ export function inputOf(calls: Calls<unknown>, layout: Layout, codec: Codec): In
     return { open, length: undefined, addresses: [] };
   }
   const list = Array.from(calls, (call, index) => about(`call ${index}`, () => checkedCall(call, layout, codec)));
-  const addresses = new Set(list.flatMap(({ address }) => address));
+  const addresses = new Set([...new Set(list.map(({ address }) => address))].flat());
   return { open: () => list.values(), length: list.length, addresses: [...addresses] };
 }
 
 /** A copy of the call, but not of its request. Throws for a part of the wrong type or in the wrong place. */
 export function checkedCall(call: unknown, layout: Layout, codec: Codec): CheckedCall {
   if (typeof call !== "object" || call === null) throw mustBe("a call", "{ address, method, request }", call);
-  const { address, method, request, metadata, timeoutMs } = call as Call<unknown>;
-  const replicas = layout.spread && Array.isArray(address) ? [...address] : undefined;
-  for (const one of replicas ?? [address]) checkText("address", one);
+  const { address, method, request, metadata, timeoutMs, id } = call as Call<unknown>;
+  const target = layout.spread && Array.isArray(address) ? checkedReplicas(address) : checkedAddress(address);
   checkText("method", method);
   refuseMisplaced(call);
   codec.check(request);
   return {
-    address: replicas ?? address,
+    address: target,
     method,
     request,
+    id,
     metadata: metadata === undefined ? undefined : flattenMetadata([metadata]),
     timeoutMs: timeoutMs === undefined ? undefined : checked({ timeoutMs }, { timeoutMs: MILLISECONDS }).timeoutMs,
   };
@@ -84,13 +87,13 @@ export function checkedCall(call: unknown, layout: Layout, codec: Codec): Checke
 
 const PARTS = ["address", "method", "request"];
 
-const PARTS_OF_A_CALL = [...PARTS, "metadata", "timeoutMs"];
+const PARTS_OF_A_CALL = [...PARTS, "metadata", "timeoutMs", "id"];
 
 function misplaced(option: string): Error {
   return invalid(`\`${option}\` is an option of the whole batch; give it in the second argument`);
 }
 
-/** A call may carry the caller's own properties, such as an id, but none that was surely meant to have an effect. */
+/** A call may carry the caller's own properties, but none that was surely meant to have an effect. */
 function refuseMisplaced(call: object): void {
   for (const [name, value] of Object.entries(call)) {
     if (PARTS_OF_A_CALL.includes(name) || value === undefined) continue;
@@ -105,11 +108,11 @@ function broadcast(batch: Batch<unknown>, layout: Layout, codec: Codec): Input {
   if (stray !== undefined) throw unknownName("part of a batch", stray, PARTS);
   if (layout.cross && layout.spread) throw invalid("`cross` and `spread` cannot be used together");
 
-  const addresses = column(batch.address, (value) => checkText("address", value));
+  const addresses = column(batch.address, checkedAddress);
   const methods = column(batch.method, (value) => checkText("method", value));
   const requests = column(batch.request, codec.check);
   if (requests.length === undefined) requests.values[0] = codec.snapshot(batch.request);
-  const servers = addresses.values as string[];
+  const servers = addresses.values.map(checkedAddress);
   if (layout.spread && servers.length === 0) throw invalid("there are no replicas to spread calls over");
 
   const width = layout.cross ? (addresses.length ?? 1) : 1;
@@ -120,8 +123,10 @@ function broadcast(batch: Batch<unknown>, layout: Layout, codec: Codec): Input {
   ]);
   function* open(): Iterator<unknown> {
     for (let row = 0; row < rows; row++) {
-      for (let place = 0; place < width; place++) {
-        const address = layout.spread ? servers : addresses.at(layout.cross ? place : row);
+      for (let server = 0; server < width; server++) {
+        const address = layout.spread
+          ? servers
+          : servers[addresses.length === undefined ? 0 : layout.cross ? server : row];
         yield { address, method: methods.at(row), request: requests.at(row) };
       }
     }
@@ -137,10 +142,6 @@ function column(given: unknown, check: (value: unknown) => void) {
   return { values, length: isVector ? values.length : undefined, at: (index: number) => values[isVector ? index : 0] };
 }
 
-export function checkText(name: string, value: unknown): asserts value is string {
-  if (typeof value !== "string") throw mustBe(`\`${name}\``, "a string", value);
-}
-
 /** The length that the vectors share; 1 if there are none. */
 function commonLength(parts: [length: number | undefined, one: string, many: string][]): number {
   const vectors = parts.filter(([length]) => length !== undefined);
@@ -149,9 +150,4 @@ function commonLength(parts: [length: number | undefined, one: string, many: str
   if (odd === undefined) return length;
   const [first, second] = [vectors[0] ?? odd, odd].map(([count, one, many]) => `${count} ${count === 1 ? one : many}`);
   throw invalid(`cannot broadcast: ${first} but ${second}`);
-}
-
-/** In a page or a worker, a path such as `/api` is on its own origin. */
-export function absolute(address: string): string {
-  return address.startsWith("/") && typeof location === "object" ? new URL(address, location.origin).href : address;
 }

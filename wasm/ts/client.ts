@@ -5,7 +5,7 @@ import { metadataSettings } from "./metadata.js";
 import { type AnyBatchOptions, type BatchOptions, checked, type Policies, type Rule } from "./options.js";
 import type { Bytes, Failure, Outcome, Running, StreamEvent } from "./outcome.js";
 import { RunningBatch } from "./running.js";
-import { CANCELLED, codeOf, DEADLINE_EXCEEDED, StatusError } from "./status.js";
+import { CANCELLED, codeOf, DEADLINE_EXCEEDED, errorOf, StatusError } from "./status.js";
 
 type Raw = Uint8Array | string;
 
@@ -27,14 +27,14 @@ export interface Client<Plain = Bytes, MoreOptions = unknown, Taken = never> {
    * const outcomes = await client.gather({ address: shards, method, request }, { timeoutMs: 500 });
    * ```
    */
-  gather<Request extends Raw | Taken = Raw, Response = Reply<Request, Plain>>(
-    calls: Calls<Request>,
+  gather<Request extends Raw | Taken = Raw, Response = Reply<Request, Plain>, Id = unknown>(
+    calls: Calls<Request, Id>,
     options?: BatchOptions<Request, Response> & MoreOptions,
-  ): Promise<Outcome<Response>[]>;
-  gather<Request, Response = Reply<Request, Plain>>(
-    calls: Calls<Request>,
+  ): Promise<Outcome<Response, Id>[]>;
+  gather<Request, Response = Reply<Request, Plain>, Id = unknown>(
+    calls: Calls<Request, Id>,
     options: Encoding<Request, Response> & MoreOptions,
-  ): Promise<Outcome<Response>[]>;
+  ): Promise<Outcome<Response, Id>[]>;
 
   /**
    * Makes every call and returns all the responses in input order, or rejects with a `StatusError`
@@ -57,34 +57,34 @@ export interface Client<Plain = Bytes, MoreOptions = unknown, Taken = never> {
    * for await (const outcome of client.scatter({ address: shards, method, request })) show(outcome);
    * ```
    */
-  scatter<Request extends Raw | Taken = Raw, Response = Reply<Request, Plain>>(
-    calls: Calls<Request>,
+  scatter<Request extends Raw | Taken = Raw, Response = Reply<Request, Plain>, Id = unknown>(
+    calls: Calls<Request, Id>,
     options?: BatchOptions<Request, Response> & MoreOptions,
-  ): Running<Outcome<Response>>;
-  scatter<Request, Response = Reply<Request, Plain>>(
-    calls: Calls<Request>,
+  ): Running<Outcome<Response, Id>>;
+  scatter<Request, Response = Reply<Request, Plain>, Id = unknown>(
+    calls: Calls<Request, Id>,
     options: Encoding<Request, Response> & MoreOptions,
-  ): Running<Outcome<Response>>;
+  ): Running<Outcome<Response, Id>>;
 
   /** Opens each call as a server stream, and yields messages and endings as they come. */
-  streams<Request extends Raw | Taken = Raw, Response = Reply<Request, Plain>>(
-    calls: Calls<Request>,
+  streams<Request extends Raw | Taken = Raw, Response = Reply<Request, Plain>, Id = unknown>(
+    calls: Calls<Request, Id>,
     options?: BatchOptions<Request, Response> & MoreOptions,
-  ): Running<StreamEvent<Response>>;
-  streams<Request, Response = Reply<Request, Plain>>(
-    calls: Calls<Request>,
+  ): Running<StreamEvent<Response, Id>>;
+  streams<Request, Response = Reply<Request, Plain>, Id = unknown>(
+    calls: Calls<Request, Id>,
     options: Encoding<Request, Response> & MoreOptions,
-  ): Running<StreamEvent<Response>>;
+  ): Running<StreamEvent<Response, Id>>;
 
   /** Makes one call, under the same timeout and policies as any other. */
-  call<Request extends Raw | Taken = Raw, Response = Reply<Request, Plain>>(
-    call: Call<Request>,
+  call<Request extends Raw | Taken = Raw, Response = Reply<Request, Plain>, Id = unknown>(
+    call: Call<Request, Id>,
     options?: BatchOptions<Request, Response> & MoreOptions,
-  ): Promise<Outcome<Response>>;
-  call<Request, Response = Reply<Request, Plain>>(
-    call: Call<Request>,
+  ): Promise<Outcome<Response, Id>>;
+  call<Request, Response = Reply<Request, Plain>, Id = unknown>(
+    call: Call<Request, Id>,
     options: Encoding<Request, Response> & MoreOptions,
-  ): Promise<Outcome<Response>>;
+  ): Promise<Outcome<Response, Id>>;
 }
 
 /** The methods are closures, so that they can be passed around without their client. */
@@ -98,8 +98,7 @@ export function clientOf<Plain, MoreOptions, Taken>(
     const shared = settingsOf(defaults, checked(given, rules));
     const codec = codecFor(shared);
     const input = inputOf(calls, shared, codec);
-    const vets = shared.quorum !== undefined || shared.stopOnError === true;
-    const settings = { ...shared, length: input.length, vets, ...mode };
+    const settings = { ...shared, length: input.length, ...mode };
     return new RunningBatch({ connections, settings, input, codec });
   }
 
@@ -116,14 +115,14 @@ export function clientOf<Plain, MoreOptions, Taken>(
   }
 
   return {
-    gather: async <Request, Response>(calls: Calls<Request>, options?: BatchOptions<Request, Response>) =>
-      (await collect<Response>(calls, options)).outcomes,
+    gather: async <Response, Id>(calls: Calls<unknown>, options?: AnyBatchOptions) =>
+      (await collect<Response>(calls, options)).outcomes as Outcome<Response, Id>[],
 
     async responses<Request, Response>(calls: Calls<Request>, options?: BatchOptions<Request, Response>) {
       const { outcomes, failure, stopped, isWhole } = await collect<Response>(calls, options);
       if (failure !== undefined) {
-        const { code, index, address, status, message } = failure;
-        throw new StatusError(code, `call ${index} to ${address} failed: ${status}: ${message}`, { cause: failure });
+        const { code, index, address, status, message, hint, problem = message } = failure;
+        throw errorOf(code, `call ${index} to ${address} failed: ${status}: ${problem}`, hint, { cause: failure });
       }
       // A lazy input can be cut short between two calls, and a part must not pass for the whole.
       if (stopped === "cancelled") throw new StatusError(CANCELLED, "the batch was cancelled");
@@ -137,8 +136,8 @@ export function clientOf<Plain, MoreOptions, Taken>(
 
     streams: <Item>(calls: Calls<unknown>, options?: AnyBatchOptions) => start<Item>(calls, options, { streams: true }),
 
-    call: async <Request, Response>(call: Call<Request>, options?: BatchOptions<Request, Response>) =>
-      (await collect<Response>([call], options)).outcomes[0] as Outcome<Response>,
+    call: async <Response, Id>(call: Call<unknown>, options?: AnyBatchOptions) =>
+      (await collect<Response>([call], options)).outcomes[0] as Outcome<Response, Id>,
   };
 }
 

@@ -2,21 +2,29 @@ import type { CheckedCall } from "./calls.js";
 import type { AnyBatchOptions } from "./options.js";
 import type { Bytes, Detail } from "./outcome.js";
 import { Snapshot } from "./snapshot.js";
-import { INTERNAL, mustBe, type StatusError, toStatusError } from "./status.js";
+import { mustBe } from "./status.js";
 
 /** A value that is ready at once, unless a schema must be fetched first. */
 export type Eventually<Value> = Value | Promise<Value>;
 
-/** How to read one call's replies. */
-export interface Reader {
-  decode(reply: Bytes): Eventually<unknown>;
-  /** Fills in `decoded` where it can. */
-  decodeDetails?(details: Detail[]): Eventually<void>;
+/** A reply as the caller gets it. */
+export interface Decoded {
+  value: unknown;
+  /** Roughly the bytes that the value takes, which count against `bufferSize` while it waits for the caller. */
+  size: number;
 }
 
-/** A request as bytes, and how to read what comes back. */
-export interface Encoded extends Reader {
+/** How to read one call's replies. It lives as long as the call, so it must not hold the request. */
+export interface Reader {
+  decode(reply: Bytes): Promise<Decoded>;
+  /** Fills in `decoded` where it can. */
+  decodeDetails?(details: Detail[]): Promise<void>;
+}
+
+/** A request as bytes, and how to read what comes back, unless that stays bytes. */
+export interface Encoded {
   request: Uint8Array;
+  reader: Reader | undefined;
 }
 
 /** How the calls of a batch become bytes. */
@@ -34,11 +42,9 @@ export interface Codec {
 
 const UTF8 = new TextEncoder();
 
-/** The decoder of a reply that stays bytes. */
-export const asItIs = (reply: Bytes): Bytes => reply;
-
 /** The caller's `encode` and `decode`, or plain bytes where there is none. */
-export function bytesCodec({ encode, decode = asItIs }: Pick<AnyBatchOptions, "encode" | "decode">): Codec {
+export function bytesCodec({ encode, decode }: Pick<AnyBatchOptions, "encode" | "decode">): Codec {
+  const reader = decode && readerOf(decode);
   function check(request: unknown): void {
     if (encode !== undefined || isRaw(request)) return;
     const rule = "a Uint8Array or a string (for other messages, give `encode` or import allcall/full)";
@@ -55,12 +61,13 @@ export function bytesCodec({ encode, decode = asItIs }: Pick<AnyBatchOptions, "e
     check,
     // An encoder may reuse its buffer, and the `slice` of a Buffer is no copy.
     snapshot: (request) => new Snapshot(request, (source) => new Uint8Array(bytesOf(source))),
-    encode: (call) => ({ request: bytesOf(call.request), decode }),
+    encode: (call) => ({ request: bytesOf(call.request), reader }),
   };
 }
 
-export function undecodable(thrown: unknown): StatusError {
-  return toStatusError(thrown, INTERNAL, "cannot decode the reply");
+/** A reader on the caller's `decode`. What that makes cannot be measured, so it counts as large as the reply. */
+export function readerOf(decode: (reply: Bytes) => unknown): Reader {
+  return { decode: async (reply) => ({ size: reply.length, value: await decode(reply) }) };
 }
 
 export function isRaw(request: unknown): request is Uint8Array | string {

@@ -1,8 +1,9 @@
+import { absolute, checkedReplicas } from "./addresses.js";
 import type { CallSource, Fields, Settings } from "./binding.js";
-import { absolute, type CheckedCall, checkedCall, type Input } from "./calls.js";
-import { asItIs, type Codec, type Eventually, type Reader } from "./codec.js";
+import { type CheckedCall, checkedCall, type Input } from "./calls.js";
+import type { Codec, Encoded, Eventually } from "./codec.js";
 import { INVALID_ARGUMENT, toStatusError } from "./status.js";
-import { Vetter } from "./vetter.js";
+import { Tag } from "./tag.js";
 
 export interface FeedPlan {
   input: Input;
@@ -12,8 +13,6 @@ export interface FeedPlan {
 
 /** Reads the caller's calls one at a time, as the binding asks for them, and encodes each. */
 export class Feed implements CallSource {
-  /** For each call that has no outcome yet, by index. */
-  readonly readers = new Map<number, Reader>();
   /** What the caller's iterator threw, which ended the input. */
   broken: { thrown: unknown } | undefined;
   /** Whether the input has said that it has no more calls. */
@@ -23,8 +22,6 @@ export class Feed implements CallSource {
   readonly #wake: () => void;
   readonly #iterator: Iterator<unknown> | AsyncIterator<unknown>;
   #ended = false;
-  #count = 0;
-  #lastAddress: unknown;
   /** The call that is being awaited, and is there once it is ready. */
   #awaited: { call?: Fields | null } | undefined;
 
@@ -77,49 +74,45 @@ export class Feed implements CallSource {
     );
   }
 
-  /** A call that is malformed or cannot be encoded keeps its place, and fails without being sent. */
+  /** A call that is malformed or cannot be encoded keeps its index, and fails without being sent. */
   #prepare(given: unknown): Eventually<Fields> {
     const { input, codec, settings } = this.#plan;
-    const index = this.#count++;
-    const fields: Record<string, unknown> = { address: "", method: "" };
-    return attempt(
+    let call: CheckedCall | undefined;
+    return attempt<Encoded, Fields>(
       () => {
-        locate(given, settings.spread, fields);
-        const call = input.length === undefined ? checkedCall(given, settings, codec) : (given as CheckedCall);
-        if (call.timeoutMs !== undefined) fields.timeoutMs = call.timeoutMs;
-        if (call.metadata !== undefined) fields.metadata = call.metadata;
+        call = input.length === undefined ? checkedCall(given, settings, codec) : (given as CheckedCall);
         return codec.encode(call, input.addresses);
       },
-      ({ request, ...reader }) => {
-        const vetter = settings.vets && reader.decode !== asItIs && new Vetter(reader, settings.streams === true);
-        if (vetter) fields.vetter = vetter;
-        this.readers.set(index, vetter || reader);
-        return this.#withoutRepeat({ ...fields, request });
+      ({ reader, ...encoded }) => {
+        const tag = reader || call?.id !== undefined ? new Tag(call?.id, reader) : undefined;
+        return { ...call, ...encoded, tag, check: reader && checksReplies(settings) ? tag : undefined };
       },
       (thrown) => {
-        const { code, message } = toStatusError(thrown, INVALID_ARGUMENT, "cannot encode the request");
-        return this.#withoutRepeat({ ...fields, code, message });
+        const { code, message, hint, problem } = toStatusError(thrown, INVALID_ARGUMENT, "cannot encode the request");
+        const { address, method, id } = call ?? readableParts(given, settings.spread);
+        return { address, method, code, message, hint, problem, tag: new Tag(id) };
       },
     );
   }
-
-  /** The binding keeps the last address, which saves parsing it, or a whole set of replicas, again. */
-  #withoutRepeat(fields: Record<string, unknown>): Fields {
-    if (fields.address === this.#lastAddress) fields.address = undefined;
-    else this.#lastAddress = fields.address;
-    return fields;
-  }
 }
 
-/** Fills in where a call goes before it is checked, so that a bad call still shows as much of itself as it can. */
-function locate(call: unknown, spread: boolean | undefined, fields: Record<string, unknown>): void {
-  const { address, method } = Object(call);
-  if (typeof method === "string") fields.method = method;
-  if (typeof address === "string") {
-    fields.address = absolute(address);
-  } else if (spread && Array.isArray(address) && address.every((replica) => typeof replica === "string")) {
-    fields.replicas = address.map(absolute);
-    fields.address = JSON.stringify(address);
+/**
+ * Whether replies are decoded as they arrive, so that the core sees one that does not decode as a failure. If nothing
+ * would follow from a failure, a reply waits as bytes, and a slow decoder does not use up its call's timeout.
+ */
+function checksReplies({ streams, quorum, stopOnError, retries, hedge }: Settings): boolean {
+  return Boolean(streams || quorum || stopOnError || retries) || hedge !== undefined;
+}
+
+/** As much of a malformed call as its outcome can show. */
+function readableParts(call: unknown, spread: boolean | undefined) {
+  const isText = (value: unknown) => typeof value === "string";
+  try {
+    const { address, method, id } = Object(call);
+    const replicas = spread && Array.isArray(address) && address.every(isText) ? checkedReplicas(address) : "";
+    return { address: isText(address) ? absolute(address) : replicas, method: isText(method) ? method : "", id };
+  } catch {
+    return { address: "", method: "", id: undefined };
   }
 }
 

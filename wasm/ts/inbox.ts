@@ -1,13 +1,23 @@
 import type { EventSink } from "./binding.js";
+import type { Decoded } from "./codec.js";
+import { explained } from "./hints.js";
 import type { Detail, Outcome, ReceivedMetadata, StreamMessage } from "./outcome.js";
 import { statusOf } from "./status.js";
+import type { Tag } from "./tag.js";
 
-export type RawEvent = Outcome | StreamMessage;
+/** A message or an outcome. Unless it `isDecoded`, its response is still bytes. */
+export interface Arrival {
+  event: Outcome<unknown> | StreamMessage<unknown>;
+  tag: Tag | undefined;
+  isDecoded: boolean;
+}
 
 /** Turns the binding's events into plain objects, and holds them until they are taken. */
 export class Inbox implements EventSink {
   readonly #keepMetadata: boolean;
-  #events: RawEvent[] = [];
+  #arrivals: Arrival[] = [];
+  #tag: Tag | undefined;
+  #decoded: Decoded | undefined;
   #details: Detail[] = [];
   #headers: ReceivedMetadata = [];
   #trailers: ReceivedMetadata = [];
@@ -18,8 +28,8 @@ export class Inbox implements EventSink {
     this.#keepMetadata = keepMetadata;
   }
 
-  take(): RawEvent[] {
-    return this.#events.splice(0);
+  take(): Arrival[] {
+    return this.#arrivals.splice(0);
   }
 
   /** Resolves once `wake` has been called, also if that was since the last wait. */
@@ -37,8 +47,13 @@ export class Inbox implements EventSink {
     this.#resume?.();
   }
 
+  attached(tag: Tag | undefined, decoded: Decoded | undefined): void {
+    this.#tag = tag;
+    this.#decoded = decoded;
+  }
+
   message(index: number, address: string, seq: number, response: Uint8Array): void {
-    this.#events.push({ index, address, seq, response: response.slice() });
+    this.#add({ index, address, seq, response: this.#response(response) });
   }
 
   detail(typeUrl: string, value: Uint8Array): void {
@@ -50,21 +65,31 @@ export class Inbox implements EventSink {
   }
 
   outcome(...parts: Parameters<EventSink["outcome"]>): void {
-    const [index, address, method, code, message, response, sent, attempts, elapsedMs] = parts;
+    const [index, address, method, code, problem, hint, response, sent, attempts, elapsedMs] = parts;
     const ok = code === 0;
-    this.#events.push({
+    this.#add({
       index,
       address,
       method,
       ok,
       code,
       status: statusOf(code),
-      message,
-      ...(ok ? { response: response.slice() } : { sent }),
+      ...explained(problem, hint),
+      ...(ok ? { response: this.#response(response) } : { sent }),
       ...(this.#details.length > 0 && { details: this.#details.splice(0) }),
       attempts,
       elapsedMs,
       ...(this.#keepMetadata && { headers: this.#headers.splice(0), trailers: this.#trailers.splice(0) }),
-    } as Outcome);
+    } as Outcome<unknown>);
+  }
+
+  #response(view: Uint8Array): unknown {
+    return this.#decoded === undefined ? view.slice() : this.#decoded.value;
+  }
+
+  #add(event: Arrival["event"]): void {
+    if (this.#tag?.id !== undefined) event.id = this.#tag.id;
+    this.#arrivals.push({ event, tag: this.#tag, isDecoded: this.#decoded !== undefined });
+    this.attached(undefined, undefined);
   }
 }

@@ -20,7 +20,8 @@ export function flattenMetadata(layers: readonly Metadata[]): string[] {
   let entries: [string, string][] = [];
   for (const layer of layers) {
     const added = entriesOf(layer);
-    entries = [...entries.filter(([name]) => !added.some(([other]) => other === name)), ...added];
+    const replaced = new Set(added.map(([name]) => name));
+    entries = [...entries.filter(([name]) => !replaced.has(name)), ...added];
   }
   return entries.flat();
 }
@@ -39,24 +40,6 @@ export function metadataSettings(layers: readonly (Metadata | MetadataSource)[])
   }
   const fixed = layers.filter((layer) => typeof layer !== "function");
   return { metadata: flattenMetadata(fixed), metadataSource: fixed.length < layers.length ? { fresh } : undefined };
-}
-
-/** A batch's headers under those of one of its calls, which are flat. */
-export function withOwnMetadata(
-  { metadata, metadataSource }: MetadataSettings,
-  own: readonly string[],
-): MetadataSettings {
-  const over = (batch: readonly string[]) => flattenMetadata([pairsOf(batch), pairsOf(own)]);
-  return {
-    metadata: over(metadata),
-    metadataSource: metadataSource && {
-      fresh: () => metadataSource.fresh().then((got) => ("metadata" in got ? { metadata: over(got.metadata) } : got)),
-    },
-  };
-}
-
-function pairsOf(flat: readonly string[]): [string, string | undefined][] {
-  return flat.flatMap((name, at) => (at % 2 === 0 ? [[name, flat[at + 1]]] : []));
 }
 
 function entriesOf(metadata: Metadata): [string, string][] {

@@ -1,10 +1,11 @@
+import type { Fetch, Signal, WasmSource } from "./host.js";
 import type { Metadata, MetadataSource } from "./metadata.js";
 import type { Bytes } from "./outcome.js";
 import { invalid, mustBe, type Status } from "./status.js";
 
 /** Limits and policies. A client's are the defaults of its batches, and each batch has its limits to itself. */
 export interface Policies {
-  /** Most attempts running at once. Defaults to 256. An open server stream keeps its place. */
+  /** Most attempts running at once. Defaults to 256. An open server stream counts as one. */
   concurrency?: number | undefined;
   /** Most attempts running at one address. By default only `concurrency` limits it. */
   perAddress?: number | undefined;
@@ -44,22 +45,25 @@ export interface Policies {
   /** Stops the batch once this many calls have succeeded, or that is out of reach. The rest end as CANCELLED. */
   quorum?: number | undefined;
   /** Stops the batch. Its unfinished calls end as CANCELLED. A client's signal stops all of its batches. */
-  signal?: AbortSignal | undefined;
+  signal?: Signal | undefined;
 }
 
 /** The options of a client. */
 export interface ClientOptions extends Policies {
   /** Makes the HTTP requests in place of the global `fetch`. */
-  fetch?: ((url: string, init: RequestInit) => Promise<Response>) | undefined;
+  fetch?: Fetch | undefined;
   /** Whether the browser sends cookies. Defaults to `same-origin`. */
   credentials?: "omit" | "same-origin" | "include" | undefined;
   /**
-   * Most requests open at one origin, over all batches; calls wait for a place outside their timeout. In a
+   * Most requests open at one origin, over all batches; other calls wait, outside their timeout. In a
    * browser it defaults to 6, and rises to 100 for an origin that is seen to speak HTTP/2. Node has no limit.
    */
   perOrigin?: number | undefined;
-  /** The entry's `.wasm` file, where it is not served beside the script. The first client's is kept. */
-  wasm?: URL | string | Response | BufferSource | WebAssembly.Module | undefined;
+  /**
+   * The entry's `.wasm` file, where it is not served beside the script: a URL, a `Response`, bytes or a
+   * `WebAssembly.Module`. The first client's is kept.
+   */
+  wasm?: WasmSource | undefined;
 }
 
 /** The options of one batch. */

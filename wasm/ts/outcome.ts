@@ -1,3 +1,4 @@
+import type { Hinted } from "./hints.js";
 import type { Status } from "./status.js";
 
 /** A `Uint8Array` over an `ArrayBuffer`, as `Blob` and `fetch` ask for. Older compilers can also read this spelling. */
@@ -7,9 +8,11 @@ export type Bytes = ReturnType<Uint8Array["slice"]>;
 export type ReceivedMetadata = [name: string, value: string][];
 
 /** What every outcome has. */
-export interface Ending {
+export interface Ending<Id = unknown> {
   /** The call's position in the input, from 0. */
   index: number;
+  /** The call's `id`, if it has one. */
+  id?: Id;
   /** Where it went. With `spread`, the replica that decided it. */
   address: string;
   /** What it called, as `package.Service/Method`. */
@@ -31,13 +34,13 @@ export interface Ending {
 }
 
 /** A call that succeeded. */
-export interface Success<Response = Bytes> extends Ending {
+export interface Success<Response = Bytes, Id = unknown> extends Ending<Id> {
   ok: true;
   response: Response;
 }
 
 /** A call that failed. It is data, not an error of its batch. */
-export interface Failure extends Ending {
+export interface Failure<Id = unknown> extends Ending<Id>, Hinted {
   ok: false;
   /** False only when the call surely never ran, so that sending it again is safe. */
   sent: boolean;
@@ -46,7 +49,7 @@ export interface Failure extends Ending {
 }
 
 /** How one call ended. Test `ok` to tell which. */
-export type Outcome<Response = Bytes> = Success<Response> | Failure;
+export type Outcome<Response = Bytes, Id = unknown> = Success<Response, Id> | Failure<Id>;
 
 /** One rich error detail, in the shape of a `google.protobuf.Any`. */
 export interface Detail {
@@ -59,9 +62,11 @@ export interface Detail {
 }
 
 /** One reply of a server stream. */
-export interface StreamMessage<Response = Bytes> {
+export interface StreamMessage<Response = Bytes, Id = unknown> {
   /** The call's position in the input, from 0. */
   index: number;
+  /** The call's `id`, if it has one. */
+  id?: Id;
   /** The server that sent it. */
   address: string;
   /** Its position in its stream, from 0. */
@@ -70,10 +75,10 @@ export interface StreamMessage<Response = Bytes> {
 }
 
 /** How a server stream ended. It comes after all of that stream's messages. */
-export type StreamEnd = (Ending & { ok: true }) | Failure;
+export type StreamEnd<Id = unknown> = (Ending<Id> & { ok: true }) | Failure<Id>;
 
 /** One item from a batch of server streams. Test `"seq" in event` to tell a message from an ending. */
-export type StreamEvent<Response = Bytes> = StreamMessage<Response> | StreamEnd;
+export type StreamEvent<Response = Bytes, Id = unknown> = StreamMessage<Response, Id> | StreamEnd<Id>;
 
 /** Why a batch stopped starting calls. */
 export type Stop = "cancelled" | "deadline" | "error" | "quorumReached" | "quorumLost";

@@ -1,10 +1,9 @@
-import type { Connections, Run } from "./binding.js";
-import { undecodable } from "./codec.js";
+import type { Connections } from "./binding.js";
 import { Feed, type FeedPlan } from "./feed.js";
-import { Inbox, type RawEvent } from "./inbox.js";
-import type { Failure, Outcome, Running, Stop } from "./outcome.js";
+import { type Arrival, Inbox } from "./inbox.js";
+import type { Bytes, Running, Stop } from "./outcome.js";
 import { onAbort } from "./signals.js";
-import type { StatusError } from "./status.js";
+import { StatusError } from "./status.js";
 
 /** A batch whose shape and options are known to be sound. */
 export interface Plan extends FeedPlan {
@@ -20,8 +19,6 @@ export class RunningBatch<Item> implements Running<Item> {
   readonly #plan: Plan;
   readonly #inbox: Inbox;
   readonly #items = this.#drive();
-  /** Streams that were cut for a message that did not decode, by index. */
-  readonly #undecodable = new Map<number, StatusError>();
   #left = false;
 
   constructor(plan: Plan) {
@@ -59,12 +56,9 @@ export class RunningBatch<Item> implements Running<Item> {
         this.stopped ??= run.stopped() as Stop | undefined;
         // Calls that were read before the input threw still finish, but a stream may never.
         if (feed.broken !== undefined && settings.streams) run.cancel();
-        const events = inbox.take();
-        if (more && events.length === 0) await inbox.woken();
-        for (const event of events) {
-          const item = await this.#decode(event, feed, run);
-          if (item !== undefined) yield item as Item;
-        }
+        const arrivals = inbox.take();
+        if (more && arrivals.length === 0) await inbox.woken();
+        for (const arrival of arrivals) yield (await this.#decode(arrival)) as Item;
       }
       this.isWhole = this.#plan.input.length !== undefined || feed.isExhausted;
       if (feed.broken !== undefined && !this.#left) throw feed.broken.thrown;
@@ -76,40 +70,19 @@ export class RunningBatch<Item> implements Running<Item> {
     }
   }
 
-  /** The event as the caller sees it, or nothing for a message of a stream that was cut. */
-  async #decode(event: RawEvent, feed: Feed, run: Run): Promise<object | undefined> {
-    const reader = feed.readers.get(event.index);
-    const cutBy = this.#undecodable.get(event.index);
-    if (!("seq" in event)) {
-      feed.readers.delete(event.index);
-      this.#undecodable.delete(event.index);
-      if (cutBy !== undefined) return failed(event, cutBy);
-      if (!event.ok) {
-        if (event.details !== undefined) await reader?.decodeDetails?.(event.details);
-        return event;
-      }
-      if (this.#plan.settings.streams) {
-        const { response: _, ...end } = event;
-        return end;
-      }
-    } else if (cutBy !== undefined) {
-      return undefined;
+  /** The event as the caller sees it. */
+  async #decode({ event, tag, isDecoded }: Arrival): Promise<object> {
+    if ("seq" in event) return event;
+    if (!event.ok) {
+      if (event.details !== undefined) await tag?.reader?.decodeDetails?.(event.details);
+      return event;
     }
-    try {
-      return { ...event, response: await reader?.decode(event.response) };
-    } catch (thrown) {
-      const error = undecodable(thrown);
-      if ("seq" in event) {
-        this.#undecodable.set(event.index, error);
-        run.cut(event.index);
-        return undefined;
-      }
-      return failed(event, error);
-    }
+    const { response, ...ending } = event;
+    if (this.#plan.settings.streams) return ending;
+    if (isDecoded || tag === undefined) return event;
+    const decoded = await tag.decode(response as Bytes);
+    if (!(decoded instanceof StatusError)) return { ...event, response: decoded.value };
+    const { code, status, message, hint, problem } = decoded;
+    return { ...ending, ok: false, code, status, message, ...(hint && { hint, problem }), sent: true };
   }
-}
-
-function failed(outcome: Outcome, { code, status, message }: StatusError): Failure {
-  const { response: _, ...ending } = outcome as Outcome & { response?: unknown };
-  return { ...ending, ok: false, code, status, message, sent: true };
 }

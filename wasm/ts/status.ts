@@ -1,3 +1,5 @@
+import { explained, type Hint } from "./hints.js";
+
 /** gRPC's status names, each at the position of its code. */
 export const STATUSES = [
   "OK",
@@ -45,12 +47,27 @@ export class StatusError extends Error {
   readonly code: number;
   /** The code's name. */
   readonly status: Status;
+  /** The likely remedy, if one is known. The message then ends in it. */
+  declare readonly hint?: Hint;
+  /** With a `hint`, the message without the remedy. */
+  declare readonly problem?: string;
 
   constructor(code: number, message: string, options?: { cause?: unknown }) {
     super(message, options);
     this.code = code;
     this.status = statusOf(code);
   }
+}
+
+/** An error whose message ends in the remedy for its hint, if it has one. */
+export function errorOf(
+  code: number,
+  problem: string,
+  hint: Hint | "" | undefined,
+  options?: { cause: unknown },
+): StatusError {
+  const { message, ...hinted } = explained(problem, hint);
+  return Object.assign(new StatusError(code, message, options), hinted);
 }
 
 export function invalid(message: string): StatusError {
@@ -60,6 +77,10 @@ export function invalid(message: string): StatusError {
 /** An error that says what `name` must be, and what it is. */
 export function mustBe(name: string, rule: string, value: unknown): StatusError {
   return invalid(`${name} must be ${rule}, not ${describe(value)}`);
+}
+
+export function checkText(name: string, value: unknown): asserts value is string {
+  if (typeof value !== "string") throw mustBe(`\`${name}\``, "a string", value);
 }
 
 /** Text is not shown, since it may be a secret in the wrong place. */
@@ -78,7 +99,8 @@ export function about<Result>(place: string, action: () => Result): Result {
   try {
     return action();
   } catch (thrown) {
-    throw thrown instanceof StatusError ? new StatusError(thrown.code, `${place}: ${thrown.message}`) : thrown;
+    if (!(thrown instanceof StatusError)) throw thrown;
+    throw errorOf(thrown.code, `${place}: ${thrown.problem ?? thrown.message}`, thrown.hint);
   }
 }
 

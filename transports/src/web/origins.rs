@@ -73,7 +73,8 @@ impl Origins {
     /// Waits for a permit to open a request to `target`. The call is reported as queued meanwhile, which pauses its
     /// timeout.
     pub(super) async fn acquire(&self, target: &Target, attempt: &Attempt, kind: CallKind) -> Permit {
-        let origin = self.find(&target.origin);
+        // Without a limit one queue serves every origin, however many a batch has.
+        let origin = self.find(if self.limit == Some(usize::MAX) { "" } else { &target.origin });
         let (grant, mut granted) = oneshot::channel();
         origin.enqueue(kind, grant);
         if let Ok(Some(permit)) = granted.try_recv() {

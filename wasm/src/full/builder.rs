@@ -2,9 +2,9 @@
 
 use crate::error::StatusError;
 use crate::fields::Fields;
-use allcall_core::Status;
 use allcall_core::graph::{self, Ask, Attr, Value};
 use allcall_core::tensor::{Limit, Tensor};
+use allcall_core::{Hint, Status};
 use wasm_bindgen::prelude::*;
 
 /// A graph that is being built.
@@ -37,6 +37,11 @@ impl Builder {
     /// A constant from JSON.
     pub fn constant(&mut self, json: &str, dtype: Option<String>) -> Result<u32, StatusError> {
         Ok(self.0.constant(tensor(json, dtype.as_deref())?).id())
+    }
+
+    /// A constant from the JSON of numbers, which get their type from each use.
+    pub fn numbers(&mut self, json: &str) -> Result<u32, StatusError> {
+        Ok(self.0.numbers(json)?.id())
     }
 
     /// Returns the calls' addresses, codes and messages, and then each wanted field.
@@ -73,12 +78,8 @@ impl Builder {
     pub fn op(&mut self, op: &str, inputs: &[u32], attributes: Vec<Fields>) -> Result<Vec<u32>, StatusError> {
         let names: Vec<String> = attributes.iter().map(|fields| fields.text("name").unwrap_or_default()).collect();
         let attrs = names.iter().zip(&attributes).map(|(name, fields)| Ok((name.as_str(), attribute(fields)?)));
-        Ok(ids(self.0.op(op, &self.values(inputs)?, &attrs.collect::<Result<Vec<_>, Status>>()?)?))
-    }
-
-    /// The type of a value's elements.
-    pub fn dtype(&self, value: u32) -> Result<String, StatusError> {
-        Ok(self.0.dtype(self.0.value(value)?)?.name().into())
+        let attrs = attrs.collect::<Result<Vec<_>, Status>>()?;
+        Ok(ids(self.0.op(op, &self.values(inputs)?, &attrs).map_err(with_cast)?))
     }
 
     /// Names a result.
@@ -90,6 +91,13 @@ impl Builder {
     pub fn save(&self) -> Vec<u8> {
         self.0.to_bytes()
     }
+}
+
+/// Words the one hint that has a value, and so is not in the package's table.
+fn with_cast(status: Status) -> Status {
+    let Some(Hint::CastTo(dtype)) = status.hint() else { return status };
+    let remedy = format!(r#"convert it with op("Cast", [value], {{ DstT: {{ type: "{dtype}" }} }})"#);
+    Status::new(status.code(), format!("{}; {remedy}", status.message()))
 }
 
 fn ids(values: impl IntoIterator<Item = Value>) -> Vec<u32> {

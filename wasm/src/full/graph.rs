@@ -6,9 +6,9 @@ use crate::Connections;
 use crate::error::StatusError;
 use crate::fields::Fields;
 use crate::sink::millis;
+use allcall_core::Cancel;
 use allcall_core::graph::{self, GraphManager, GraphOptions, NodeStats, Ops, Outline, Run, proto::GraphDef};
 use allcall_core::tensor::{DataType, Limit, Tensor};
-use allcall_core::{Cancel, Status};
 use js_sys::Array;
 use wasm_bindgen::prelude::*;
 
@@ -41,7 +41,7 @@ impl Session {
         let mut run = Run::new().stats(true).cancel(cancel.clone()).timeout(step.limit("timeoutMs").flatten());
         for (name, json) in step.list("feeds").into_iter().zip(step.list("values")) {
             let value = Tensor::from_json(&json, Some(self.session.dtype(&name)?), Limit::default())
-                .map_err(|fault| Status::new(fault.code(), format!("feed `{name}`: {}", fault.message())))?;
+                .map_err(|status| status.within(format_args!("feed `{name}`")))?;
             run = run.feed(name, value);
         }
         run = step.list("fetches").into_iter().fold(run, Run::fetch);

@@ -4,10 +4,12 @@ use super::values::{object, promise};
 use super::{Builder, RowEncoder};
 use crate::Connections;
 use crate::error::StatusError;
-use crate::fields::Fields;
-use allcall_core::schema::{Json, MethodDescriptor, Schema, ServiceDescriptor, template};
-use allcall_core::{Address, Cancel, Code, Detail, Method, Status};
+use crate::fields::{Fields, LastAddress};
+use allcall_core::schema::{BytesAs, Json, MethodDescriptor, Schema, ServiceDescriptor, template};
+use allcall_core::{Address, Cancel, Code, Detail, Metadata, Method, Status};
+use futures_util::future::{Either, select};
 use js_sys::{Array, Promise, Uint8Array};
+use std::{cell::RefCell, pin::pin};
 use wasm_bindgen::prelude::*;
 
 /// The types that a client knows. What one of its batches learns, the next need not ask for.
@@ -32,16 +34,36 @@ impl Types {
         let cancel = Cancel::new();
         let dispatcher = connections.dispatcher(settings)?.with(|options| options.cancel(cancel.clone()));
         let addresses = settings.list("addresses");
+        let servers = addresses.len();
         let schema =
             if self.reflects { self.schema.with_reflection(&dispatcher, addresses) } else { self.schema.clone() };
+        Ok(Messages { schema, style: Style::new(settings)?, servers, address: LastAddress::new().into(), cancel })
+    }
+}
+
+/// How messages look as JSON.
+#[derive(Clone, Copy)]
+struct Style {
+    proto_names: bool,
+    default_values: bool,
+    lenient: bool,
+    bytes: BytesAs,
+}
+
+impl Style {
+    fn new(settings: &Fields) -> Result<Self, Status> {
         let is_set = |name| settings.flag(name) == Some(true);
-        let json = schema
-            .json()
-            .proto_names(is_set("protoNames"))
-            .default_values(is_set("defaultValues"))
-            .lenient(is_set("lenient"))
-            .bytes(settings.text("bytes").map(|name| name.parse()).transpose()?.unwrap_or_default());
-        Ok(Messages { schema, json, cancel })
+        Ok(Self {
+            proto_names: is_set("protoNames"),
+            default_values: is_set("defaultValues"),
+            lenient: is_set("lenient"),
+            bytes: settings.text("bytes").map(|name| name.parse()).transpose()?.unwrap_or_default(),
+        })
+    }
+
+    fn json(self, schema: &Schema) -> Json {
+        let json = schema.json().proto_names(self.proto_names).default_values(self.default_values);
+        json.lenient(self.lenient).bytes(self.bytes)
     }
 }
 
@@ -49,37 +71,38 @@ impl Types {
 #[wasm_bindgen]
 pub struct Messages {
     schema: Schema,
-    json: Json,
+    style: Style,
+    /// How many addresses the batch has. A lazy input has none, so each call asks its own server.
+    servers: usize,
+    address: RefCell<LastAddress>,
     cancel: Cancel,
 }
 
 #[wasm_bindgen]
 impl Messages {
-    /// Resolves once the call's method is known.
-    pub fn find(&self, call: &Fields) -> Promise {
-        let method = self.method(call);
-        promise(async move { method.await.map(|_| JsValue::UNDEFINED) })
-    }
-
     /// Resolves to the bytes of a request.
     pub fn encode(&self, call: &Fields, request: String) -> Promise {
-        let (method, json) = (self.method(call), self.json.clone());
-        promise(async move { Ok(Uint8Array::from(&*json.encode(&method.await?.input(), &request).await?).into()) })
+        let lookup = self.look_up(call);
+        promise(async move {
+            let (method, json) = lookup.await?;
+            Ok(Uint8Array::from(&*json.encode(&method.input(), &request).await?).into())
+        })
     }
 
     /// Resolves to the JSON of a reply.
     pub fn decode(&self, call: &Fields, reply: Vec<u8>) -> Promise {
-        let (method, json) = (self.method(call), self.json.clone());
+        let lookup = self.look_up(call);
         promise(async move {
-            let mut text = String::new();
-            json.decode(&method.await?.output(), &reply, &mut text).await?;
+            let ((method, json), mut text) = (lookup.await?, String::new());
+            json.decode(&method.output(), &reply, &mut text).await?;
             Ok(text.into())
         })
     }
 
     /// Resolves to the JSON of an array that holds one error detail.
-    pub fn detail(&self, type_url: String, value: Vec<u8>) -> Promise {
-        let json = self.json.clone();
+    pub fn detail(&self, call: &Fields, type_url: String, value: Vec<u8>) -> Promise {
+        // A call with a malformed header was never sent, so it has no details.
+        let json = self.style.json(&self.source(call, call.metadata().unwrap_or_default()).schema);
         promise(async move {
             let mut text = String::new();
             json.details(&[Detail::new(type_url, value)], &mut text).await;
@@ -89,8 +112,11 @@ impl Messages {
 
     /// Resolves to an encoder for the rows under `table.header`, as requests of `table.method`.
     pub fn rows(&self, table: Fields) -> Promise {
-        let (method, json) = (self.method(&table), self.json.clone());
-        promise(async move { Ok(RowEncoder::new(method.await?.input(), json, &table)?.into()) })
+        let (schema, json) = (self.schema.clone(), self.style.json(&self.schema));
+        promise(async move {
+            let method = schema.method(&table.text("method").unwrap_or_default().into()).await?;
+            Ok(RowEncoder::new(method.input(), json, &table)?.into())
+        })
     }
 
     /// Resolves to a description of every method.
@@ -121,11 +147,51 @@ impl Messages {
 }
 
 impl Messages {
-    /// Looks up `call.method`, at `call.addresses` if it has any.
-    fn method(&self, call: &Fields) -> impl Future<Output = Result<MethodDescriptor, Status>> + use<> {
-        let (schema, method) = (self.schema.clone(), Method::from(call.text("method").unwrap_or_default()));
-        let addresses: Vec<Address> = call.list("addresses").into_iter().map(Address::from).collect();
-        async move { schema.method_at(&method, &addresses).await }
+    /// Finds `call.method`, with the conversions that ask for further types as that call would.
+    fn look_up(&self, call: &Fields) -> impl Future<Output = Result<(MethodDescriptor, Json), Status>> + use<> {
+        let (method, style) = (Method::from(call.text("method").unwrap_or_default()), self.style);
+        let sources = call.metadata().map(|headers| {
+            // A call's own headers go only to its own server. The batch's other servers are asked without them.
+            let asks_others = !headers.is_empty() && self.servers > 1;
+            (self.source(call, headers), asks_others.then(|| self.source(call, Metadata::new())))
+        });
+        async move {
+            let (own, others) = sources?;
+            let found = match others {
+                None => own.method(&method).await,
+                Some(others) => match select(pin!(own.method(&method)), pin!(others.method(&method))).await {
+                    Either::Left((Ok(found), _)) | Either::Right((Ok(found), _)) => Ok(found),
+                    Either::Left((Err(status), others)) => others.await.map_err(|_| status),
+                    Either::Right((Err(_), own)) => own.await,
+                },
+            };
+            Ok((found?, style.json(&own.schema)))
+        }
+    }
+
+    fn source(&self, call: &Fields, headers: Metadata) -> Source {
+        let (asks_batch, timeout) = (headers.is_empty() && self.servers > 0, call.limit("timeoutMs"));
+        if asks_batch && timeout.is_none() {
+            return Source { schema: self.schema.clone(), address: None };
+        }
+        let address = self.address.borrow_mut().of(call);
+        Source { schema: self.schema.for_call(&address, headers, timeout), address: (!asks_batch).then_some(address) }
+    }
+}
+
+/// Where one call's types come from.
+struct Source {
+    schema: Schema,
+    /// The server to ask, if not those of the batch.
+    address: Option<Address>,
+}
+
+impl Source {
+    async fn method(&self, method: &Method) -> Result<MethodDescriptor, Status> {
+        match self.schema.method_now(method, self.address.as_slice()) {
+            Some(known) => known,
+            None => self.schema.method_at(method, self.address.as_slice()).await,
+        }
     }
 }
 

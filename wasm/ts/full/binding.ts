@@ -1,26 +1,22 @@
 // What the Rust binding in ../../src/full exports. Nothing here is public.
 import type { Connections, Fields } from "../binding.js";
+import type { CheckedCall } from "../calls.js";
 import type { Bytes } from "../outcome.js";
 import type { Graph, NodeStats } from "./graph.js";
-import type { DataType } from "./tensor.js";
 
 /** A client's schema. The garbage collector frees it. */
 export interface Types {
   messages(connections: Connections, settings: Fields): Messages;
 }
 
-/** A method, and where to ask about it if not at the batch's addresses. */
-export interface Lookup {
-  method: string;
-  addresses: string[];
-}
+/** A call without its request. Reflection takes its headers and its timeout. */
+export type Lookup = Pick<CheckedCall, "address" | "method" | "metadata" | "timeoutMs">;
 
 /** Conversions to and from JSON text for one batch. */
 export interface Messages {
-  find(call: Lookup): Promise<void>;
   encode(call: Lookup, request: string): Promise<Uint8Array>;
   decode(call: Lookup, reply: Uint8Array): Promise<string>;
-  detail(typeUrl: string, value: Uint8Array): Promise<string>;
+  detail(call: Lookup, typeUrl: string, value: Uint8Array): Promise<string>;
   rows(table: Fields): Promise<RowEncoder>;
   builder(reflect: boolean): Promise<Builder>;
   methods(): Promise<RawMethod[]>;
@@ -62,11 +58,11 @@ export interface Session {
 export interface Builder {
   input(name: string, dtype: string, fallback: string | undefined): number;
   constant(json: string, dtype: string | undefined): number;
+  numbers(json: string): number;
   call(step: Fields, addresses: number, sent: Uint32Array): Uint32Array;
   topK(values: number, count: number): Uint32Array;
   gather(values: number, positions: number): number;
   op(op: string, inputs: Uint32Array, attributes: Fields[]): Uint32Array;
-  dtype(value: number): DataType;
   output(name: string, value: number): void;
   save(): Uint8Array;
 }

@@ -1,10 +1,9 @@
-import { absolute, checkText } from "../calls.js";
+import { absolute } from "../addresses.js";
 import { checked, FLAG, isRecord, MILLISECONDS, type Rules } from "../options.js";
-import { about, invalid, mustBe } from "../status.js";
+import { about, checkText, invalid, mustBe } from "../status.js";
 import type { Builder } from "./binding.js";
 import type { Graph, GraphOptions } from "./graph.js";
 import { TEXT, TEXTS } from "./options.js";
-import { isPlain, needsFloat64, refusedField, retyping, withAdvice } from "./retype.js";
 import { type DataType, ownDataType, type TensorLike, tensorToJson } from "./tensor.js";
 
 /** A tensor that a graph will compute. It only has a meaning to the builder that gave it. */
@@ -88,47 +87,12 @@ export function builderOf(builder: Builder, load: (graph: Uint8Array, options?: 
     return builder.constant(tensorToJson(value), dtype);
   }
 
-  /** `dtype` is for a plain value that states none. */
-  function idOf(operand: Operand, dtype?: DataType): number {
-    const id = operand instanceof Value ? ids.get(operand) : constant(operand, isPlain(operand) ? dtype : undefined);
+  function idOf(operand: Operand): number {
+    if (!(operand instanceof Value))
+      return isNumbers(operand) ? builder.numbers(tensorToJson(operand)) : constant(operand);
+    const id = ids.get(operand);
     if (id === undefined) throw invalid("a value comes from another builder");
     return id;
-  }
-
-  /** Adds an op, and gives its plain inputs other types for as long as that may make it fit. */
-  function apply(name: string, inputs: readonly Operand[], attributes: object[]): Uint32Array {
-    const idAt = (at: number, dtype?: DataType) =>
-      about(`input ${at} of ${name}`, () => idOf(inputs[at] as Operand, dtype));
-    const values = Uint32Array.from(inputs, (input, at) => idAt(at, needsFloat64(input) ? "float64" : undefined));
-    const slots = Array.from(values, (id, at) => ({ isPlain: isPlain(inputs[at]), dtype: builder.dtype(id) }));
-    for (;;) {
-      try {
-        return builder.op(name, values, attributes);
-      } catch (thrown) {
-        const change = retyping(slots, thrown);
-        if (change === undefined) throw withAdvice(thrown);
-        values[change.at] = idAt(change.at, change.dtype);
-        slots[change.at] = { isPlain: false, dtype: change.dtype };
-      }
-    }
-  }
-
-  /** Adds a step of calls. A plain value that does not fit its field, such as `[]`, takes the type of that field. */
-  function callWith(step: object, target: number, send: Readonly<Record<string, Operand>>): Uint32Array {
-    const names = Object.keys(send);
-    const idFor = (name: string, dtype?: DataType) =>
-      about(`field \`${name}\``, () => idOf(send[name] as Operand, dtype));
-    const values = Uint32Array.from(names, (name) => idFor(name));
-    const open = new Set(names.filter((name) => isPlain(send[name])));
-    for (;;) {
-      try {
-        return builder.call({ ...step, send: names }, target, values);
-      } catch (thrown) {
-        const field = refusedField(thrown);
-        if (field === undefined || !open.delete(field.name)) throw thrown;
-        values[names.indexOf(field.name)] = idFor(field.name, field.dtype);
-      }
-    }
   }
 
   return {
@@ -143,8 +107,15 @@ export function builderOf(builder: Builder, load: (graph: Uint8Array, options?: 
     call<Field extends string>(ask: Ask<Field>) {
       const { address, send = {}, want = [], ...rest } = checked(ask, ASK);
       if (address === undefined) throw mustBe("`address`", "a value or a string", address);
-      const target = about("`address`", () => idOf(located(address), isEmpty(address) ? "string" : undefined));
-      const [addresses, codes, messages, ...wanted] = callWith({ ...rest, want }, target, send);
+      const target = about("`address`", () => idOf(located(address)));
+      const sent = Uint32Array.from(Object.entries(send), ([name, value]) =>
+        about(`field \`${name}\``, () => idOf(value)),
+      );
+      const [addresses, codes, messages, ...wanted] = builder.call(
+        { ...rest, want, send: Object.keys(send) },
+        target,
+        sent,
+      );
       const fields = Object.fromEntries(want.map((name, at) => [name, wrap(wanted[at])])) as Record<Field, Value>;
       return { fields, addresses: wrap(addresses), codes: wrap(codes), messages: wrap(messages) };
     },
@@ -155,14 +126,14 @@ export function builderOf(builder: Builder, load: (graph: Uint8Array, options?: 
       return { values: wrap(largest), indices: wrap(indices) };
     },
 
-    gather: (values, indices) =>
-      wrap(builder.gather(idOf(values), idOf(indices, isEmpty(indices) ? "int32" : undefined))),
+    gather: (values, indices) => wrap(builder.gather(idOf(values), idOf(indices))),
 
     op(name, inputs, attributes = {}) {
       checkText("name", name);
       if (!Array.isArray(inputs)) throw mustBe("`inputs`", "an array", inputs);
       const described = Object.entries(attributes).map(([key, value]) => attributeOf(key, value));
-      return Array.from(apply(name, inputs, described), wrap);
+      const values = Uint32Array.from(inputs, (input, at) => about(`input ${at} of ${name}`, () => idOf(input)));
+      return Array.from(builder.op(name, values, described), wrap);
     },
 
     output(name, value) {
@@ -177,8 +148,9 @@ export function builderOf(builder: Builder, load: (graph: Uint8Array, options?: 
   };
 }
 
-function isEmpty(operand: Operand): boolean {
-  return Array.isArray(operand) && operand.length === 0;
+/** Whether a value is only numbers, or an empty array, and so has no type of its own. */
+function isNumbers(value: unknown): boolean {
+  return Array.isArray(value) ? value.every(isNumbers) : typeof value === "number";
 }
 
 function located(address: Operand): Operand {

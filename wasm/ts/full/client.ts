@@ -1,5 +1,5 @@
+import { checkedAddress } from "../addresses.js";
 import type { Connections, Settings } from "../binding.js";
-import { absolute, checkText } from "../calls.js";
 import { type Client as BaseClient, clientOf, settingsOf } from "../client.js";
 import { checked, POLICIES, type Policies } from "../options.js";
 import type { Bytes, Outcome } from "../outcome.js";
@@ -73,7 +73,7 @@ export interface Client extends BaseClient<Message, JsonOptions, object> {
 
 export function fullClientOf(connections: Connections, types: Types, defaults: ClientOptions): Client {
   const open = (settings: Settings, addresses: readonly string[]) =>
-    types.messages(connections, { ...settings, addresses: addresses.map(absolute) });
+    types.messages(connections, { ...settings, addresses });
   const codecFor = (settings: Settings) => new SchemaCodec(settings, open);
 
   const load = (graph: Uint8Array | string, options: GraphOptions = {}) =>
@@ -85,8 +85,7 @@ export function fullClientOf(connections: Connections, types: Types, defaults: C
     options: Policies,
     work: (messages: Messages) => Promise<Result>,
   ) {
-    const addresses = [address].flat();
-    for (const one of addresses) checkText("address", one);
+    const addresses = [address].flat().map(checkedAddress);
     const settings = settingsOf(defaults, checked(options, { ...POLICIES, ...JSON_OPTIONS }));
     const messages = open(settings, addresses);
     const stopListening = onAbort(settings.signals, () => messages.cancel());

@@ -1,27 +1,25 @@
 import type { Settings } from "../binding.js";
-import { absolute, type CheckedCall } from "../calls.js";
-import { bytesCodec, type Codec, type Encoded, type Eventually, isRaw, type Reader } from "../codec.js";
+import type { CheckedCall } from "../calls.js";
+import { bytesCodec, type Codec, type Encoded, type Eventually, isRaw, type Reader, readerOf } from "../codec.js";
 import { isRecord } from "../options.js";
-import type { Detail } from "../outcome.js";
 import { Snapshot } from "../snapshot.js";
 import { mustBe } from "../status.js";
-import type { Messages } from "./binding.js";
-import { Converters } from "./converters.js";
+import type { Lookup, Messages } from "./binding.js";
 import { type Message, toJson } from "./json.js";
-import { rethrowRespelled } from "./options.js";
 
 /** Plain objects by the schema. Bytes, and the caller's own `encode` and `decode`, need none. */
 export class SchemaCodec implements Codec {
   readonly #settings: Settings;
   readonly #bytes: Codec;
-  readonly #converters: Converters;
-  /** The methods that calls with headers of their own have found. */
-  readonly #found = new Set<string>();
+  readonly #open: (settings: Settings, addresses: readonly string[]) => Messages;
+  /** It is made for the first call that needs it, so that a batch that is never read has nothing to free. */
+  #messages: Messages | undefined;
+  #isCancelled = false;
 
   constructor(settings: Settings, open: (settings: Settings, addresses: readonly string[]) => Messages) {
     this.#settings = settings;
     this.#bytes = bytesCodec(settings);
-    this.#converters = new Converters(settings, open);
+    this.#open = open;
   }
 
   readonly check = (request: unknown): void => {
@@ -36,47 +34,42 @@ export class SchemaCodec implements Codec {
 
   encode(call: CheckedCall, addresses: readonly string[]): Eventually<Encoded> {
     const { encode, decode } = this.#settings;
-    const { method, request, metadata, timeoutMs } = call;
+    const { address, method, request, metadata, timeoutMs } = call;
     const source = request instanceof Snapshot ? request.source : request;
     if (isRaw(source) || (encode && decode)) return this.#bytes.encode(call, addresses);
 
-    const ownAddresses = () => [call.address].flat().map(absolute);
-    const lookup = { method, addresses: addresses.length > 0 ? [] : ownAddresses() };
-    const shared = this.#converters.within({ timeoutMs }, addresses);
-    // A call's own headers may be a secret between it and its server, so they go to no other.
-    const own = metadata ? this.#converters.within({ addresses: ownAddresses(), metadata, timeoutMs }, []) : shared;
-
-    const findMethod = async () => {
-      const askers = addresses.length > 1 ? [own, shared] : [own];
-      const found = Promise.any(askers.map((ask) => ask((messages) => messages.find(lookup))));
-      await found.catch(({ errors }: AggregateError) => Promise.reject(errors[0]));
-      this.#found.add(method);
-    };
-    const withMethod = <Result>(work: (messages: Messages) => Promise<Result>) =>
-      own === shared || this.#found.has(method) ? own(work) : findMethod().then(() => own(work));
-
-    const reader: Reader = {
-      decode: decode ?? (async (reply) => JSON.parse(await withMethod((messages) => messages.decode(lookup, reply)))),
-      decodeDetails: (details) => own((messages) => decodeDetails(messages, details)),
-    };
-    if (encode) return { ...(this.#bytes.encode(call, addresses) as Encoded), ...reader };
+    this.#messages ??= this.#open(this.#settings, addresses);
+    if (this.#isCancelled) this.#messages.cancel();
+    const lookup = { address, method, metadata, timeoutMs };
+    const reader = { ...schemaReader(this.#messages, lookup), ...(decode && readerOf(decode)) };
+    if (encode) return { ...(this.#bytes.encode(call, addresses) as Encoded), reader };
     const json = request instanceof Snapshot ? request.read() : toJson(request);
-    const encoded = withMethod((messages) => messages.encode(lookup, json));
-    return encoded.then((bytes) => ({ request: bytes, ...reader }), rethrowRespelled);
+    return this.#messages.encode(lookup, json).then((bytes) => ({ request: bytes, reader }));
   }
 
   cancel(): void {
-    this.#converters.cancel();
+    this.#isCancelled = true;
+    this.#messages?.cancel();
   }
 
   free(): void {
-    this.#converters.free();
+    this.#isCancelled = true;
+    this.#messages?.free();
   }
 }
 
-async function decodeDetails(messages: Messages, details: Detail[]): Promise<void> {
-  for (const detail of details) {
-    const [decoded]: Message[] = JSON.parse(await messages.detail(detail.typeUrl, detail.value));
-    if (decoded !== undefined && !("@value" in decoded)) detail.decoded = decoded;
-  }
+function schemaReader(messages: Messages, call: Lookup): Reader {
+  return {
+    async decode(reply) {
+      const json = await messages.decode(call, reply);
+      return { value: JSON.parse(json), size: json.length };
+    },
+
+    async decodeDetails(details) {
+      for (const detail of details) {
+        const [decoded]: Message[] = JSON.parse(await messages.detail(call, detail.typeUrl, detail.value));
+        if (decoded !== undefined && !("@value" in decoded)) detail.decoded = decoded;
+      }
+    },
+  };
 }

@@ -1,6 +1,7 @@
 import type { Connections, Settings } from "../binding.js";
 import { isRaw } from "../codec.js";
 import { Session } from "../glue/full.js";
+import type { Signal } from "../host.js";
 import {
   COUNT,
   checked,
@@ -63,7 +64,7 @@ export interface StepOptions {
   /** The time for the whole step. Defaults to no limit. */
   timeoutMs?: number | undefined;
   /** Stops the step and its calls. */
-  signal?: AbortSignal | undefined;
+  signal?: Signal | undefined;
 }
 
 /** What a step gave. */

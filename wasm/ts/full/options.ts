@@ -1,6 +1,5 @@
 import { isBytes } from "../codec.js";
 import * as base from "../options.js";
-import { StatusError } from "../status.js";
 
 /** How messages look as plain objects. */
 export interface JsonOptions {
@@ -48,15 +47,3 @@ export const ADDRESSES: base.Rule = [
   "a string or an array of them",
   (value: unknown) => TEXTS[1]([value].flat() as never),
 ];
-
-const FLAG_ADVICE = /--(bytes|decimal-mark|date-order|utc-offset)(?: (text|point|comma|dmy|mdy|\+00:00))?/g;
-
-/** The core's advice names the command's flags, which are options here. */
-export function rethrowRespelled(thrown: unknown): never {
-  if (!(thrown instanceof StatusError)) throw thrown;
-  const message = thrown.message.replace(FLAG_ADVICE, (_, flag: string, value?: string) => {
-    const option = flag.replace(/-./, (joint) => joint.slice(1).toUpperCase());
-    return value === undefined ? option : `${option}: "${value}"`;
-  });
-  throw new StatusError(thrown.code, message);
-}

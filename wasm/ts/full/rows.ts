@@ -2,7 +2,7 @@ import { oneOf, type Rules } from "../options.js";
 import type { Bytes } from "../outcome.js";
 import { invalid, mustBe } from "../status.js";
 import type { RowEncoder } from "./binding.js";
-import { ADDRESSES, rethrowRespelled, TEXT, TEXTS } from "./options.js";
+import { ADDRESSES, TEXT, TEXTS } from "./options.js";
 
 /** The head of a spreadsheet whose rows are requests. A cell that could be read two ways fails its row. */
 export interface Table {
@@ -46,10 +46,6 @@ export function encodeUnder(header: readonly string[], encoder: RowEncoder): (ce
     if (stray >= 0)
       throw invalid(`cell ${stray + 1} has no column; name one, or quote a cell that holds the separator`);
     if (cells.length < width) throw invalid(`the header has ${width} cells, but the row has ${cells.length}`);
-    try {
-      return encoder.encode(cells);
-    } catch (thrown) {
-      return rethrowRespelled(thrown);
-    }
+    return encoder.encode(cells);
   };
 }

@@ -1,5 +1,5 @@
+import { absolute } from "../addresses.js";
 import type { Connections, Settings } from "../binding.js";
-import { absolute } from "../calls.js";
 import { isBytes } from "../codec.js";
 import { runComputation } from "../glue/full.js";
 import { Inbox } from "../inbox.js";
@@ -47,9 +47,10 @@ export async function run(
   };
   const inbox = new Inbox(settings.keepMetadata === true);
   const responses = await finish(runComputation(connections, fields, inbox), settings.signals);
-  return (inbox.take() as Outcome[]).map((outcome, at) =>
-    outcome.ok ? { ...outcome, response: literalOf(responses[at] ?? null) } : outcome,
-  );
+  return inbox
+    .take()
+    .map(({ event }) => event as Outcome)
+    .map((outcome, at) => (outcome.ok ? { ...outcome, response: literalOf(responses[at] ?? null) } : outcome));
 }
 
 function literalOf(raw: RawLiteral): Literal {

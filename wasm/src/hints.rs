@@ -1,0 +1,33 @@
+//! The names that hints have in the package. `ts/hints.ts` words each of them.
+
+use allcall_core::{Hint, Status};
+
+const NAMES: &[(Hint, &str)] = &[
+    (Hint::RetriesThrottled, "retriesThrottled"),
+    (Hint::UsePlaintext, "usePlaintext"),
+    (Hint::UseTls, "useTls"),
+    (Hint::GiveSchema, "giveSchema"),
+    (Hint::GiveImport, "giveImport"),
+    (Hint::BytesAsText, "bytesAsText"),
+    (Hint::ChooseDecimalMark, "chooseDecimalMark"),
+    (Hint::UseDecimalComma, "useDecimalComma"),
+    (Hint::ChooseDateOrder, "chooseDateOrder"),
+    (Hint::GiveUtcOffset, "giveUtcOffset"),
+];
+
+/// The name of a status's hint. It is empty if there is none, or none that the package has a remedy for.
+pub(crate) fn name_of(status: &Status) -> &'static str {
+    match status.hint() {
+        Some(hint) if cfg!(feature = "full") => {
+            NAMES.iter().find(|(known, _)| *known == hint).map_or("", |named| named.1)
+        }
+        // The small entry can meet only this one, and so leaves the table out.
+        Some(Hint::RetriesThrottled) => "retriesThrottled",
+        _ => "",
+    }
+}
+
+/// The hint of this name.
+pub(crate) fn named(name: &str) -> Option<Hint> {
+    NAMES.iter().find(|(_, known)| *known == name).map(|named| named.0)
+}

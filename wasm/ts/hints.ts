@@ -1,0 +1,29 @@
+/** How to mend each kind of error, in the package's own options. The binding's `hints.rs` gives the names. */
+export const REMEDIES = {
+  retriesThrottled:
+    "it was not retried, because most calls to this address fail (retryThrottle: false goes on retrying)",
+  usePlaintext: "try an http:// address",
+  useTls: "try an https:// address",
+  giveSchema: "give the schema as descriptorSet",
+  giveImport: "make the descriptorSet with its imports, as protoc --include_imports does",
+  bytesAsText: 'or use bytes: "text"',
+  chooseDecimalMark: 'say which with decimalMark: "point" or decimalMark: "comma"',
+  useDecimalComma: 'if so, say it with decimalMark: "comma"',
+  chooseDateOrder: 'say which with dateOrder: "dmy" or dateOrder: "mdy"',
+  giveUtcOffset: 'add one, or give it as in utcOffset: "+00:00"',
+};
+
+/** The likely remedy for an error. Test this, and never a message's text. Later versions may add names. */
+export type Hint = keyof typeof REMEDIES;
+
+/** What an error or a failed call has if a remedy is known. Its `message` then ends in that remedy. */
+export interface Hinted {
+  hint?: Hint;
+  /** The message without the remedy, for a program that words the hint in its own terms. */
+  problem?: string;
+}
+
+/** The message for a problem, with its hint if it has one. */
+export function explained(problem: string, hint: Hint | "" | undefined): Hinted & { message: string } {
+  return hint ? { message: `${problem}; ${REMEDIES[hint]}`, hint, problem } : { message: problem };
+}
