@@ -15,7 +15,7 @@ from grpc import StatusCode
 
 from . import messages as m
 from .backend import Backend
-from .handles import Handles, DeviceValue
+from .handles import DeviceValue, Handles
 from .module import Module
 from .outfeed import Outfeed
 from .refusal import Refusal

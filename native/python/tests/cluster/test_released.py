@@ -50,7 +50,8 @@ def test_the_released_names_and_extras_are_there() -> None:
 
 
 @pytest.mark.parametrize(
-    ("name", "module"), [("allcall-local-cluster", None), ("allcall-xla-bridge", None), ("allcall-xla-bridge", "allcall.xla")]
+    ("name", "module"),
+    [("allcall-local-cluster", None), ("allcall-xla-bridge", None), ("allcall-xla-bridge", "allcall.xla")],
 )
 def test_a_command_has_its_released_flags(name: str, module: str | None) -> None:
     command = [sys.executable, "-m", module] if module else [str(Path(sys.executable).with_name(name))]
