@@ -39,8 +39,10 @@ use allcall_batch::support::lock;
 use allcall_batch::{Address, Dispatcher, Metadata, Method, Status};
 use files::Files;
 use futures_util::FutureExt;
+use json::Plans;
 use prost_reflect::DescriptorPool;
 use reflection::Reflection;
+use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -178,7 +180,7 @@ impl Schema {
         lock(&self.files).encode()
     }
 
-    /// The notes about absent imports since this was last called.
+    /// The notes about absent imports, and about fields that were left out of replies, since this was last called.
     pub fn take_warnings(&self) -> Vec<String> {
         lock(&self.files).take_warnings()
     }
@@ -210,9 +212,14 @@ impl Schema {
     }
 
     /// Asks for the types inside `Any` messages, and tells whether any of them came.
-    async fn learn(&self, names: Vec<String>) -> bool {
+    async fn learn(&self, names: &BTreeSet<String>) -> bool {
         let Some(reflection) = &self.reflection else { return false };
-        Box::pin(reflection.load_types(names, &self.files)).await
+        Box::pin(reflection.load_types(names.iter().cloned().collect(), &self.files)).await
+    }
+
+    /// The plans for the pool that `message` is from, which may be an earlier one of this schema's, or any other.
+    fn plans(&self, message: &MessageDescriptor) -> Arc<Plans> {
+        lock(&self.files).plans(message.parent_pool())
     }
 
     /// The type inside an `Any`, if it is known and whole.

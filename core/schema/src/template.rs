@@ -9,7 +9,7 @@ const DEEPEST: usize = 6;
 
 /// A valid request to edit, as indented JSON.
 ///
-/// It shows each field with a zero value, one element of each list and map, and the first field of
+/// It shows each field with a zero value, each list and map empty, and the first field of
 /// each `oneof`. A message inside itself, or more than six deep, shows only its required fields.
 ///
 /// ```
@@ -59,21 +59,10 @@ impl Template {
     }
 
     fn field(&mut self, field: &FieldDescriptor) {
+        // An element would not be neutral: in a list of filters, it is a filter.
         match field.kind() {
-            Kind::Message(entry) if field.is_map() => {
-                self.text.push_str(match entry.map_entry_key_field().kind() {
-                    Kind::String => r#"{"key": "#,
-                    Kind::Bool => r#"{"false": "#,
-                    _ => r#"{"0": "#,
-                });
-                self.value(&entry.map_entry_value_field().kind());
-                self.text.push('}');
-            }
-            kind if field.is_list() => {
-                self.text.push('[');
-                self.value(&kind);
-                self.text.push(']');
-            }
+            _ if field.is_map() => self.text.push_str("{}"),
+            _ if field.is_list() => self.text.push_str("[]"),
             kind => self.value(&kind),
         }
     }

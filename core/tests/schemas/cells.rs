@@ -65,6 +65,7 @@ fn a_time_is_read_only_if_it_has_one_reading() {
         "31.01.2030 14:30 UTC",
         "1/31/2030 2:30 PM",
         "31 Jan 2030 14:30",
+        "Thu, 31 Jan 2030 14:30:00 GMT",
         "January 31, 2030 9:30:00 AM GMT-5",
     ];
     reads("time", CellOptions::new().utc_offset(0), &same.map(|cell| (cell, r#""2030-01-31T14:30:00Z""#)));
@@ -86,4 +87,22 @@ fn a_cell_cannot_add_fields_of_its_own() {
     reads("tags", CellOptions::new(), &[(r#"["a"],"paid":true"#, "not valid JSON"), (r#"["a"]"#, r#"["a"]"#)]);
     reads("email", CellOptions::new(), &[(r#"","paid":"true"#, r#""\",\"paid\":\"true""#)]);
     reads("boxed", CellOptions::new(), &[("0", r#""0""#)]);
+}
+
+#[test]
+fn a_duration_may_have_other_units_than_seconds() {
+    let read = [("5m", "300s"), ("300ms", "0.300s"), ("-1h 30m", "-5400s"), ("1.5 us", "0.000001500s"), ("2s", "2s")];
+    for (cell, seconds) in read {
+        reads("span", CellOptions::new(), &[(cell, &format!("\"{seconds}\""))]);
+    }
+    reads("span", CellOptions::new(), &["5", "1 month", "0.5ns", "1..5h", "h"].map(|cell| (cell, "not a duration")));
+}
+
+#[test]
+fn a_databases_null_is_unset_except_in_text() {
+    let order = Codec::of("shop.Order");
+    let names = ["count", "price", "paid", "colour", "time", "span", "tags", "boxed", "email"];
+    let columns = Columns::new(&order.message, &names, &CellOptions::new()).unwrap();
+    assert_eq!(columns.to_json(&["NULL"; 9]).unwrap(), r#"{"email":"NULL"}"#);
+    assert_eq!(columns.to_json(&["\\N"; 9]).unwrap(), r#"{"email":"\\N"}"#);
 }

@@ -17,6 +17,8 @@ fn every_allowed_spelling_gives_the_canonical_one() {
         (r#"{"count":0,"maybe":0,"tags":[],"numbers":[],"price":-0.0}"#, r#"{"price":-0,"maybe":0}"#),
         (r#"{"ratio":"-Infinity","price":"1e-7"}"#, r#"{"ratio":"-Infinity","price":1e-7}"#),
         (r#"{"blob":"-_8"}"#, r#"{"blob":"+/8="}"#),
+        (r#"{"blob":"YW\r\nJj\nZB==\n"}"#, r#"{"blob":"YWJjZA=="}"#),
+        (r#"{"price":1e21,"ratio":1048576.25}"#, r#"{"ratio":1048576.3,"price":1e21}"#),
         (r#"{"colour":1,"colours":[9,"2"]}"#, r#"{"colour":"RED","colours":[9,"DARK_GREEN"]}"#),
         (r#"{"renamed":"\ud83d\ude00","\u0063ount":1}"#, r#"{"count":1,"NAME":"😀"}"#),
         (r#"{"byId":{"10":{},"9":{},"-1":{}}}"#, r#"{"byId":{"-1":{},"9":{},"10":{}}}"#),
@@ -66,6 +68,10 @@ fn errors_name_the_path_and_the_value() {
         ),
         ("[]", "[] is not an object"),
         ("{} {}", "not valid JSON"),
+        (r#"{"count":1,}"#, "not valid JSON: trailing comma"),
+        (r#"{"count":01}"#, "not valid JSON"),
+        (r#"{"cuont":1,"paid":truex}"#, "not valid JSON"),
+        (r#"{"item":nullx}"#, "not valid JSON"),
     ] {
         let error = order.encode(given).unwrap_err();
         assert!(error.message().starts_with(message) && error.code() == Code::InvalidArgument, "{given}: {error}");
@@ -152,4 +158,49 @@ fn templates_are_valid_requests() {
         codec.encode(&template(&codec.message)).expect(name);
     }
     assert_eq!(template(&Codec::of("shop.Item").message), "{\n  \"name\": \"\",\n  \"data\": \"\",\n  \"part\": {}\n}");
+}
+
+#[test]
+fn a_template_makes_up_no_element() {
+    let order: serde_json::Value = serde_json::from_str(&template(&Codec::of("shop.Order").message)).unwrap();
+    for (field, empty) in [("colours", "[]"), ("items", "[]"), ("labels", "{}"), ("byFlag", "{}")] {
+        assert_eq!(order[field].to_string(), empty);
+    }
+}
+
+#[test]
+fn members_in_any_order_give_the_same_bytes() {
+    let order = Codec::of("shop.Order");
+    let long = format!(r#""item":{{"part":{{}},"name":"{}"}}"#, "x".repeat(20_000));
+    let mut members = [r#""count":1"#, r#""big":0"#, &long, r#""tags":["a","b"]"#, r#""phone":2"#, r#""span":"1s""#];
+    let encode = |members: &[&str]| order.encode(&format!("{{{}}}", members.join(" , "))).unwrap();
+    let (expected, mut rng) = (encode(&members), fastrand::Rng::with_seed(4));
+    for _ in 0..50 {
+        rng.shuffle(&mut members);
+        assert_eq!(encode(&members), expected);
+    }
+}
+
+#[test]
+fn floats_and_times_are_written_as_the_standard_library_and_prost_write_them() {
+    fn shortest(number: impl Into<f64> + Copy + std::fmt::Display + std::fmt::LowerExp) -> String {
+        if (1e-6..1e21).contains(&number.into().abs()) { format!("{number}") } else { format!("{number:e}") }
+    }
+    let (order, mut rng) = (Codec::of("shop.Order"), fastrand::Rng::with_seed(5));
+    for _ in 0..20_000 {
+        // With few bits set, many lie halfway between two shortest texts.
+        let ratio = f32::from_bits(rng.u32(90 << 23..200 << 23) & !0 << rng.u32(..24));
+        let price = -f64::from_bits(rng.u64(990 << 52..1100 << 52) & !0 << rng.u32(..53));
+        let nanos = rng.i32(0..1_000_000_000);
+        let time = prost_types::Timestamp {
+            seconds: rng.i64(-62_135_596_800..=253_402_300_799),
+            nanos: nanos - nanos % 10_i32.pow(rng.u32(..10)),
+        };
+        let mut encoded = Vec::new();
+        prost::encoding::float::encode(12, &ratio, &mut encoded);
+        prost::encoding::double::encode(13, &price, &mut encoded);
+        prost::encoding::message::encode(40, &time, &mut encoded);
+        let expected = format!(r#"{{"ratio":{},"price":{},"time":"{time}"}}"#, shortest(ratio), shortest(price));
+        assert_eq!(order.decode(&encoded).unwrap(), expected);
+    }
 }

@@ -24,10 +24,17 @@ fn mutated(rng: &mut Rng, original: &[u8]) -> Vec<u8> {
 fn whatever_is_encoded_decodes_and_whatever_is_decoded_is_json() {
     let (order, mut rng) = (Codec::of("shop.Order"), Rng::with_seed(1));
     let text = template(&order.message).replace([' ', '\n'], "").replace("\"\"", "\"YQ\"").replace("\":0", "\":12");
+    let text = text
+        .replace(r#""items":[]"#, r#""items":[{"name":"a"},{}]"#)
+        .replace(r#""numbers":[]"#, r#""numbers":[1,-2]"#)
+        .replace(r#""labels":{}"#, r#""labels":{"a":"b\n"}"#)
+        .replace(r#""byId":{}"#, r#""byId":{"1":{},"2":{}}"#);
     let encoded = order.encode(&text).unwrap();
     let mut read = [0, 0];
     for _ in 0..2000 {
-        if let Ok(encoded) = order.encode(&String::from_utf8_lossy(&mutated(&mut rng, text.as_bytes()))) {
+        let damaged = String::from_utf8_lossy(&mutated(&mut rng, text.as_bytes())).into_owned();
+        if let Ok(encoded) = order.encode(&damaged) {
+            serde_json::from_str::<&serde_json::value::RawValue>(&damaged).expect(&damaged);
             order.decode(&encoded).unwrap();
             read[0] += 1;
         }
@@ -81,4 +88,39 @@ fn a_damaged_cell_gives_json_or_an_error() {
             assert!(!order.through(&text).contains("not valid JSON"), "{text}");
         }
     }
+}
+
+#[test]
+fn cells_encode_as_their_json_does() {
+    let (order, mut rng) = (Codec::of("shop.Order"), Rng::with_seed(6));
+    let (names, values): (Vec<_>, Vec<_>) = [
+        ("time", "2030-01-31 09:30:00.25+05:30"),
+        ("item.part.data", "YQ=="),
+        ("price", "-1234.5"),
+        ("item.name", "a\"b"),
+        ("colour", "dark green"),
+        ("labels.a", "v"),
+        ("extra.k", "1"),
+        ("tags", r#"["a"]"#),
+        ("email", " "),
+        ("pigeon.part", "null"),
+        ("boxedBlob", "YQ"),
+        ("span.seconds", "3"),
+    ]
+    .into_iter()
+    .unzip();
+    let columns = Columns::new(&order.message, &names, &CellOptions::new()).unwrap();
+    let mut encoded = 0;
+    for _ in 0..3000 {
+        let cell = |value: &&str| match rng.u8(..16) {
+            0 if value.len() > 2 => String::from_utf8_lossy(&mutated(&mut rng, value.as_bytes())).into_owned(),
+            0..8 => String::new(),
+            _ => (*value).to_owned(),
+        };
+        let cells: Vec<String> = values.iter().map(cell).collect();
+        let direct = order.json.encode_cells(&columns, &cells).now_or_never().unwrap();
+        encoded += usize::from(direct.is_ok());
+        assert_eq!(direct, columns.to_json(&cells).and_then(|json| order.encode(&json)), "{cells:?}");
+    }
+    assert!((1000..2900).contains(&encoded), "{encoded}");
 }

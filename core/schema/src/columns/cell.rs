@@ -1,21 +1,23 @@
 //! One cell as the JSON for its field.
 
-use super::{CellOptions, number, time};
+use super::{CellOptions, duration, number, time};
 use crate::json::{self, push_string};
 use crate::suggest::folded;
 use allcall_batch::Status;
 use prost_reflect::{EnumDescriptor, Kind};
+use std::collections::HashMap;
+use std::sync::OnceLock;
 
 #[derive(Clone, Debug)]
 pub(super) enum CellType {
     /// A string or bytes, kept exactly.
     Text,
-    /// A duration or a field mask.
-    TrimmedText,
+    FieldMask,
+    Duration,
     Integer,
     Float,
     Bool,
-    Enum(EnumDescriptor),
+    Enum(EnumNames),
     Timestamp,
     Json,
     /// A `google.protobuf.Value`, which has no type to go by.
@@ -28,10 +30,11 @@ impl CellType {
             Kind::String | Kind::Bytes => Self::Text,
             Kind::Double | Kind::Float => Self::Float,
             Kind::Bool => Self::Bool,
-            Kind::Enum(values) => Self::Enum(values.clone()),
+            Kind::Enum(values) => Self::Enum(EnumNames::new(values)),
             Kind::Message(message) => match message.full_name().strip_prefix("google.protobuf.") {
                 Some("Timestamp") => Self::Timestamp,
-                Some("Duration" | "FieldMask") => Self::TrimmedText,
+                Some("Duration") => Self::Duration,
+                Some("FieldMask") => Self::FieldMask,
                 Some("Value") => Self::JsonOrText,
                 Some(name) if name.ends_with("Value") => {
                     let wrapped = message.get_field_by_name("value");
@@ -43,15 +46,26 @@ impl CellType {
         }
     }
 
+    /// The text of the cell's value, or `None` if it is unset.
+    pub(super) fn content<'a>(&self, cell: &'a str) -> Option<&'a str> {
+        let text = if matches!(self, Self::Text) { cell } else { cell.trim() };
+        // Databases write these for a missing value. In a cell for text they may be meant as they stand.
+        let is_null = matches!(text, "NULL" | "\\N")
+            && match self {
+                Self::Text | Self::JsonOrText => false,
+                Self::Enum(names) => names.find(text).is_none(),
+                _ => true,
+            };
+        (!text.is_empty() && !is_null).then_some(text)
+    }
+
     /// Appends the value, and tells whether there was one. An error's message is the rest of a sentence about the cell.
     pub(super) fn write(&self, cell: &str, options: &CellOptions, out: &mut String) -> Result<bool, Status> {
-        let text = if matches!(self, Self::Text) { cell } else { cell.trim() };
-        if text.is_empty() {
-            return Ok(false);
-        }
+        let Some(text) = self.content(cell) else { return Ok(false) };
         let is_any_of = |words: &[&str]| words.iter().any(|word| text.eq_ignore_ascii_case(word));
         match self {
-            Self::Text | Self::TrimmedText => push_string(out, text),
+            Self::Text | Self::FieldMask => push_string(out, text),
+            Self::Duration => push_string(out, &duration::in_seconds(text)),
             Self::Float if is_any_of(&["nan"]) => push_string(out, "NaN"),
             Self::Float if is_any_of(&["inf", "infinity"]) => push_string(out, "Infinity"),
             Self::Float if is_any_of(&["-inf", "-infinity"]) => push_string(out, "-Infinity"),
@@ -60,14 +74,8 @@ impl CellType {
             Self::Bool if is_any_of(&["true", "yes", "1"]) => out.push_str("true"),
             Self::Bool if is_any_of(&["false", "no", "0"]) => out.push_str("false"),
             Self::Bool => return Err(Status::invalid_argument("is not true, false, yes, no, 1 or 0")),
-            Self::Enum(values) if values.get_value_by_name(text).is_some() => push_string(out, text),
-            Self::Enum(values) => {
-                let name = folded(text);
-                let mut alike = values.values().filter(|value| folded(value.name()) == name);
-                let only = alike.next().filter(|_| alike.next().is_none());
-                push_string(out, only.as_ref().map_or(text, |value| value.name()));
-            }
-            Self::Timestamp => push_string(out, &time::rfc_3339(text, options)?),
+            Self::Enum(names) => push_string(out, names.find(text).unwrap_or(text)),
+            Self::Timestamp => time::write(text, options, out)?,
             Self::Json => {
                 out.push_str(json::value(text).map_err(|fault| Status::invalid_argument(format!("is {fault}")))?)
             }
@@ -77,5 +85,35 @@ impl CellType {
             },
         }
         Ok(true)
+    }
+}
+
+/// The names of an enum's values, in any letter case.
+#[derive(Clone, Debug)]
+pub(super) struct EnumNames {
+    values: EnumDescriptor,
+    /// A folded name that two values share has none.
+    by_folded_name: OnceLock<HashMap<String, Option<String>>>,
+}
+
+impl EnumNames {
+    fn new(values: &EnumDescriptor) -> Self {
+        Self { values: values.clone(), by_folded_name: OnceLock::new() }
+    }
+
+    /// The name that is spelled exactly so, or else the only one that differs just in case and word marks.
+    fn find<'a>(&'a self, text: &'a str) -> Option<&'a str> {
+        if self.values.get_value_by_name(text).is_some() {
+            return Some(text);
+        }
+        let names = self.by_folded_name.get_or_init(|| {
+            let mut names = HashMap::new();
+            for value in self.values.values() {
+                let name = value.name();
+                names.entry(folded(name)).and_modify(|only| *only = None).or_insert_with(|| Some(name.to_owned()));
+            }
+            names
+        });
+        names.get(&folded(text))?.as_deref()
     }
 }

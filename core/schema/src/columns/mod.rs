@@ -1,6 +1,8 @@
 //! Rows of a spreadsheet as requests: the header names the fields, and the schema types the cells.
 
 mod cell;
+mod duration;
+mod encode;
 mod fields;
 mod number;
 mod options;
@@ -31,6 +33,7 @@ use std::collections::HashMap;
 /// ```
 #[derive(Clone, Debug)]
 pub struct Columns {
+    message: MessageDescriptor,
     members: Vec<Member>,
     /// The columns that must be empty, with their names and the reason.
     unknown: Vec<(usize, String, Unknown)>,
@@ -68,18 +71,40 @@ impl Columns {
                 (Err(_), UnknownColumns::Ignore) => {}
             }
         }
-        Ok(Self { members: tree.members, unknown, options: options.clone() })
+        Ok(Self { message: message.clone(), members: tree.members, unknown, options: options.clone() })
     }
 
     /// One row as JSON for [`Json::encode`](super::Json::encode). An error names the column and the value.
     pub fn to_json(&self, cells: &[impl AsRef<str>]) -> Result<String, Status> {
         let cell = |index: usize| cells.get(index).map_or("", AsRef::as_ref);
-        if let Some((_, name, why)) = self.unknown.iter().find(|(index, ..)| !cell(*index).trim().is_empty()) {
-            return Err(why.status(name));
-        }
-        let mut json = String::with_capacity(128);
+        self.check_unknown(&cell)?;
+        let mut json = String::with_capacity(cells.iter().map(|cell| cell.as_ref().len() + 16).sum());
         self.object(&self.members, &cell, &mut json)?;
         Ok(json)
+    }
+
+    /// The type of the requests.
+    pub fn message(&self) -> &MessageDescriptor {
+        &self.message
+    }
+
+    fn check_unknown<'a>(&self, cell: &impl Fn(usize) -> &'a str) -> Result<(), Status> {
+        match self.unknown.iter().find(|(index, ..)| !cell(*index).trim().is_empty()) {
+            Some((_, name, why)) => Err(why.status(name)),
+            None => Ok(()),
+        }
+    }
+
+    /// Appends the JSON of a member's value, and tells whether it has one.
+    fn value<'a>(&self, member: &Member, cell: &impl Fn(usize) -> &'a str, out: &mut String) -> Result<bool, Status> {
+        match &member.content {
+            Content::Object(members) => self.object(members, cell, out),
+            Content::Cell(index, kind) => kind.write(cell(*index), &self.options, out).map_err(|problem| {
+                let message =
+                    format!("column `{}`: \"{}\" {}", member.column, excerpt(cell(*index)), problem.message());
+                problem.with_message(message)
+            }),
+        }
     }
 
     /// Tells whether any member was set.
@@ -91,18 +116,12 @@ impl Columns {
     ) -> Result<bool, Status> {
         let mut any = false;
         out.push('{');
-        for Member { key, column, content } in members {
+        for member in members {
             let start = out.len();
             out.push_str(if any { "," } else { "" });
-            push_string(out, key);
+            push_string(out, &member.key);
             out.push(':');
-            let is_set = match content {
-                Content::Object(members) => self.object(members, cell, out)?,
-                Content::Cell(index, kind) => kind.write(cell(*index), &self.options, out).map_err(|problem| {
-                    let message = format!("column `{column}`: \"{}\" {}", excerpt(cell(*index)), problem.message());
-                    problem.with_message(message)
-                })?,
-            };
+            let is_set = self.value(member, cell, out)?;
             if !is_set {
                 out.truncate(start);
             }

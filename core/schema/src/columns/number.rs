@@ -2,18 +2,28 @@
 
 use super::DecimalMark;
 use allcall_batch::{Hint, Status};
+use std::borrow::Cow;
 
 /// Marks that only ever group thousands.
 const SPACERS: [char; 6] = [' ', '\u{a0}', '\u{202f}', '\u{2009}', '\'', '\u{2019}'];
 
-pub(super) fn float(text: &str, mark: DecimalMark) -> Result<String, Status> {
+pub(super) fn float(text: &str, mark: DecimalMark) -> Result<Cow<'_, str>, Status> {
+    let has_point = matches!(mark, DecimalMark::ProbablyPoint | DecimalMark::Point);
+    match after_integer(text.as_bytes()) {
+        Some([]) => return Ok(text.into()),
+        Some([b'.', fraction @ ..]) if has_point && after_digits(fraction) == Some(&[]) => return Ok(text.into()),
+        _ => {}
+    }
     match (read(text, '.'), mark) {
-        (Some(plain), DecimalMark::ProbablyPoint) if !text.contains(',') => Ok(plain),
-        _ => only_reading(text, mark),
+        (Some(plain), DecimalMark::ProbablyPoint) if !text.contains(',') => Ok(plain.into()),
+        _ => only_reading(text, mark).map(Cow::Owned),
     }
 }
 
-pub(super) fn integer(text: &str, mark: DecimalMark) -> Result<String, Status> {
+pub(super) fn integer(text: &str, mark: DecimalMark) -> Result<Cow<'_, str>, Status> {
+    if after_integer(text.as_bytes()) == Some(&[]) {
+        return Ok(text.into());
+    }
     let plain = only_reading(text, mark)?;
     // Spreadsheets save a number of twelve digits or more as they show it, such as 1.23457E+15.
     let rounded = |(mantissa, exponent): (&str, &str)| {
@@ -25,13 +35,20 @@ pub(super) fn integer(text: &str, mark: DecimalMark) -> Result<String, Status> {
             "may have lost digits in a spreadsheet; format the column as text and write it in full",
         ));
     }
-    Ok(plain)
+    Ok(plain.into())
+}
+
+/// What follows the integer that `text` starts with, if it starts with one.
+fn after_integer(text: &[u8]) -> Option<&[u8]> {
+    after_digits(text.strip_prefix(b"-").unwrap_or(text))
+}
+
+fn after_digits(text: &[u8]) -> Option<&[u8]> {
+    let count = text.iter().take_while(|byte| byte.is_ascii_digit()).count();
+    (count > 0).then(|| &text[count..])
 }
 
 fn only_reading(text: &str, mark: DecimalMark) -> Result<String, Status> {
-    if text.bytes().all(|byte| byte.is_ascii_digit()) {
-        return Ok(text.to_owned());
-    }
     match (read(text, '.'), read(text, ','), mark) {
         (Some(plain), _, DecimalMark::Point) | (_, Some(plain), DecimalMark::Comma) => Ok(plain),
         (None, None, _) => Err(Status::invalid_argument("is not a number")),

@@ -1,6 +1,7 @@
 //! Dates and times as spreadsheets show them. Whether the day exists is checked on encoding.
 
 use super::{CellOptions, DateOrder};
+use crate::json::push_string;
 use allcall_batch::{Hint, Status};
 
 const MONTHS: [&str; 12] = [
@@ -18,7 +19,35 @@ const MONTHS: [&str; 12] = [
     "december",
 ];
 
-pub(super) fn rfc_3339(text: &str, options: &CellOptions) -> Result<String, Status> {
+const WEEKDAYS: [&str; 7] = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"];
+
+/// Appends the time as a JSON string.
+pub(super) fn write(text: &str, options: &CellOptions, out: &mut String) -> Result<(), Status> {
+    match as_programs_write(text) {
+        Some((date, clock, zone)) => out.extend(["\"", date, "T", clock, zone, "\""]),
+        None => push_string(out, &rfc_3339(text, options)?),
+    }
+    Ok(())
+}
+
+/// The date, the clock time and the zone of a text such as `2030-01-31 09:30:00.5Z`, which needs no guessing.
+fn as_programs_write(text: &str) -> Option<(&str, &str, &str)> {
+    let fits = |text: &str, pattern: &str| {
+        let fits = |(byte, wanted): (u8, u8)| if wanted == b'0' { byte.is_ascii_digit() } else { byte == wanted };
+        text.len() == pattern.len() && text.bytes().zip(pattern.bytes()).all(fits)
+    };
+    let (date, time) = text.split_at_checked(10)?;
+    let time = time.strip_prefix(['T', ' '])?;
+    let (clock, zone) = match time.strip_suffix('Z') {
+        Some(clock) => (clock, "+00:00"),
+        None => time.split_at_checked(time.len().checked_sub(6)?)?,
+    };
+    let is_clock = clock.len() != 9 && fits(clock, "00:00:00.000000000".get(..clock.len().max(8))?);
+    let is_zone = zone == "+00:00" || (fits(zone, "+00:00") || fits(zone, "-00:00")) && zone_offset(zone)? != 0;
+    (fits(date, "0000-00-00") && is_clock && is_zone).then_some((date, clock, zone))
+}
+
+fn rfc_3339(text: &str, options: &CellOptions) -> Result<String, Status> {
     let malformed = || Status::invalid_argument("is not a date with a four-digit year, such as 2030-01-31 09:30:00Z");
     let text = text.to_ascii_lowercase();
     let (date, time) = split(&text);
@@ -58,7 +87,11 @@ fn split(text: &str) -> (&str, &str) {
 /// Year, month and day; and a second reading, with the month first, if the form allows one.
 fn readings(date: &str) -> Option<([u32; 3], Option<[u32; 3]>)> {
     let parts: Vec<&str> = date.split(['-', '/', '.', ',', ' ']).filter(|part| !part.is_empty()).collect();
-    let [first, second, third] = parts[..] else { return None };
+    let is_weekday = |part: &str| part.len() >= 3 && WEEKDAYS.iter().any(|name| name.starts_with(part));
+    let [first, second, third] = match parts[..] {
+        [weekday, first, second, third] if is_weekday(weekday) => [first, second, third],
+        _ => parts.try_into().ok()?,
+    };
     let short = |part: &str| part.parse::<u32>().ok().filter(|_| part.len() <= 2);
     let year = |part: &str| part.parse::<u32>().ok().filter(|_| part.len() == 4);
     let named = |part: &str| {

@@ -5,27 +5,47 @@ mod editions;
 mod link;
 mod read;
 mod symbols;
+mod syntax;
 
 pub(super) use read::{is_full_name, read};
+pub(super) use syntax::{has_presence, is_closed};
 
+use crate::json::Plans;
 use allcall_batch::{Hint, Status};
 use link::Linked;
 use prost::Message;
 use prost_reflect::prost_types::{FileDescriptorProto, FileDescriptorSet};
 use prost_reflect::{DescriptorError, DescriptorPool};
 use std::collections::HashSet;
+use std::sync::Arc;
+
+/// Each added file makes a new pool, and the descriptors that callers hold are of the older ones.
+const MOST_PLANNED_POOLS: usize = 256;
 
 pub(super) struct Files {
     added: Vec<FileDescriptorProto>,
     linked: Linked,
+    /// The plans for each pool whose messages have been converted, the latest last.
+    plans: Vec<Arc<Plans>>,
     warned_of: HashSet<String>,
     warnings: Vec<String>,
+    /// The types of the replies that have had a warning: of enum values, and of fields.
+    replies_warned_of: [HashSet<String>; 2],
+    reply_warnings: Vec<String>,
 }
 
 impl Files {
     pub(super) fn new() -> Self {
         let linked = link::link(&[]).expect("the built-in files are valid");
-        Self { added: Vec::new(), linked, warned_of: HashSet::new(), warnings: Vec::new() }
+        Self {
+            added: Vec::new(),
+            linked,
+            plans: Vec::new(),
+            warned_of: HashSet::new(),
+            warnings: Vec::new(),
+            replies_warned_of: Default::default(),
+            reply_warnings: Vec::new(),
+        }
     }
 
     pub(super) fn add_set(&mut self, set: &[u8]) -> Result<(), Status> {
@@ -70,7 +90,12 @@ impl Files {
                 self.added.push(file);
             }
         }
+        if self.added.len() == before {
+            return Ok(());
+        }
         self.linked = link::link(&self.added).inspect_err(|_| self.added.truncate(before))?;
+        // Plans keep their pool alive. Those that are still needed are soon made again.
+        self.plans.clear();
         self.warn_of_absent_imports();
         Ok(())
     }
@@ -87,11 +112,34 @@ impl Files {
     }
 
     pub(super) fn take_warnings(&mut self) -> Vec<String> {
-        std::mem::take(&mut self.warnings)
+        let mut warnings = std::mem::take(&mut self.warnings);
+        warnings.append(&mut self.reply_warnings);
+        warnings
+    }
+
+    /// Adds a warning of what the schema lacks for replies of one type, unless they have had it.
+    pub(super) fn warn_of_reply(&mut self, type_name: &str, is_field: bool, warning: impl FnOnce() -> String) {
+        let warned_of = &mut self.replies_warned_of[usize::from(is_field)];
+        if !warned_of.contains(type_name) {
+            warned_of.insert(type_name.to_owned());
+            self.reply_warnings.push(warning());
+        }
     }
 
     pub(super) fn pool(&self) -> &DescriptorPool {
         &self.linked.pool
+    }
+
+    pub(super) fn plans(&mut self, pool: &DescriptorPool) -> Arc<Plans> {
+        if let Some(plans) = self.plans.iter().rfind(|plans| plans.pool == *pool) {
+            return plans.clone();
+        }
+        if self.plans.len() == MOST_PLANNED_POOLS {
+            self.plans.remove(0);
+        }
+        let plans = Arc::new(Plans::new(pool));
+        self.plans.push(plans.clone());
+        plans
     }
 
     pub(super) fn has_file(&self, name: &str) -> bool {

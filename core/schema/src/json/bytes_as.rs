@@ -1,6 +1,6 @@
 //! The three ways to write bytes in JSON.
 
-use super::push_string;
+use super::text::{push_hex, push_string};
 use allcall_batch::Status;
 use base64::Engine;
 use base64::alphabet;
@@ -16,7 +16,7 @@ use std::str::FromStr;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum BytesAs {
-    /// As ProtoJSON has it. Input may be URL-safe and unpadded.
+    /// As ProtoJSON has it. Input may be URL-safe, unpadded and broken into lines.
     #[default]
     Base64,
     /// As UTF-8 text. Bytes that are not UTF-8 are written as `{"base64": "…"}`, so nothing is lost.
@@ -31,11 +31,15 @@ impl BytesAs {
         match self {
             Self::Text => Ok(text.as_bytes().into()),
             Self::Base64 => {
-                const ANY_PADDING: GeneralPurposeConfig =
-                    GeneralPurposeConfig::new().with_decode_padding_mode(DecodePaddingMode::Indifferent);
-                const PLAIN: GeneralPurpose = GeneralPurpose::new(&alphabet::STANDARD, ANY_PADDING);
-                const URL_SAFE: GeneralPurpose = GeneralPurpose::new(&alphabet::URL_SAFE, ANY_PADDING);
-                let bytes = PLAIN.decode(text).or_else(|_| URL_SAFE.decode(text));
+                const TOLERANT: GeneralPurposeConfig = GeneralPurposeConfig::new()
+                    .with_decode_padding_mode(DecodePaddingMode::Indifferent)
+                    .with_decode_allow_trailing_bits(true);
+                const PLAIN: GeneralPurpose = GeneralPurpose::new(&alphabet::STANDARD, TOLERANT);
+                const URL_SAFE: GeneralPurpose = GeneralPurpose::new(&alphabet::URL_SAFE, TOLERANT);
+                let bytes = PLAIN.decode(text).or_else(|_| {
+                    let joined = text.replace(['\r', '\n'], "");
+                    PLAIN.decode(&joined).or_else(|_| URL_SAFE.decode(&joined))
+                });
                 bytes.map(Cow::Owned).map_err(|_| r#"base64; text goes in as {"text": "…"}"#)
             }
             Self::Hex => {
@@ -55,9 +59,10 @@ impl BytesAs {
                 out.push('"');
             }
             Self::Hex => {
-                let digits = bytes.iter().flat_map(|byte| [byte >> 4, byte & 15]);
                 out.push('"');
-                out.extend(digits.map(|digit| char::from(b"0123456789abcdef"[usize::from(digit)])));
+                for &byte in bytes {
+                    push_hex(out, byte);
+                }
                 out.push('"');
             }
             Self::Text => match str::from_utf8(bytes) {

@@ -1,28 +1,31 @@
 //! From the wire format to JSON.
 
 use super::fault::{Converted, Fault};
-use super::field::Field;
-use super::records::{self, Record, Records};
+use super::plan::{FieldPlan, MessagePlan, Plans, Shape, Spelling, Type};
+use super::records::{self, Record};
+use super::scalar::Scalar;
 use super::well_known::Form;
-use super::{BytesAs, DEEPEST, Json, push_string, scalar};
+use super::{BytesAs, DEEPEST, Json, Missing, float, push_string};
 use allcall_batch::Detail;
 use prost::encoding::WireType;
-use prost_reflect::{Kind, MessageDescriptor, Syntax};
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::HashMap;
+use std::ops::Range;
 
 pub(super) struct Decoder<'a> {
     settings: &'a Json,
-    unknown_types: &'a mut BTreeSet<String>,
+    missing: &'a mut Missing,
     out: &'a mut String,
+    /// The records of each message that is being written, outermost first. A `Range` is a part of them.
+    records: Vec<Record<'a>>,
     depth: usize,
 }
 
 impl<'a> Decoder<'a> {
-    pub(super) fn new(settings: &'a Json, unknown_types: &'a mut BTreeSet<String>, out: &'a mut String) -> Self {
-        Self { settings, unknown_types, out, depth: 0 }
+    pub(super) fn new(settings: &'a Json, missing: &'a mut Missing, out: &'a mut String) -> Self {
+        Self { settings, missing, out, records: Vec::with_capacity(32), depth: 0 }
     }
 
-    pub(super) fn details(&mut self, details: &[Detail]) {
+    pub(super) fn details(&mut self, details: &'a [Detail]) {
         self.out.push('[');
         for detail in details {
             self.separate();
@@ -31,179 +34,283 @@ impl<'a> Decoder<'a> {
         self.out.push(']');
     }
 
-    pub(super) fn message(&mut self, message: &MessageDescriptor, parts: &[&[u8]]) -> Converted {
-        self.nested(parts, |this, records| {
-            let field = |number| Field::by_number(message, number);
-            match Form::of(message) {
-                Form::Any => {
-                    match (records.last(1, WireType::LengthDelimited)?, records.last(2, WireType::LengthDelimited)?) {
-                        ([], []) => this.out.push_str("{}"),
-                        (url, payload) => this.any(utf8(url)?, payload),
-                    }
-                    Ok(())
+    /// A message that occurs several times is the same as its `parts` joined.
+    pub(super) fn message(&mut self, plans: &Plans, message: &MessagePlan, parts: &[&'a [u8]]) -> Converted {
+        self.nested(message, parts, |this, all| match message.form {
+            Form::Object => this.object(plans, message, all),
+            Form::Any => {
+                let last = |position| this.last(all.clone(), position, WireType::LengthDelimited);
+                match (last(0)?, last(1)?) {
+                    ([], []) => this.out.push_str("{}"),
+                    (url, payload) => this.any(utf8(url)?, payload),
                 }
-                Form::Text(textual) => match textual.write(&parts.concat()) {
-                    Some(text) => {
-                        push_string(this.out, &text);
-                        Ok(())
-                    }
-                    None => this.object(message, records),
-                },
-                Form::OnlyField | Form::Value => {
-                    // A `Value` with nothing set is taken as its first field, null.
-                    let mut set = records.numbers().filter_map(field).filter(|set| !current(set, records).is_empty());
-                    let chosen =
-                        set.next().or_else(|| field(1)).expect("well-known types are built in, with their fields");
-                    this.field(&chosen, current(&chosen, records))
-                }
-                Form::Object => this.object(message, records),
+                Ok(())
+            }
+            Form::Text(textual) => match textual.write(&this.records[all.clone()], this.out) {
+                Some(()) => Ok(()),
+                None => this.object(plans, message, all),
+            },
+            Form::OnlyField | Form::Value => {
+                // A `Value` with nothing set is taken as its first field, null.
+                let chosen = this.records[all.clone()].first().map_or(0, |record| record.field);
+                this.field(plans, &message.fields[chosen as usize], this.run(all, chosen))
             }
         })
     }
 
-    fn nested(&mut self, parts: &[&[u8]], write: impl FnOnce(&mut Self, &Records<'_>) -> Converted) -> Converted {
+    #[inline]
+    fn nested(
+        &mut self,
+        message: &MessagePlan,
+        parts: &[&'a [u8]],
+        write: impl FnOnce(&mut Self, Range<usize>) -> Converted,
+    ) -> Converted {
         if self.depth == DEEPEST {
             return Err(Fault::too_deep());
         }
-        let records = Records::parse(parts)?;
+        let start = self.records.len();
         self.depth += 1;
-        let written = write(self, &records);
+        let written = self.split(message, parts).and_then(|all| write(self, all));
         self.depth -= 1;
+        self.records.truncate(start);
         written
     }
 
-    fn object(&mut self, message: &MessageDescriptor, records: &Records<'_>) -> Converted {
+    /// Adds the records that count, in the order in which their fields are written.
+    fn split(&mut self, message: &MessagePlan, parts: &[&'a [u8]]) -> Converted<Range<usize>> {
+        let start = self.records.len();
+        let (mut previous, mut is_plain, mut oneofs) = (0, true, 0_u64);
+        for &(mut rest) in parts {
+            while !rest.is_empty() {
+                let (number, wire_type) = records::take_key(&mut rest)?;
+                let payload = records::take(number, wire_type, &mut rest)?;
+                let Some(position) = message.by_number(number) else {
+                    self.missing.field(&message.descriptor, number);
+                    continue;
+                };
+                let field = &message.fields[position as usize];
+                let oneof = field.oneof.map_or(0, |oneof| 1 << (oneof % 64));
+                is_plain &= previous <= position && oneofs & oneof == 0 && !field.is_extension;
+                (previous, oneofs) = (position, oneofs | oneof);
+                self.records.push(Record { field: position, wire_type, payload });
+            }
+        }
+        if !is_plain {
+            self.put_in_order(message, start);
+        }
+        Ok(start..self.records.len())
+    }
+
+    fn put_in_order(&mut self, message: &MessagePlan, start: usize) {
+        // In a `oneof`, the records that count are those that no other field came after.
+        let mut latest = HashMap::new();
+        let mut first_kept = self.records.len();
+        for index in (start..self.records.len()).rev() {
+            let record = self.records[index];
+            let counts = message.fields[record.field as usize].oneof.is_none_or(|oneof| {
+                let winner = latest.entry(oneof).or_insert(Some(record.field));
+                winner.take_if(|winner| *winner != record.field);
+                winner.is_some()
+            });
+            if counts {
+                first_kept -= 1;
+                self.records[first_kept] = record;
+            }
+        }
+        self.records.drain(start..first_kept);
+        match self.settings.default_values {
+            true => self.records[start..].sort_by_key(|record| record.field),
+            false => self.records[start..].sort_by_key(|record| message.fields[record.field as usize].number),
+        }
+    }
+
+    /// The records of one field at the start of `rest`.
+    #[inline]
+    fn run(&self, rest: Range<usize>, position: u32) -> Range<usize> {
+        let count = self.records[rest.clone()].iter().take_while(|record| record.field == position).count();
+        rest.start..rest.start + count
+    }
+
+    /// The payload of a singular field, which is empty if the field is absent.
+    fn last(&self, all: Range<usize>, position: u32, wire_type: WireType) -> Converted<&'a [u8]> {
+        let last = self.records[all].iter().rfind(|record| record.field == position);
+        last.map_or(Ok(&[]), |record| record.expect(wire_type))
+    }
+
+    fn object(&mut self, plans: &Plans, message: &MessagePlan, all: Range<usize>) -> Converted {
         self.out.push('{');
-        self.members(message, records)?;
+        self.members(plans, message, all, true)?;
         self.out.push('}');
         Ok(())
     }
 
-    fn members(&mut self, message: &MessageDescriptor, records: &Records<'_>) -> Converted {
-        if self.settings.default_values {
-            let mut all = message.fields().map(Field::Own).chain(message.extensions().map(Field::Extension));
-            all.try_for_each(|field| self.member(&field, current(&field, records)))
-        } else {
-            let mut present = records.numbers().filter_map(|number| Field::by_number(message, number));
-            present.try_for_each(|field| self.member(&field, current(&field, records)))
+    fn members(
+        &mut self,
+        plans: &Plans,
+        message: &MessagePlan,
+        mut rest: Range<usize>,
+        mut is_first: bool,
+    ) -> Converted {
+        let spelling = if self.settings.proto_names { Spelling::Proto } else { Spelling::Json };
+        let mut every_field = 0..message.fields.len() as u32;
+        loop {
+            let next = match self.settings.default_values {
+                true => every_field.next(),
+                false => self.records[rest.clone()].first().map(|record| record.field),
+            };
+            let Some(position) = next else { return Ok(()) };
+            let (field, own) = (&message.fields[position as usize], self.run(rest.clone(), position));
+            rest.start = own.end;
+            if self.is_shown(field, &self.records[own.clone()]) {
+                self.out.push_str(field.key(spelling, is_first));
+                is_first = false;
+                self.field(plans, field, own).map_err(|fault| fault.in_field(field.name(spelling)))?;
+            }
         }
     }
 
-    fn member(&mut self, field: &Field, records: &[Record<'_>]) -> Converted {
-        let shown = match records.last() {
-            None => matches!(field, Field::Own(_)) && !field.supports_presence(),
-            Some(_) if field.supports_presence() || self.settings.default_values => true,
-            Some(_) if field.is_packed() => records.iter().any(|record| !record.payload.is_empty()),
-            Some(_) if field.is_repeated() => true,
+    #[inline]
+    fn is_shown(&self, field: &FieldPlan, records: &[Record<'_>]) -> bool {
+        match records.last() {
+            None => !field.is_extension && !field.has_presence,
+            Some(_) if field.has_presence || self.settings.default_values => true,
+            Some(_) if field.shape == Shape::PackedList => records.iter().any(|record| !record.payload.is_empty()),
+            Some(_) if field.shape != Shape::Single => true,
+            Some(last) if last.wire_type != field.wire_type => true,
             Some(last) if last.wire_type == WireType::LengthDelimited => !last.payload.is_empty(),
             Some(last) => records::bits(last.wire_type, last.payload) != 0,
-        };
-        if !shown {
-            return Ok(());
         }
-        let name = if self.settings.proto_names { field.proto_name() } else { field.json_name() };
-        self.separate();
-        push_string(self.out, name);
-        self.out.push(':');
-        self.field(field, records).map_err(|fault| fault.in_field(name))
     }
 
     /// A field's value, which is its default if there are no records.
-    fn field(&mut self, field: &Field, records: &[Record<'_>]) -> Converted {
-        let kind = field.kind();
-        let wire_type = if field.is_group() { WireType::StartGroup } else { kind.wire_type() };
-        match (&kind, records) {
-            (Kind::Message(entry), _) if field.is_map() => self.map(entry, records),
-            _ if field.is_repeated() => self.list(field, &kind, wire_type, records),
-            (Kind::Message(message), [_, _, ..]) => {
-                let parts: Vec<&[u8]> =
-                    records.iter().map(|record| record.expect(wire_type)).collect::<Converted<_>>()?;
-                self.message(message, &parts)
+    #[inline]
+    fn field(&mut self, plans: &Plans, field: &FieldPlan, own: Range<usize>) -> Converted {
+        match (field.shape, field.holds, &self.records[own.clone()]) {
+            (Shape::Single, Type::Message(message), records @ [_, _, ..]) => {
+                let parts: Vec<_> =
+                    records.iter().map(|record| record.expect(field.wire_type)).collect::<Converted<_>>()?;
+                self.message(plans, plans.message(message), &parts)
             }
-            (_, [.., last]) => self.value(field, &kind, last.expect(wire_type)?),
-            (_, []) => self.value(field, &kind, &[]),
+            (Shape::Single, _, [.., last]) => self.value(plans, field, last.expect(field.wire_type)?),
+            (Shape::Single, _, []) => self.value(plans, field, &[]),
+            (Shape::Map, Type::Message(entry), _) => self.map(plans, plans.message(entry), own),
+            _ => self.list(plans, field, own),
         }
     }
 
-    fn list(&mut self, field: &Field, kind: &Kind, wire_type: WireType, records: &[Record<'_>]) -> Converted {
-        let can_pack = !matches!(wire_type, WireType::LengthDelimited | WireType::StartGroup);
+    fn list(&mut self, plans: &Plans, field: &FieldPlan, own: Range<usize>) -> Converted {
+        let can_pack = matches!(field.holds, Type::Scalar(_) | Type::Enum(_));
         self.out.push('[');
-        for (index, record) in records.iter().enumerate() {
+        for (index, at) in own.enumerate() {
+            let record = self.records[at];
             // Either encoding must be accepted, whichever the schema says.
             if can_pack && record.wire_type == WireType::LengthDelimited {
-                let mut rest = record.payload;
-                while !rest.is_empty() {
-                    self.separate();
-                    self.value(field, kind, records::take(record.number, wire_type, &mut rest)?)?;
-                }
+                self.packed(plans, field, record.payload)?;
             } else {
-                self.separate();
-                self.value(field, kind, record.expect(wire_type)?).map_err(|fault| fault.at(index))?;
+                self.value(plans, field, record.expect(field.wire_type)?).map_err(|fault| fault.at(index))?;
+                self.out.push(',');
             }
+        }
+        if self.out.ends_with(',') {
+            self.out.pop();
         }
         self.out.push(']');
         Ok(())
     }
 
-    /// Entries come out sorted by key, so that equal replies look equal. Of equal keys, the last counts.
-    fn map(&mut self, entry: &MessageDescriptor, records: &[Record<'_>]) -> Converted {
-        let [keys, values] = [entry.map_entry_key_field(), entry.map_entry_value_field()].map(Field::Own);
-        let mut entries = BTreeMap::new();
-        for record in records {
-            let entry = Records::parse(&[record.expect(WireType::LengthDelimited)?])?;
-            let (kind, mut text) = (keys.kind(), String::new());
-            let payload = entry.last(1, kind.wire_type())?;
-            if kind.wire_type() == WireType::LengthDelimited {
-                entries.insert((None, utf8(payload)?.to_owned()), entry);
-            } else {
-                scalar::write(&kind, records::bits(kind.wire_type(), payload), &mut text);
-                let text = text.trim_matches('"');
-                entries.insert((text.parse::<i128>().ok(), text.to_owned()), entry);
+    /// Writes a comma after each element.
+    fn packed(&mut self, plans: &Plans, field: &FieldPlan, mut rest: &'a [u8]) -> Converted {
+        // Embeddings are the usual long lists.
+        if field.holds == Type::Scalar(Scalar::Float) {
+            let (floats, cut_short) = rest.as_chunks();
+            for bytes in floats {
+                float::write(f32::from_le_bytes(*bytes), self.out);
+                self.out.push(',');
             }
+            rest = cut_short;
         }
+        while !rest.is_empty() {
+            self.value(plans, field, records::take(field.number, field.wire_type, &mut rest)?)?;
+            self.out.push(',');
+        }
+        Ok(())
+    }
+
+    /// Entries come out sorted by key, so that equal replies look equal. Of equal keys, the last counts.
+    fn map(&mut self, plans: &Plans, entry: &MessagePlan, own: Range<usize>) -> Converted {
+        let (keys, values) = (entry.known_field(1), entry.known_field(2));
+        let mut entries = Vec::with_capacity(own.len());
+        for at in own.rev() {
+            let all = self.split(entry, &[self.records[at].expect(WireType::LengthDelimited)?])?;
+            let payload = self.last(all.clone(), 0, keys.wire_type)?;
+            let key = match keys.holds {
+                Type::Scalar(scalar) => Key::Number(scalar.whole(records::bits(keys.wire_type, payload))),
+                _ => Key::Text(utf8(payload)?),
+            };
+            entries.push((key, self.run(all.clone(), 0).end..all.end));
+        }
+        entries.sort_by_key(|(key, _)| *key);
+        entries.dedup_by_key(|(key, _)| *key);
         if self.depth == DEEPEST {
             return Err(Fault::too_deep());
         }
         self.depth += 1;
         self.out.push('{');
-        let written = entries.iter().try_for_each(|((_, key), entry)| {
+        let mut digits = itoa::Buffer::new();
+        let written = entries.into_iter().try_for_each(|(key, value)| {
+            let key = match key {
+                Key::Text(text) => text,
+                Key::Number(0) if keys.holds == Type::Scalar(Scalar::Bool) => "false",
+                Key::Number(_) if keys.holds == Type::Scalar(Scalar::Bool) => "true",
+                Key::Number(number) => digits.format(number),
+            };
             self.separate();
             push_string(self.out, key);
             self.out.push(':');
-            self.field(&values, entry.of(2)).map_err(|fault| fault.at(key))
+            self.field(plans, values, value).map_err(|fault| fault.at(key))
         });
         self.out.push('}');
         self.depth -= 1;
         written
     }
 
-    fn value(&mut self, field: &Field, kind: &Kind, payload: &[u8]) -> Converted {
-        match kind {
-            Kind::Message(message) => return self.message(message, &[payload]),
-            // proto2 lets a string hold any bytes.
-            Kind::String if matches!(field, Field::Own(own) if own.parent_file().syntax() == Syntax::Proto2) => {
-                BytesAs::Text.write(payload, self.out);
+    fn value(&mut self, plans: &Plans, field: &FieldPlan, payload: &'a [u8]) -> Converted {
+        match field.holds {
+            Type::Message(message) => return self.message(plans, plans.message(message), &[payload]),
+            Type::String if field.checks_utf8 => push_string(self.out, utf8(payload)?),
+            Type::String => BytesAs::Text.write(payload, self.out),
+            Type::Bytes => self.settings.bytes.write(payload, self.out),
+            Type::Scalar(scalar) => scalar.write(records::bits(field.wire_type, payload), self.out),
+            Type::Enum(values) => {
+                let (values, bits) = (plans.enumeration(values), records::bits(WireType::Varint, payload));
+                match values.text(bits as i32) {
+                    _ if values.is_null => self.out.push_str("null"),
+                    Some(name) => self.out.push_str(name),
+                    None => {
+                        self.missing.value(&values.descriptor, bits as i32);
+                        Scalar::Int32.write(bits, self.out);
+                    }
+                }
             }
-            Kind::String => push_string(self.out, utf8(payload)?),
-            Kind::Bytes => self.settings.bytes.write(payload, self.out),
-            _ => scalar::write(kind, records::bits(kind.wire_type(), payload), self.out),
         }
         Ok(())
     }
 
     /// A payload that cannot be decoded keeps its bytes, so one odd `Any` never costs the whole reply.
-    fn any(&mut self, url: &str, payload: &[u8]) {
+    fn any(&mut self, url: &str, payload: &'a [u8]) {
         self.out.push_str(r#"{"@type":"#);
         push_string(self.out, url);
-        let start = self.out.len();
-        let decoded = self.settings.payload_type(url, self.unknown_types).map(|message| {
-            if Form::of(&message) == Form::Object {
-                return self.nested(&[payload], |this, records| this.members(&message, records));
+        let (start, unnamed) = (self.out.len(), self.missing.unnamed.clone());
+        let decoded = self.settings.payload_type(url, self.missing).map(|(plans, message)| {
+            let message = plans.of(&message);
+            if message.form == Form::Object {
+                return self.nested(message, &[payload], |this, all| this.members(&plans, message, all, false));
             }
             self.out.push_str(r#","value":"#);
-            self.message(&message, &[payload])
+            self.message(&plans, message, &[payload])
         });
         if !matches!(decoded, Some(Ok(()))) {
+            self.missing.unnamed = unnamed;
             self.out.truncate(start);
             self.out.push_str(r#","@value":"#);
             BytesAs::Base64.write(payload, self.out);
@@ -218,15 +325,13 @@ impl<'a> Decoder<'a> {
     }
 }
 
-/// The records of `field` that count: in a `oneof`, those that no other field came after.
-fn current<'r, 'a>(field: &Field, records: &'r Records<'a>) -> &'r [Record<'a>] {
-    let own = records.of(field.number());
-    let Some(oneof) = field.oneof() else { return own };
-    let rivals = oneof.fields().filter(|other| other.number() != field.number());
-    let latest = rivals.filter_map(|other| Some(records.of(other.number()).last()?.position)).max();
-    &own[own.partition_point(|record| Some(record.position) < latest)..]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Key<'a> {
+    Number(i128),
+    Text(&'a str),
 }
 
+#[inline]
 fn utf8(payload: &[u8]) -> Converted<&str> {
     str::from_utf8(payload).map_err(|_| Fault::new("a string is not valid UTF-8"))
 }

@@ -1,20 +1,22 @@
-//! From JSON to the wire format.
+//! From JSON to the wire format, in one pass over the text.
 
 use super::fault::{Converted, Fault, excerpt};
-use super::field::Field;
-use super::text::{self, Member};
+use super::output::Output;
+use super::plan::{FieldPlan, MessagePlan, Plans, Shape, Spelling, Type};
+use super::text::{self, Scanner};
 use super::well_known::Form;
-use super::{BytesAs, DEEPEST, Json, scalar, type_name};
+use super::{BytesAs, DEEPEST, Json, Missing, scalar, type_name};
 use crate::suggest;
-use allcall_batch::Hint;
-use prost::encoding::{WireType, encode_key, encode_varint};
-use prost_reflect::{Kind, MessageDescriptor, Syntax};
-use std::collections::{BTreeSet, HashSet};
+use allcall_batch::{Hint, Status};
+use prost::encoding::WireType;
+use prost_reflect::MessageDescriptor;
+use std::borrow::Cow;
+use std::collections::HashSet;
 
-pub(super) struct Encoder<'a> {
+pub(crate) struct Encoder<'a> {
     settings: &'a Json,
-    unknown_types: &'a mut BTreeSet<String>,
-    out: Vec<u8>,
+    missing: &'a mut Missing,
+    pub(crate) out: Output,
     depth: usize,
 }
 
@@ -24,30 +26,34 @@ enum Wrote {
     Something,
     /// The type's default, which a field without presence leaves out.
     Zero,
-    /// An unknown enum name, when those are skipped.
+    /// An unknown enum value, when those are skipped.
     Nothing,
 }
 
 impl<'a> Encoder<'a> {
-    pub(super) fn new(settings: &'a Json, unknown_types: &'a mut BTreeSet<String>, capacity: usize) -> Self {
-        Self { settings, unknown_types, out: Vec::with_capacity(capacity), depth: 0 }
+    pub(crate) fn new(settings: &'a Json, missing: &'a mut Missing, capacity: usize) -> Self {
+        Self { settings, missing, out: Output::with_capacity(capacity), depth: 0 }
     }
 
-    pub(super) fn run(mut self, message: &MessageDescriptor, json: &str) -> Converted<Vec<u8>> {
+    pub(super) fn run(mut self, plans: &Plans, message: &MessagePlan, json: &str) -> Converted<Vec<u8>> {
         let json = json.trim_ascii();
-        // An object is checked as it is taken apart.
-        self.message(message, if json.starts_with('{') { json } else { text::value(json)? })?;
-        Ok(self.out)
+        let mut scanner = Scanner::new(json);
+        match self.message(plans, message, &mut scanner).and_then(|()| scanner.end()) {
+            Ok(()) => Ok(self.out.bytes),
+            // A syntax error anywhere says more than what it led to.
+            Err(fault) => Err(text::syntax_error(json).unwrap_or(fault)),
+        }
     }
 
-    fn message(&mut self, message: &MessageDescriptor, json: &str) -> Converted {
-        self.nested(|this| match Form::of(message) {
-            Form::Any => this.any(text::members(json)?),
-            Form::Text(textual) if !json.starts_with('{') => textual.read(json).map(|encoded| this.out.extend(encoded)),
-            Form::OnlyField => this.numbered(message, 1, json),
+    /// Writes a message without its length.
+    fn message(&mut self, plans: &Plans, message: &MessagePlan, json: &mut Scanner<'_>) -> Converted {
+        self.nested(|this| match message.form {
+            Form::Any => this.any(json),
+            Form::Text(textual) if json.peek() != Some(b'{') => textual.read(&json.string()?, &mut this.out.bytes),
+            Form::OnlyField => this.field(plans, message.known_field(1), json),
             Form::Value => {
                 // The fields of `google.protobuf.Value`, by the first character of the JSON that each holds.
-                let number = match json.as_bytes().first() {
+                let number = match json.peek() {
                     Some(b'n') => 1,
                     Some(b'"') => 3,
                     Some(b't' | b'f') => 4,
@@ -55,13 +61,14 @@ impl<'a> Encoder<'a> {
                     Some(b'[') => 6,
                     _ => 2,
                 };
-                this.numbered(message, number, json)
+                this.field(plans, message.known_field(number), json)
             }
-            Form::Object | Form::Text(_) => this.object(message, text::members(json)?),
+            Form::Object | Form::Text(_) => this.object(plans, message, json),
         })
     }
 
-    fn nested(&mut self, write: impl FnOnce(&mut Self) -> Converted) -> Converted {
+    #[inline]
+    pub(crate) fn nested(&mut self, write: impl FnOnce(&mut Self) -> Converted) -> Converted {
         if self.depth == DEEPEST {
             return Err(Fault::too_deep());
         }
@@ -71,209 +78,260 @@ impl<'a> Encoder<'a> {
         Ok(())
     }
 
-    fn numbered(&mut self, message: &MessageDescriptor, number: u32, json: &str) -> Converted {
-        let field = Field::by_number(message, number).expect("well-known types are built in, with all their fields");
-        self.field(&field, json)
+    fn object(&mut self, plans: &Plans, message: &MessagePlan, json: &mut Scanner<'_>) -> Converted {
+        let mark = self.out.start_fields();
+        let (mut more, mut likely) = (json.open_object()?, 0);
+        while more {
+            // Members mostly come in the order of their fields.
+            let found = match message.fields.get(likely) {
+                Some(field) if json.take(field.key(Spelling::Json, true)) => Some((likely, Spelling::Json)),
+                _ => self.look_up(message, &json.name()?.text, json)?,
+            };
+            if let Some(found) = found {
+                self.member(plans, message, found, json)?;
+                likely = found.0 + 1;
+            }
+            more = json.has_more("}")?;
+        }
+        self.out.finish_fields(message, mark)
     }
 
-    fn object(&mut self, message: &MessageDescriptor, members: Vec<Member<'_>>) -> Converted {
-        let mut given = Vec::with_capacity(members.len());
-        for (name, json) in members {
-            match Field::by_name(message, &name) {
-                Some(field) if json == "null" && (field.is_repeated() || !scalar::holds_null(&field.kind())) => {}
-                Some(field) => given.push((field, name, json)),
-                None if self.settings.lenient => {}
-                None => return Err(no_such_field(message, &name, json)),
-            }
+    /// The field called `name`. If there is none, its value is skipped or refused.
+    fn look_up(
+        &self,
+        message: &MessagePlan,
+        name: &str,
+        json: &mut Scanner<'_>,
+    ) -> Converted<Option<(usize, Spelling)>> {
+        match message.by_name(name) {
+            None if self.settings.lenient => json.skip().map(|_| None),
+            None => Err(no_such_field(&message.descriptor, name, json.skip()?)),
+            found => Ok(found),
         }
-        // In the order of their numbers, equal messages have equal bytes.
-        given.sort_by_key(|(field, ..)| field.number());
-        if let Some(pair) = given.windows(2).find(|pair| pair[0].0.number() == pair[1].0.number()) {
-            return Err(Fault::new("it is given twice").in_field(&pair[1].1));
-        }
-        if message.parent_file().syntax() == Syntax::Proto2 {
-            let is_given = |number| given.binary_search_by_key(&number, |(field, ..)| field.number()).is_ok();
-            if let Some(absent) = message.fields().find(|field| field.is_required() && !is_given(field.number())) {
-                return Err(Fault::new("it is required").in_field(absent.json_name()));
-            }
-        }
-        let mut chosen = Vec::new();
-        for (field, name, json) in &given {
-            if let Some(oneof) = field.oneof() {
-                if let Some((_, other)) = chosen.iter().find(|(taken, _)| *taken == oneof) {
-                    let problem = format!("`{other}` is set too, but `{}` takes only one of its fields", oneof.name());
-                    return Err(Fault::new(problem).in_field(name));
-                }
-                chosen.push((oneof, name));
-            }
-            self.field(field, json).map_err(|fault| fault.in_field(name))?;
+    }
+
+    #[inline]
+    fn member(
+        &mut self,
+        plans: &Plans,
+        message: &MessagePlan,
+        (position, spelling): (usize, Spelling),
+        json: &mut Scanner<'_>,
+    ) -> Converted {
+        let (field, start) = (&message.fields[position], self.out.bytes.len());
+        if field.holds_null || !json.take("null") {
+            self.field(plans, field, json).map_err(|fault| fault.in_field(field.name(spelling)))?;
+            self.out.add_field((position, spelling), start);
         }
         Ok(())
     }
 
-    fn field(&mut self, field: &Field, json: &str) -> Converted {
-        let kind = field.kind();
-        match &kind {
-            Kind::Message(entry) if field.is_map() => self.map(field, entry, json),
-            _ if field.is_repeated() => self.list(field, &kind, json),
-            _ => {
-                let start = self.out.len();
-                if self.tagged(field, &kind, json)? == Wrote::Zero && !field.supports_presence() {
-                    self.out.truncate(start);
+    /// Writes one member of a message, from the JSON of its value.
+    pub(crate) fn json_member(
+        &mut self,
+        plans: &Plans,
+        message: &MessagePlan,
+        found: (usize, Spelling),
+        json: &str,
+    ) -> Converted {
+        self.member(plans, message, found, &mut Scanner::new(json))
+    }
+
+    /// Writes a `string` or `bytes` field from text that is not empty.
+    pub(crate) fn text_field(&mut self, field: &FieldPlan, text: &str) -> Converted {
+        let form = if field.holds == Type::String { BytesAs::Text } else { self.settings.bytes };
+        let bytes = form.read(text).map_err(|what| Fault::expected(what, text))?;
+        if field.has_presence || !bytes.is_empty() {
+            self.out.key(field.number, field.wire_type);
+            self.out.with_length(&bytes);
+        }
+        Ok(())
+    }
+
+    /// Puts the tags or the length of a message field around what `write` writes.
+    #[inline]
+    pub(crate) fn message_field(&mut self, field: &FieldPlan, write: impl FnOnce(&mut Self) -> Converted) -> Converted {
+        if field.wire_type != WireType::StartGroup {
+            return self.delimited(field.number, write);
+        }
+        self.out.key(field.number, WireType::StartGroup);
+        write(self)?;
+        self.out.key(field.number, WireType::EndGroup);
+        Ok(())
+    }
+
+    #[inline]
+    fn delimited(&mut self, number: u32, write: impl FnOnce(&mut Self) -> Converted) -> Converted {
+        self.out.key(number, WireType::LengthDelimited);
+        let slot = self.out.leave_length();
+        write(self)?;
+        self.out.set_length(slot);
+        Ok(())
+    }
+
+    #[inline]
+    fn field(&mut self, plans: &Plans, field: &FieldPlan, json: &mut Scanner<'_>) -> Converted {
+        match (field.shape, field.holds) {
+            (Shape::Single, _) => {
+                let start = self.out.bytes.len();
+                if self.tagged(plans, field, json)? == Wrote::Zero && !field.has_presence {
+                    self.out.bytes.truncate(start);
                 }
                 Ok(())
             }
+            (Shape::Map, Type::Message(entry)) => self.map(plans, field, plans.message(entry), json),
+            _ => self.list(plans, field, json),
         }
     }
 
-    fn list(&mut self, field: &Field, kind: &Kind, json: &str) -> Converted {
-        let mut elements = text::elements(json)?.enumerate();
-        if field.is_packed() && elements.len() > 0 {
-            encode_key(field.number(), WireType::LengthDelimited, &mut self.out);
-            return self.delimited(|this| {
-                elements.try_for_each(|(index, json)| this.value(kind, json).map(drop).map_err(|fault| fault.at(index)))
-            });
+    fn list(&mut self, plans: &Plans, field: &FieldPlan, json: &mut Scanner<'_>) -> Converted {
+        if !json.open_list()? {
+            return Ok(());
         }
-        elements.try_for_each(|(index, json)| self.tagged(field, kind, json).map(drop).map_err(|fault| fault.at(index)))
+        let is_packed = field.shape == Shape::PackedList;
+        let mut elements = |this: &mut Self| {
+            for index in 0_usize.. {
+                let wrote = if is_packed { this.value(plans, field, json) } else { this.tagged(plans, field, json) };
+                wrote.map_err(|fault| fault.at(index))?;
+                if !json.has_more("]")? {
+                    break;
+                }
+            }
+            Ok(())
+        };
+        if is_packed { self.delimited(field.number, elements) } else { elements(self) }
     }
 
-    fn map(&mut self, field: &Field, entry: &MessageDescriptor, json: &str) -> Converted {
-        let [keys, values] = [entry.map_entry_key_field(), entry.map_entry_value_field()].map(Field::Own);
-        let mut seen = HashSet::new();
-        for (key, json) in text::members(json)? {
-            let start = self.out.len();
-            let mut skipped = false;
-            encode_key(field.number(), WireType::LengthDelimited, &mut self.out);
-            let written = self.delimited(|this| {
-                let mut quoted = String::new();
-                text::push_string(&mut quoted, &key);
-                let key_start = this.out.len();
-                this.tagged(&keys, &keys.kind(), &quoted)?;
-                if !seen.insert(this.out[key_start..].to_vec()) {
+    fn map(&mut self, plans: &Plans, field: &FieldPlan, entry: &MessagePlan, json: &mut Scanner<'_>) -> Converted {
+        let (keys, values) = (entry.known_field(1), entry.known_field(2));
+        let (mut texts, mut numbers) = (HashSet::new(), HashSet::new());
+        let mut more = json.open_object()?;
+        while more {
+            let (key, start) = (json.name()?, self.out.bytes.len());
+            let mut is_skipped = false;
+            let written = self.delimited(field.number, |this| {
+                this.out.key(1, keys.wire_type);
+                let is_new = if let Type::Scalar(scalar) = keys.holds {
+                    let bits = scalar.read(&key, &keys.kind)?;
+                    this.out.number(keys.wire_type, bits);
+                    numbers.insert(bits)
+                } else {
+                    this.out.with_length(key.text.as_bytes());
+                    texts.insert(key.text.clone())
+                };
+                if !is_new {
                     return Err(Fault::new("it is given twice"));
                 }
-                skipped = this.tagged(&values, &values.kind(), json)? == Wrote::Nothing;
+                is_skipped = this.tagged(plans, values, json)? == Wrote::Nothing;
                 Ok(())
             });
-            written.map_err(|fault| fault.at(&key))?;
-            if skipped {
-                self.out.truncate(start);
+            written.map_err(|fault| fault.at(&key.text))?;
+            if is_skipped {
+                self.out.bytes.truncate(start);
             }
+            more = json.has_more("}")?;
         }
         Ok(())
     }
 
     /// One value, with its field's tag.
-    fn tagged(&mut self, field: &Field, kind: &Kind, json: &str) -> Converted<Wrote> {
-        if let (Kind::Message(message), true) = (kind, field.is_group()) {
-            encode_key(field.number(), WireType::StartGroup, &mut self.out);
-            self.message(message, json)?;
-            encode_key(field.number(), WireType::EndGroup, &mut self.out);
+    #[inline]
+    fn tagged(&mut self, plans: &Plans, field: &FieldPlan, json: &mut Scanner<'_>) -> Converted<Wrote> {
+        if let Type::Message(message) = field.holds {
+            self.message_field(field, |this| this.message(plans, plans.message(message), json))?;
             return Ok(Wrote::Something);
         }
-        let start = self.out.len();
-        encode_key(field.number(), kind.wire_type(), &mut self.out);
-        let wrote = self.value(kind, json)?;
+        let start = self.out.bytes.len();
+        self.out.key(field.number, field.wire_type);
+        let wrote = self.value(plans, field, json)?;
         if wrote == Wrote::Nothing {
-            self.out.truncate(start);
+            self.out.bytes.truncate(start);
         }
         Ok(wrote)
     }
 
-    fn value(&mut self, kind: &Kind, json: &str) -> Converted<Wrote> {
-        match kind {
-            Kind::Message(message) => self.delimited(|this| this.message(message, json)).map(|()| Wrote::Something),
-            Kind::String => Ok(self.bytes(text::string(json)?.as_bytes())),
-            Kind::Bytes if json.starts_with('{') => match &text::members(json)?[..] {
-                [(form, json)] => self
-                    .bytes_as(form.parse().map_err(|error: allcall_batch::Status| Fault::new(error.message()))?, json),
-                _ => Err(Fault::expected("a string", json)),
-            },
-            Kind::Bytes => self.bytes_as(self.settings.bytes, json),
+    /// One value that is not a message.
+    fn value(&mut self, plans: &Plans, field: &FieldPlan, json: &mut Scanner<'_>) -> Converted<Wrote> {
+        let bits = match field.holds {
+            Type::Scalar(scalar) => Some(scalar.read(&json.token()?, &field.kind)?),
+            Type::Enum(values) => scalar::read_enum(plans.enumeration(values), &json.token()?, self.settings.lenient)?,
+            Type::Bytes if json.peek() == Some(b'{') => return self.bytes_in_named_form(json.skip()?),
+            Type::Bytes => return self.bytes(self.settings.bytes, json),
+            // A proto2 string that is not UTF-8 is written in this form, so it is read in it too.
+            _ if !field.checks_utf8 && json.peek() == Some(b'{') => return self.bytes_in_named_form(json.skip()?),
             _ => {
-                let Some(bits) = scalar::read(kind, json, self.settings.lenient)? else { return Ok(Wrote::Nothing) };
-                match kind.wire_type() {
-                    WireType::SixtyFourBit => self.out.extend(bits.to_le_bytes()),
-                    WireType::ThirtyTwoBit => self.out.extend((bits as u32).to_le_bytes()),
-                    _ => encode_varint(bits, &mut self.out),
-                }
-                Ok(if bits == 0 { Wrote::Zero } else { Wrote::Something })
+                let text = json.string()?.text;
+                self.out.with_length(text.as_bytes());
+                return Ok(if text.is_empty() { Wrote::Zero } else { Wrote::Something });
             }
-        }
+        };
+        let Some(bits) = bits else { return Ok(Wrote::Nothing) };
+        self.out.number(field.wire_type, bits);
+        Ok(if bits == 0 { Wrote::Zero } else { Wrote::Something })
     }
 
-    fn bytes_as(&mut self, form: BytesAs, json: &str) -> Converted<Wrote> {
-        let text = text::string(json)?;
-        Ok(self.bytes(&form.read(&text).map_err(|what| {
-            Fault::expected(what, json).with_hint((form == BytesAs::Base64).then_some(Hint::BytesAsText))
-        })?))
+    /// Reads an object such as `{"hex": "ff"}`.
+    fn bytes_in_named_form(&mut self, json: &str) -> Converted<Wrote> {
+        let [(form, value)] = &Scanner::new(json).members()?[..] else { return Err(Fault::expected("a string", json)) };
+        self.bytes(form.parse().map_err(|error: Status| Fault::new(error.message()))?, &mut Scanner::new(value))
     }
 
-    fn bytes(&mut self, bytes: &[u8]) -> Wrote {
-        encode_varint(bytes.len() as u64, &mut self.out);
-        self.out.extend_from_slice(bytes);
-        if bytes.is_empty() { Wrote::Zero } else { Wrote::Something }
+    fn bytes(&mut self, form: BytesAs, json: &mut Scanner<'_>) -> Converted<Wrote> {
+        let token = json.string()?;
+        let hint = (form == BytesAs::Base64).then_some(Hint::BytesAsText);
+        let bytes = form.read(&token.text).map_err(|what| Fault::expected(what, token.json).with_hint(hint))?;
+        self.out.with_length(&bytes);
+        Ok(if bytes.is_empty() { Wrote::Zero } else { Wrote::Something })
     }
 
-    /// Puts the length before what `write` writes, betting that it takes one byte.
-    fn delimited(&mut self, write: impl FnOnce(&mut Self) -> Converted) -> Converted {
-        let slot = self.out.len();
-        self.out.push(0);
-        write(self)?;
-        match self.out.len() - slot - 1 {
-            short @ ..0x80 => self.out[slot] = short as u8,
-            long => {
-                let mut length = Vec::new();
-                encode_varint(long as u64, &mut length);
-                self.out.splice(slot..=slot, length);
-            }
-        }
-        Ok(())
-    }
-
-    fn any(&mut self, mut members: Vec<Member<'_>>) -> Converted {
+    /// The `@type` may come last, so an `Any` is taken apart before it is read.
+    fn any(&mut self, json: &mut Scanner<'_>) -> Converted {
+        let mut members = json.members()?;
         if members.is_empty() {
             return Ok(());
         }
         let position = members.iter().position(|(name, _)| name == "@type");
         let (_, url) = members.remove(position.ok_or_else(|| Fault::new("an Any needs its `@type`"))?);
-        let url = text::string(url).map_err(|fault| fault.in_field("@type"))?;
-        encode_key(1, WireType::LengthDelimited, &mut self.out);
-        self.bytes(url.as_bytes());
+        let url = Scanner::new(url).string().map_err(|fault| fault.in_field("@type"))?.text;
+        self.out.key(1, WireType::LengthDelimited);
+        self.out.with_length(url.as_bytes());
 
-        let start = self.out.len();
-        encode_key(2, WireType::LengthDelimited, &mut self.out);
+        let start = self.out.bytes.len();
         match &members[..] {
             [(name, json)] if name == "@value" => {
-                self.bytes_as(BytesAs::Base64, json).map_err(|fault| fault.in_field(name))?;
+                self.out.key(2, WireType::LengthDelimited);
+                self.bytes(BytesAs::Base64, &mut Scanner::new(json)).map_err(|fault| fault.in_field(name))?;
             }
-            _ => self.delimited(|this| this.payload(&url, members))?,
+            _ => self.delimited(2, |this| this.payload(&url, &members))?,
         }
-        if self.out[start + 1..] == [0] {
-            self.out.truncate(start);
+        if self.out.bytes[start + 1..] == [0] {
+            self.out.bytes.truncate(start);
         }
         Ok(())
     }
 
-    fn payload(&mut self, url: &str, members: Vec<Member<'_>>) -> Converted {
-        let message = match self.settings.payload_type(url, self.unknown_types) {
-            Some(message) => message,
-            None => self
-                .settings
-                .schema
-                .message(&excerpt(type_name(url)))
-                .map_err(|why| Fault::new(why.message()).in_field("@type"))?,
+    fn payload(&mut self, url: &str, members: &[(Cow<'_, str>, &str)]) -> Converted {
+        let Some((plans, descriptor)) = self.settings.payload_type(url, self.missing) else {
+            let why = self.settings.schema.message(&excerpt(type_name(url))).err();
+            return Err(Fault::new(why.as_ref().map_or("it names no message", Status::message)).in_field("@type"));
         };
-        match (Form::of(&message), &members[..]) {
+        let (message, type_name) = (plans.of(&descriptor), descriptor.full_name());
+        match (message.form, members) {
             // Some printers give `Empty` a `value` too.
-            (Form::Object, [(name, "{}")]) if name == "value" && message.full_name() == "google.protobuf.Empty" => {
-                Ok(())
-            }
-            (Form::Object, _) => self.nested(|this| this.object(&message, members)),
+            (Form::Object, [(name, "{}")]) if name == "value" && type_name == "google.protobuf.Empty" => Ok(()),
+            (Form::Object, _) => self.nested(|this| {
+                let mark = this.out.start_fields();
+                for (name, json) in members {
+                    if let Some(found) = this.look_up(message, name, &mut Scanner::new(json))? {
+                        this.json_member(&plans, message, found, json)?;
+                    }
+                }
+                this.out.finish_fields(message, mark)
+            }),
             (_, [(name, json)]) if name == "value" => {
-                self.message(&message, json).map_err(|fault| fault.in_field(name))
+                self.message(&plans, message, &mut Scanner::new(json)).map_err(|fault| fault.in_field(name))
             }
-            _ => Err(Fault::new(format!("an Any of {} takes `@type` and `value`", message.full_name()))),
+            _ => Err(Fault::new(format!("an Any of {type_name} takes `@type` and `value`"))),
         }
     }
 }

@@ -7,15 +7,19 @@ pub(crate) type Converted<T = ()> = Result<T, Fault>;
 
 /// The path is gathered on the way out, so that conversions that succeed pay nothing for it.
 #[derive(Debug)]
-pub(crate) struct Fault {
+pub(crate) struct Fault(Box<Parts>);
+
+#[derive(Debug)]
+struct Parts {
     problem: String,
     innermost_first: Vec<String>,
     hint: Option<Hint>,
 }
 
 impl Fault {
-    pub(super) fn new(problem: impl Into<String>) -> Self {
-        Self { problem: problem.into(), innermost_first: Vec::new(), hint: None }
+    #[cold]
+    pub(crate) fn new(problem: impl Into<String>) -> Self {
+        Self(Box::new(Parts { problem: problem.into(), innermost_first: Vec::new(), hint: None }))
     }
 
     /// `value` is the JSON text that was found instead.
@@ -27,22 +31,23 @@ impl Fault {
         Self::new(format!("messages are nested more than {} deep", super::DEEPEST))
     }
 
-    pub(super) fn with_hint(self, hint: Option<Hint>) -> Self {
-        Self { hint, ..self }
+    pub(super) fn with_hint(mut self, hint: Option<Hint>) -> Self {
+        self.0.hint = hint;
+        self
     }
 
     /// As the error of a request.
     pub(super) fn into_status(self) -> Status {
-        Status::invalid_argument(self.to_string()).with_hint(self.hint)
+        Status::invalid_argument(self.to_string()).with_hint(self.0.hint)
     }
 
     pub(super) fn in_field(mut self, name: &str) -> Self {
-        self.innermost_first.push(format!(".{}", excerpt(name)));
+        self.0.innermost_first.push(format!(".{}", excerpt(name)));
         self
     }
 
     pub(super) fn at(mut self, index_or_key: impl fmt::Debug) -> Self {
-        self.innermost_first.push(format!("[{}]", excerpt(&format!("{index_or_key:?}"))));
+        self.0.innermost_first.push(format!("[{}]", excerpt(&format!("{index_or_key:?}"))));
         self
     }
 }
@@ -50,12 +55,12 @@ impl Fault {
 impl fmt::Display for Fault {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         const MOST_STEPS: usize = 12;
-        if !self.innermost_first.is_empty() {
-            let path: String = self.innermost_first.iter().rev().take(MOST_STEPS).map(String::as_str).collect();
-            let more = if self.innermost_first.len() > MOST_STEPS { "…" } else { "" };
+        if !self.0.innermost_first.is_empty() {
+            let path: String = self.0.innermost_first.iter().rev().take(MOST_STEPS).map(String::as_str).collect();
+            let more = if self.0.innermost_first.len() > MOST_STEPS { "…" } else { "" };
             write!(f, "field `{}{more}`: ", path.strip_prefix('.').unwrap_or(&path))?;
         }
-        f.write_str(&self.problem)
+        f.write_str(&self.0.problem)
     }
 }
 

@@ -4,24 +4,32 @@ mod bytes_as;
 mod decode;
 mod encode;
 mod fault;
-mod field;
+mod float;
+mod missing;
+mod output;
+mod plan;
 mod records;
 mod scalar;
 mod text;
 mod well_known;
 
 pub use bytes_as::BytesAs;
-pub(super) use fault::excerpt;
+pub(super) use encode::Encoder;
+pub(super) use fault::{Converted, Fault, excerpt};
+pub(super) use missing::Missing;
+pub(super) use plan::{MessagePlan, Plans, Shape, Type};
 pub(super) use text::{push_string, value};
-pub(super) use well_known::camel_case;
+pub(super) use well_known::{Form, camel_case};
 
-use super::Schema;
+use super::{Columns, Schema};
+use allcall_batch::support::lock;
 use allcall_batch::{Code, Detail, Status};
 use bytes::Bytes;
 use decode::Decoder;
-use encode::Encoder;
+use missing::Unnamed;
 use prost_reflect::MessageDescriptor;
-use std::collections::BTreeSet;
+use std::fmt::Display;
+use std::sync::Arc;
 
 /// The most messages inside one another, as in protobuf's own parsers.
 const DEEPEST: usize = 100;
@@ -71,18 +79,53 @@ impl Json {
 
     /// Encodes one JSON value as a `message`. An error is INVALID_ARGUMENT, and names the field and the value.
     pub async fn encode(&self, message: &MessageDescriptor, json: &str) -> Result<Bytes, Status> {
-        let encoded = self.with_lookups(|unknown| Encoder::new(self, unknown, json.len()).run(message, json)).await;
-        encoded.map(Bytes::from).map_err(fault::Fault::into_status)
+        let plans = self.schema.plans(message);
+        let convert =
+            |missing: &mut Missing| Encoder::new(self, missing, json.len()).run(&plans, plans.of(message), json);
+        self.with_lookups(convert).await.0.map(Bytes::from).map_err(Fault::into_status)
+    }
+
+    /// Encodes a table's row, with the same result as [`encode`](Self::encode) of [`Columns::to_json`], and at less cost.
+    pub async fn encode_cells(&self, columns: &Columns, cells: &[impl AsRef<str>]) -> Result<Bytes, Status> {
+        match columns.encode(self, &self.schema.plans(columns.message()), cells) {
+            Some(encoded) => Ok(encoded.into()),
+            // This way words the errors, and looks up the types inside an `Any`.
+            None => self.encode(columns.message(), &columns.to_json(cells)?).await,
+        }
     }
 
     /// Appends an encoded `message` to `out`, as JSON on one line. An error is INTERNAL, and appends nothing.
+    ///
+    /// Fields that the schema lacks are left out, with one [warning](Schema::take_warnings) for each type of message.
     pub async fn decode(&self, message: &MessageDescriptor, encoded: &[u8], out: &mut String) -> Result<(), Status> {
-        let start = out.len();
-        let written = self.with_lookups(|unknown| {
+        let missing = self.decode_known(message, encoded, out).await?;
+        self.warn_of(&missing, message.full_name(), "a reply");
+        Ok(())
+    }
+
+    /// Warns once of the fields, and once of the enum values, that the schema lacks in messages of one type.
+    fn warn_of(&self, missing: &Missing, type_name: &str, subject: impl Display) {
+        if let Some(unnamed) = &missing.unnamed {
+            let is_field = matches!(unnamed, Unnamed::Field(..));
+            lock(&self.schema.files).warn_of_reply(type_name, is_field, || format!("{subject} has {unnamed}"));
+        }
+    }
+
+    /// As [`decode`](Self::decode), and tells what the schema lacked.
+    async fn decode_known(
+        &self,
+        message: &MessageDescriptor,
+        encoded: &[u8],
+        out: &mut String,
+    ) -> Result<Missing, Status> {
+        let (plans, start) = (self.schema.plans(message), out.len());
+        let convert = |missing: &mut Missing| {
             out.truncate(start);
-            Decoder::new(self, unknown, out).message(message, &[encoded])
-        });
-        written.await.map_err(|fault| {
+            out.reserve(encoded.len());
+            Decoder::new(self, missing, out).message(&plans, plans.of(message), &[encoded])
+        };
+        let (written, missing) = self.with_lookups(convert).await;
+        written.map(|()| missing).map_err(|fault| {
             out.truncate(start);
             Status::new(Code::Internal, format!("cannot decode the reply as {}: {fault}", message.full_name()))
         })
@@ -91,34 +134,35 @@ impl Json {
     /// Appends a status's rich error details to `out`, as a JSON array of `Any` messages.
     pub async fn details(&self, details: &[Detail], out: &mut String) {
         let start = out.len();
-        self.with_lookups(|unknown| {
+        let convert = |missing: &mut Missing| {
             out.truncate(start);
-            Decoder::new(self, unknown, out).details(details);
-        })
-        .await;
+            Decoder::new(self, missing, out).details(details);
+        };
+        let ((), missing) = self.with_lookups(convert).await;
+        self.warn_of(&missing, "google.rpc.Status", "an error's detail");
     }
 
     /// Runs `convert` again for as long as the types that it missed can be found.
-    async fn with_lookups<T>(&self, mut convert: impl FnMut(&mut BTreeSet<String>) -> T) -> T {
+    async fn with_lookups<T>(&self, mut convert: impl FnMut(&mut Missing) -> T) -> (T, Missing) {
         let mut rounds = 0;
         loop {
-            let mut unknown = BTreeSet::new();
-            let result = convert(&mut unknown);
+            let mut missing = Missing::default();
+            let result = convert(&mut missing);
             rounds += 1;
-            if unknown.is_empty() || rounds > MOST_LOOKUP_ROUNDS || !self.schema.learn(Vec::from_iter(unknown)).await {
-                return result;
+            if missing.types.is_empty() || rounds > MOST_LOOKUP_ROUNDS || !self.schema.learn(&missing.types).await {
+                return (result, missing);
             }
         }
     }
 
-    /// The message that an `Any`'s URL names. If there is none yet, the name goes into `unknown`.
-    fn payload_type(&self, url: &str, unknown: &mut BTreeSet<String>) -> Option<MessageDescriptor> {
+    /// The message that an `Any`'s URL names. If there is none yet, the name goes into `missing`.
+    fn payload_type(&self, url: &str, missing: &mut Missing) -> Option<(Arc<Plans>, MessageDescriptor)> {
         let name = type_name(url);
-        let found = self.schema.payload_type(name);
-        if found.is_none() {
-            unknown.insert(name.to_owned());
-        }
-        found
+        let Some(message) = self.schema.payload_type(name) else {
+            missing.types.insert(name.to_owned());
+            return None;
+        };
+        Some((self.schema.plans(&message), message))
     }
 }
 

@@ -1,58 +1,90 @@
 //! Numbers, booleans and enums, between JSON text and the bits that go on the wire.
 
 use super::fault::{Converted, Fault, excerpt};
-use super::{push_string, text};
+use super::float;
+use super::plan::EnumPlan;
+use super::text::Token;
 use crate::suggest;
-use prost_reflect::{EnumDescriptor, Kind};
-use std::fmt::{Display, LowerExp, Write};
+use prost_reflect::Kind;
 use std::str::FromStr;
 
-const NULL_VALUE: &str = "google.protobuf.NullValue";
-
-/// The bits of a value that is neither a string, bytes nor a message. `None` is a skipped enum name.
-pub(super) fn read(kind: &Kind, json: &str, lenient: bool) -> Converted<Option<u64>> {
-    Ok(Some(match kind {
-        Kind::Enum(values) => return read_enum(values, json, lenient),
-        Kind::Bool => match &*text::unquoted(json)? {
-            "true" => 1,
-            "false" => 0,
-            _ => return Err(Fault::expected("true or false", json)),
-        },
-        Kind::Double => float::<f64>(json, kind)?.to_bits(),
-        Kind::Float => float::<f32>(json, kind)?.to_bits().into(),
-        Kind::Int32 | Kind::Sfixed32 => i64::from(integer::<i32>(json, kind)?) as u64,
-        Kind::Int64 | Kind::Sfixed64 => integer::<i64>(json, kind)? as u64,
-        Kind::Sint32 => zigzag(integer::<i32>(json, kind)?.into()),
-        Kind::Sint64 => zigzag(integer(json, kind)?),
-        Kind::Uint32 | Kind::Fixed32 => integer::<u32>(json, kind)?.into(),
-        _ => integer(json, kind)?,
-    }))
+/// What the bits of a number or a boolean mean. A fixed-width integer is the same as the varint of its range.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Scalar {
+    Bool,
+    Double,
+    Float,
+    Int32,
+    Int64,
+    Sint32,
+    Sint64,
+    Uint32,
+    Uint64,
 }
 
-fn read_enum(values: &EnumDescriptor, json: &str, lenient: bool) -> Converted<Option<u64>> {
-    if json == "null" && values.full_name() == NULL_VALUE {
-        return Ok(Some(0));
+impl Scalar {
+    /// The bits of a value. `kind` is the type to name in an error.
+    pub(super) fn read(self, token: &Token<'_>, kind: &Kind) -> Converted<u64> {
+        Ok(match self {
+            Self::Bool => match &*token.text {
+                "true" => 1,
+                "false" => 0,
+                _ => return Err(Fault::expected("true or false", token.json)),
+            },
+            Self::Double => read_float::<f64>(token, kind)?.to_bits(),
+            Self::Float => read_float::<f32>(token, kind)?.to_bits().into(),
+            Self::Int32 => i64::from(integer::<i32>(token, kind)?) as u64,
+            Self::Int64 => integer::<i64>(token, kind)? as u64,
+            Self::Sint32 => zigzag(integer::<i32>(token, kind)?.into()),
+            Self::Sint64 => zigzag(integer(token, kind)?),
+            Self::Uint32 => integer::<u32>(token, kind)?.into(),
+            Self::Uint64 => integer(token, kind)?,
+        })
     }
-    let name = text::unquoted(json)?;
-    if let Some(value) = values.get_value_by_name(&name) {
-        return Ok(Some(i64::from(value.number()) as u64));
+
+    /// Appends the value that `bits` stand for.
+    pub(super) fn write(self, bits: u64, out: &mut String) {
+        let mut digits = itoa::Buffer::new();
+        let quoted = match self {
+            Self::Bool => return out.push_str(if bits == 0 { "false" } else { "true" }),
+            Self::Double => return float::write(f64::from_bits(bits), out),
+            Self::Float => return float::write(f32::from_bits(bits as u32), out),
+            Self::Int32 | Self::Sint32 | Self::Uint32 => return out.push_str(digits.format(self.whole(bits) as i64)),
+            Self::Int64 | Self::Sint64 => digits.format(self.whole(bits) as i64),
+            Self::Uint64 => digits.format(bits),
+        };
+        out.push('"');
+        out.push_str(quoted);
+        out.push('"');
     }
-    match read(&Kind::Int32, json, lenient) {
-        Ok(number) => Ok(number),
-        Err(_) if lenient && json.starts_with('"') => Ok(None),
-        Err(_) => {
-            let hint = suggest::hint(&name, values.values().map(|value| value.name().to_owned()));
-            Err(Fault::expected(&format!("a value of {}{hint}", values.full_name()), json))
+
+    /// The integer that `bits` stand for. A boolean is 0 or 1.
+    pub(super) fn whole(self, bits: u64) -> i128 {
+        match self {
+            Self::Bool => (bits != 0).into(),
+            Self::Int32 => (bits as i32).into(),
+            Self::Int64 => (bits as i64).into(),
+            Self::Sint32 => unzigzag(u64::from(bits as u32)).into(),
+            Self::Sint64 => unzigzag(bits).into(),
+            Self::Uint32 => (bits as u32).into(),
+            Self::Uint64 | Self::Double | Self::Float => bits.into(),
         }
     }
 }
 
-/// Whether JSON's `null` is a value of this type, rather than "unset".
-pub(super) fn holds_null(kind: &Kind) -> bool {
-    match kind {
-        Kind::Enum(values) => values.full_name() == NULL_VALUE,
-        Kind::Message(message) => message.full_name() == "google.protobuf.Value",
-        _ => false,
+/// The bits of an enum's value. `None` is an unknown one that is skipped.
+pub(super) fn read_enum(values: &EnumPlan, token: &Token<'_>, lenient: bool) -> Converted<Option<u64>> {
+    if values.is_null && token.json == "null" {
+        return Ok(Some(0));
+    }
+    let number = values.number(&token.text).or_else(|| integer::<i32>(token, &Kind::Int32).ok());
+    match number {
+        Some(number) if !values.is_closed || values.text(number).is_some() => Ok(Some(i64::from(number) as u64)),
+        _ if lenient && (number.is_some() || token.json.starts_with('"')) => Ok(None),
+        _ => {
+            let hint = suggest::hint(&token.text, values.descriptor.values().map(|value| value.name().to_owned()));
+            Err(Fault::expected(&format!("a value of {}{hint}", values.descriptor.full_name()), token.json))
+        }
     }
 }
 
@@ -64,15 +96,16 @@ fn unzigzag(bits: u64) -> i64 {
     (bits >> 1) as i64 ^ -((bits & 1) as i64)
 }
 
-fn out_of_range(json: &str, kind: &Kind) -> Fault {
-    Fault::new(format!("{} is out of range for {kind:?}", excerpt(json)))
+fn out_of_range(token: &Token<'_>, kind: &Kind) -> Fault {
+    Fault::new(format!("{} is out of range for {kind:?}", excerpt(token.json)))
 }
 
-fn integer<T: TryFrom<i128>>(json: &str, kind: &Kind) -> Converted<T> {
-    let text = text::unquoted(json)?;
-    let number =
-        text.parse().ok().or_else(|| whole_number(&text)).ok_or_else(|| Fault::expected("an integer", json))?;
-    T::try_from(number).map_err(|_| out_of_range(json, kind))
+fn integer<T: TryFrom<i128> + FromStr>(token: &Token<'_>, kind: &Kind) -> Converted<T> {
+    if let Ok(number) = token.text.parse() {
+        return Ok(number);
+    }
+    let number = token.text.parse().ok().or_else(|| whole_number(&token.text));
+    T::try_from(number.ok_or_else(|| Fault::expected("an integer", token.json))?).map_err(|_| out_of_range(token, kind))
 }
 
 /// Reads `1.0` or `1e18` exactly. A number that is too large for any field saturates.
@@ -95,45 +128,11 @@ fn whole_number(text: &str) -> Option<i128> {
     (!whole.is_empty()).then(|| sign * number.saturating_mul(10_i128.pow(zeros)))
 }
 
-fn float<T: FromStr + Into<f64> + Copy>(json: &str, kind: &Kind) -> Converted<T> {
-    let text = text::unquoted(json)?;
-    let is_word = matches!(&*text, "NaN" | "Infinity" | "-Infinity");
-    let is_number = text.bytes().any(|byte| byte.is_ascii_digit());
+fn read_float<T: FromStr + Into<f64> + Copy>(token: &Token<'_>, kind: &Kind) -> Converted<T> {
+    let text = &*token.text;
     match text.parse::<T>() {
-        Ok(number) if is_word || number.into().is_finite() => Ok(number),
-        Ok(_) if is_number => Err(out_of_range(json, kind)),
-        _ => Err(Fault::expected("a number", json)),
-    }
-}
-
-/// Appends the value that `bits` stand for.
-pub(super) fn write(kind: &Kind, bits: u64, out: &mut String) {
-    // Writing to a string cannot fail.
-    let _ = match kind {
-        Kind::Bool => out.write_str(if bits == 0 { "false" } else { "true" }),
-        Kind::Enum(values) if values.full_name() == NULL_VALUE => out.write_str("null"),
-        Kind::Enum(values) => match values.get_value(bits as i32) {
-            Some(value) => return push_string(out, value.name()),
-            None => write!(out, "{}", bits as i32),
-        },
-        Kind::Double => write_float(f64::from_bits(bits), out),
-        Kind::Float => write_float(f32::from_bits(bits as u32), out),
-        Kind::Int32 | Kind::Sfixed32 => write!(out, "{}", bits as i32),
-        Kind::Sint32 => write!(out, "{}", unzigzag(u64::from(bits as u32))),
-        Kind::Uint32 | Kind::Fixed32 => write!(out, "{}", bits as u32),
-        Kind::Int64 | Kind::Sfixed64 => write!(out, "\"{}\"", bits as i64),
-        Kind::Sint64 => write!(out, "\"{}\"", unzigzag(bits)),
-        _ => write!(out, "\"{bits}\""),
-    };
-}
-
-/// The shortest text that reads back as the same number, with an exponent where JavaScript has one.
-fn write_float<T: Into<f64> + Copy + Display + LowerExp>(number: T, out: &mut String) -> std::fmt::Result {
-    match number.into() {
-        wide if wide.is_nan() => out.write_str("\"NaN\""),
-        f64::INFINITY => out.write_str("\"Infinity\""),
-        f64::NEG_INFINITY => out.write_str("\"-Infinity\""),
-        wide if wide == 0.0 || (1e-6..1e21).contains(&wide.abs()) => write!(out, "{number}"),
-        _ => write!(out, "{number:e}"),
+        Ok(number) if number.into().is_finite() || matches!(text, "NaN" | "Infinity" | "-Infinity") => Ok(number),
+        Ok(_) if text.bytes().any(|byte| byte.is_ascii_digit()) => Err(out_of_range(token, kind)),
+        _ => Err(Fault::expected("a number", token.json)),
     }
 }

@@ -1,0 +1,50 @@
+//! What a conversion met that its schema does not have.
+
+use prost_reflect::{EnumDescriptor, MessageDescriptor};
+use std::collections::BTreeSet;
+use std::fmt;
+
+#[derive(Default)]
+pub(crate) struct Missing {
+    /// The types inside `Any` messages.
+    pub(super) types: BTreeSet<String>,
+    /// The first number without a name. A field comes before an enum's value, since only the field is left out.
+    pub(super) unnamed: Option<Unnamed>,
+}
+
+impl Missing {
+    #[cold]
+    pub(super) fn field(&mut self, message: &MessageDescriptor, number: u32) {
+        if !matches!(self.unnamed, Some(Unnamed::Field(..))) {
+            self.unnamed = Some(Unnamed::Field(message.clone(), number));
+        }
+    }
+
+    #[cold]
+    pub(super) fn value(&mut self, values: &EnumDescriptor, number: i32) {
+        self.unnamed.get_or_insert_with(|| Unnamed::Value(values.clone(), number));
+    }
+}
+
+#[derive(Clone)]
+pub(super) enum Unnamed {
+    Field(MessageDescriptor, u32),
+    Value(EnumDescriptor, i32),
+}
+
+impl fmt::Display for Unnamed {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Field(message, number) => write!(
+                f,
+                "fields that the schema lacks, such as number {number} of {}; they are left out",
+                message.full_name()
+            ),
+            Self::Value(values, number) => write!(
+                f,
+                "enum values that the schema lacks, such as {number} of {}; they are shown as numbers",
+                values.full_name()
+            ),
+        }
+    }
+}
