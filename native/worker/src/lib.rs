@@ -168,7 +168,7 @@ impl Worker {
         let peers =
             peers::ClusterPeers::new(self.cluster, &self.peer_client.unwrap_or_default(), self.max_message_bytes);
         let options = options.peers(Arc::new(peers)).protocols(allowlist::protocols(&client, self.allowed, &metrics));
-        Ok(WorkerService(Arc::new(service::State {
+        Ok(WorkerService(Arc::new(service::WorkerState {
             graphs: GraphManager::new(&client, options),
             sessions: Mutex::new(Sessions::new(self.max_sessions)),
             partial_runs: Mutex::default(),

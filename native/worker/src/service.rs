@@ -19,9 +19,9 @@ use std::{fmt, time::Duration};
 
 /// `tensorflow.WorkerService` as a tonic service, from [`Worker::into_service`](super::Worker::into_service).
 #[derive(Clone)]
-pub struct WorkerService(pub(super) Arc<State>);
+pub struct WorkerService(pub(super) Arc<WorkerState>);
 
-pub(super) struct State {
+pub(super) struct WorkerState {
     pub(super) graphs: GraphManager,
     pub(super) sessions: Mutex<Sessions>,
     pub(super) partial_runs: Mutex<PartialRuns>,

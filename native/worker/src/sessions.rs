@@ -14,13 +14,13 @@ pub(super) const SHARED: &str = "";
 const MAX_NAME_BYTES: usize = 1024;
 
 pub(super) struct Sessions {
-    open: HashMap<String, Session>,
+    open: HashMap<String, OpenSession>,
     limit: usize,
     /// The variables of all sessions that did not ask for their own.
     pub(super) shared_variables: Variables,
 }
 
-struct Session {
+struct OpenSession {
     master: String,
     incarnation: i64,
     variables: Variables,
@@ -59,7 +59,7 @@ impl Sessions {
             ));
         }
         let variables = if isolate_session_state { Variables::new() } else { self.shared_variables.clone() };
-        let session = Session {
+        let session = OpenSession {
             master: master_task,
             incarnation: master_incarnation,
             variables,
@@ -102,7 +102,7 @@ impl Sessions {
         self.close_where(|session| Arc::strong_count(&session.steps) == 1 && session.last_used.elapsed() >= idle)
     }
 
-    fn close_where(&mut self, unwanted: impl Fn(&Session) -> bool) -> Vec<String> {
+    fn close_where(&mut self, unwanted: impl Fn(&OpenSession) -> bool) -> Vec<String> {
         self.open.extract_if(|_, session| unwanted(session)).map(|(handle, _)| handle).collect()
     }
 }

@@ -4,7 +4,7 @@ use super::action::Action;
 use super::library;
 use super::link::{Catalog, Linker, split_port};
 use super::loops::{Loops, ROOT};
-use super::node::{Node, Port};
+use super::node::{LinkedNode, Port};
 use super::program::Program;
 use crate::graph::memory_budget::Reservation;
 use crate::graph::ops::legacy;
@@ -17,7 +17,7 @@ use prost::Message;
 use std::{collections::HashMap, sync::Arc};
 
 pub(in crate::graph) struct Graph {
-    pub(super) nodes: Vec<Node>,
+    pub(super) nodes: Vec<LinkedNode>,
     positions: HashMap<String, usize>,
     /// The `_Recv` nodes of a graph that is already partitioned, by the name under which a client feeds them.
     receivers: HashMap<Arc<str>, usize>,
@@ -44,7 +44,7 @@ impl Graph {
         let positions = linker.link(defs, &mut nodes)?;
         let loops = Loops::of(&nodes)?;
         let programs = library::compile(&mut linker)?;
-        let receiver = |(position, node): (usize, &Node)| match &node.action {
+        let receiver = |(position, node): (usize, &LinkedNode)| match &node.action {
             Action::Recv(send_recv, _) => Some((send_recv.slot.edge.clone(), position)),
             _ => None,
         };

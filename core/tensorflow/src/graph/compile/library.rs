@@ -2,11 +2,11 @@
 
 use super::action::Action;
 use super::link::{Linker, split_port};
-use super::node::{Node, Port, at_node, in_function};
+use super::node::{LinkedNode, Port, at_node, in_function};
 use super::program::Program;
 use super::prune::keep_needed;
 use crate::graph::proto::{AttrValue, FunctionDef, NodeDef, attr_value::Value, op_def::ArgDef};
-use crate::graph::{Node as Bound, Signature};
+use crate::graph::{Node, Signature};
 use crate::tensor::invalid;
 use allcall_batch::Status;
 use std::collections::HashMap;
@@ -32,8 +32,8 @@ fn instantiate(call: &NodeDef, linker: &mut Linker<'_>) -> Result<Program, Statu
         return Err(invalid!("it returns {} tensors, but its signature has {}", returned.len(), result_types.len()));
     }
 
-    let argument = |(position, &dtype)| Node::argument(argument_name(position), position, dtype);
-    let mut nodes: Vec<Node> = call.input_types().iter().enumerate().map(argument).collect();
+    let argument = |(position, &dtype)| LinkedNode::argument(argument_name(position), position, dtype);
+    let mut nodes: Vec<LinkedNode> = call.input_types().iter().enumerate().map(argument).collect();
     linker.count(nodes.len() + result_types.len(), 0)?;
     defs.push(NodeDef { name: "_idle".to_owned(), op: "ControlTrigger".to_owned(), ..NodeDef::default() });
     let positions = linker.link(defs, &mut nodes)?;
@@ -47,7 +47,7 @@ fn instantiate(call: &NodeDef, linker: &mut Linker<'_>) -> Result<Program, Statu
         let node = positions.get(name).copied().filter(|&node| nodes[node].outputs.get(output) == Some(&dtype));
         let node = node.ok_or_else(|| invalid!("its result {position} must be {dtype}, which `{tensor}` is not"))?;
         roots.push(nodes.len());
-        nodes.push(Node::result(format!("_result_{position}"), position, dtype, Port { node, output }));
+        nodes.push(LinkedNode::result(format!("_result_{position}"), position, dtype, Port { node, output }));
     }
     Program::new(&keep_needed(nodes, roots), Some(signature.name().to_owned()))
 }
@@ -93,7 +93,7 @@ fn flatten(
 /// The nodes that run even if no result needs them: the control outputs, and any other with an effect.
 fn effects(
     function: &FunctionDef,
-    nodes: &[Node],
+    nodes: &[LinkedNode],
     positions: &HashMap<String, usize>,
     linker: &Linker<'_>,
 ) -> Result<Vec<usize>, Status> {
@@ -120,7 +120,7 @@ fn effects(
 }
 
 /// Replaces each `$name` by the call's attribute of that name, also inside the attributes of a `func` value.
-fn fill_placeholders(attr: &mut AttrValue, call: &Bound<'_>) -> Result<(), Status> {
+fn fill_placeholders(attr: &mut AttrValue, call: &Node<'_>) -> Result<(), Status> {
     let functions = match &mut attr.value {
         Some(Value::Placeholder(name)) => return call.attr(name).cloned().map(|value| attr.value = Some(value)),
         Some(Value::Func(function)) => std::slice::from_mut(function),

@@ -2,13 +2,13 @@
 
 use super::action::{Action, FunctionId};
 use super::builtins::{self, Compile};
-use super::node::{Node, Port, at_node};
+use super::node::{LinkedNode, Port, at_node};
 use crate::graph::executor::CountedTensor;
 use crate::graph::kernel::Op;
 use crate::graph::memory_budget::Reservation;
 use crate::graph::options::Host;
 use crate::graph::proto::{AttrValue, FunctionDef, NodeDef, attr_value::Value};
-use crate::graph::{Kernel, Node as Bound, Ops, Signature};
+use crate::graph::{Kernel, Node, Ops, Signature};
 use crate::tensor::{DataType, Limit, invalid};
 use allcall_batch::{Code, Status};
 use prost::Message;
@@ -110,7 +110,11 @@ impl<'a> Linker<'a> {
     }
 
     /// Appends `defs`, whose inputs are `node`, `node:1` or `^node`, to `nodes`, and gives every node's position.
-    pub(super) fn link(&mut self, defs: Vec<NodeDef>, nodes: &mut Vec<Node>) -> Result<HashMap<String, usize>, Status> {
+    pub(super) fn link(
+        &mut self,
+        defs: Vec<NodeDef>,
+        nodes: &mut Vec<LinkedNode>,
+    ) -> Result<HashMap<String, usize>, Status> {
         self.count(defs.len(), 0)?;
         // A constant's one value may be repeated to fill a huge shape, so all constants are counted before any is
         // allocated.
@@ -126,7 +130,7 @@ impl<'a> Linker<'a> {
             let action = self.action(&def, &bound).map_err(|status| at_node(&def, &status))?;
             expected.push(bound.input_types().to_vec());
             let outputs = bound.output_types().to_vec();
-            nodes.push(Node::new(def, action, Vec::new(), outputs));
+            nodes.push(LinkedNode::new(def, action, Vec::new(), outputs));
         }
         let mut positions = HashMap::with_capacity(nodes.len());
         for (position, node) in nodes.iter().enumerate() {
@@ -143,7 +147,7 @@ impl<'a> Linker<'a> {
         Ok(positions)
     }
 
-    fn action(&mut self, def: &NodeDef, node: &Bound<'_>) -> Result<Action, Status> {
+    fn action(&mut self, def: &NodeDef, node: &Node<'_>) -> Result<Action, Status> {
         let limit = self.host.options.max_tensor_bytes;
         let op = match self.catalog.find(&def.op).map(|(_, provider)| provider) {
             Some(Provider::Executor(read)) => return read(node, self),
@@ -228,7 +232,7 @@ pub(in crate::graph) fn split_port(tensor: &str) -> (&str, usize) {
 fn connect(
     def: &NodeDef,
     expected: &[DataType],
-    nodes: &[Node],
+    nodes: &[LinkedNode],
     positions: &HashMap<String, usize>,
 ) -> Result<(Vec<Port>, Vec<usize>), String> {
     let find = |name: &str| positions.get(name).copied().ok_or_else(|| format!("its input `{name}` is not a node"));

@@ -1,7 +1,7 @@
 //! Finds the loop that each node is in, and refuses any cycle that is not a loop.
 
 use super::action::Action;
-use super::node::Node;
+use super::node::LinkedNode;
 use allcall_batch::Status;
 use std::collections::HashMap;
 
@@ -19,7 +19,7 @@ pub(super) struct Loops {
 }
 
 impl Loops {
-    pub(super) fn of(nodes: &[Node]) -> Result<Self, Status> {
+    pub(super) fn of(nodes: &[LinkedNode]) -> Result<Self, Status> {
         let mut parents = vec![ROOT];
         let mut by_name = HashMap::new();
         let (mut runs_in, mut feeds) = (vec![ROOT; nodes.len()], vec![ROOT; nodes.len()]);
@@ -53,7 +53,7 @@ impl Loops {
 }
 
 /// A node's sources, without the edges that close a loop.
-fn forward_sources(nodes: &[Node], index: usize) -> impl Iterator<Item = usize> {
+fn forward_sources(nodes: &[LinkedNode], index: usize) -> impl Iterator<Item = usize> {
     let node = &nodes[index];
     let closes_loop =
         |source: usize| matches!((&node.action, &nodes[source].action), (Action::Merge, Action::NextIteration));
@@ -61,7 +61,7 @@ fn forward_sources(nodes: &[Node], index: usize) -> impl Iterator<Item = usize> 
     data.chain(node.controls.iter().copied())
 }
 
-fn forward_order(nodes: &[Node]) -> Result<Vec<usize>, Status> {
+fn forward_order(nodes: &[LinkedNode]) -> Result<Vec<usize>, Status> {
     let mut waiting = vec![0_usize; nodes.len()];
     let mut consumers = vec![Vec::new(); nodes.len()];
     for (index, waits) in waiting.iter_mut().enumerate() {

@@ -16,7 +16,7 @@ pub(in crate::graph) struct Port {
 }
 
 #[derive(Clone)]
-pub(super) struct Node {
+pub(super) struct LinkedNode {
     /// Its name, op, device and attributes. Its inputs are the ones below.
     pub(super) def: Arc<NodeDef>,
     pub(super) action: Action,
@@ -27,7 +27,7 @@ pub(super) struct Node {
     pub(super) watched: Vec<usize>,
 }
 
-impl Node {
+impl LinkedNode {
     pub(super) fn new(def: NodeDef, action: Action, inputs: Vec<Port>, outputs: Vec<DataType>) -> Self {
         Self { def: Arc::new(def), action, inputs, controls: Vec::new(), outputs, watched: Vec::new() }
     }

@@ -1,7 +1,7 @@
 //! Splits nodes by device, and joins the parts with `_Send` and `_Recv`.
 
 use super::loops::{Loops, ROOT};
-use super::node::{Node, Port};
+use super::node::{LinkedNode, Port};
 use crate::graph::RendezvousKey;
 use crate::graph::device::Devices;
 use crate::tensor::DataType;
@@ -9,8 +9,9 @@ use allcall_batch::Status;
 use std::collections::{BTreeMap, HashMap};
 
 /// The nodes of each device that has any.
-pub(super) fn split(mut nodes: Vec<Node>, devices: &Devices) -> Result<BTreeMap<usize, Vec<Node>>, Status> {
-    let place = |node: &Node| devices.place(&node.def.device).map_err(|status| super::at_node(&node.def, &status));
+pub(super) fn split(mut nodes: Vec<LinkedNode>, devices: &Devices) -> Result<BTreeMap<usize, Vec<LinkedNode>>, Status> {
+    let place =
+        |node: &LinkedNode| devices.place(&node.def.device).map_err(|status| super::at_node(&node.def, &status));
     let mut placement = nodes.iter().map(place).collect::<Result<Vec<_>, _>>()?;
     if placement.iter().any(|&device| device != placement[0]) {
         keep_loops_together(&nodes, &mut placement)?;
@@ -22,7 +23,7 @@ pub(super) fn split(mut nodes: Vec<Node>, devices: &Devices) -> Result<BTreeMap<
         sizes[device] - 1
     };
     let positions: Vec<usize> = placement.iter().map(next_position).collect();
-    let mut parts: BTreeMap<usize, Vec<Node>> = BTreeMap::new();
+    let mut parts: BTreeMap<usize, Vec<LinkedNode>> = BTreeMap::new();
     for (node, device) in nodes.into_iter().zip(placement) {
         parts.entry(device).or_default().push(node.renumbered(&positions));
     }
@@ -31,7 +32,7 @@ pub(super) fn split(mut nodes: Vec<Node>, devices: &Devices) -> Result<BTreeMap<
 
 /// Moves each loop to the device of its first node. The devices share one CPU and one memory, so
 /// splitting a loop would only add a handshake to every iteration.
-fn keep_loops_together(nodes: &[Node], placement: &mut [usize]) -> Result<(), Status> {
+fn keep_loops_together(nodes: &[LinkedNode], placement: &mut [usize]) -> Result<(), Status> {
     let loops = Loops::of(nodes)?;
     let mut leaders: Vec<usize> = (0..nodes.len()).collect();
     let leader = |leaders: &mut [usize], mut node: usize| {
@@ -54,7 +55,7 @@ fn keep_loops_together(nodes: &[Node], placement: &mut [usize]) -> Result<(), St
 }
 
 struct DeviceEdges<'a> {
-    nodes: &'a mut Vec<Node>,
+    nodes: &'a mut Vec<LinkedNode>,
     placement: &'a mut Vec<usize>,
     devices: &'a Devices,
     /// The nodes added so far, by source node, output (`None` for a control edge) and receiving device.
@@ -91,7 +92,9 @@ impl DeviceEdges<'_> {
         let (port, dtype) = match output {
             Some(output) => (Port { node: source, output }, self.nodes[source].outputs[output]),
             // A control edge crosses as a token, which is dead if its source is.
-            None => (Port { node: self.add(Node::token(name("token"), source), from), output: 0 }, DataType::Bool),
+            None => {
+                (Port { node: self.add(LinkedNode::token(name("token"), source), from), output: 0 }, DataType::Bool)
+            }
         };
         let (sender, receiver) = (&self.devices.all[from], &self.devices.all[to]);
         let key = RendezvousKey {
@@ -102,18 +105,18 @@ impl DeviceEdges<'_> {
             frame: 0,
             iteration: 0,
         };
-        self.add(Node::send(name("send"), key.clone(), dtype, port), from);
-        let mut end = self.add(Node::recv(name("recv"), key, dtype), to);
+        self.add(LinkedNode::send(name("send"), key.clone(), dtype, port), from);
+        let mut end = self.add(LinkedNode::recv(name("recv"), key, dtype), to);
         if output.is_none() {
             // A `_Recv` is never dead itself; only a node that reads its dead output is.
             let input = Port { node: end, output: 0 };
-            end = self.add(Node::identity(name("control"), dtype, input), to);
+            end = self.add(LinkedNode::identity(name("control"), dtype, input), to);
         }
         self.built.insert((source, output, to), end);
         end
     }
 
-    fn add(&mut self, node: Node, device: usize) -> usize {
+    fn add(&mut self, node: LinkedNode, device: usize) -> usize {
         self.nodes.push(node);
         self.placement.push(device);
         self.nodes.len() - 1

@@ -2,7 +2,7 @@
 
 use super::action::{Action, Source};
 use super::graph::{Graph, Library};
-use super::node::{Node, Port, at_node};
+use super::node::{LinkedNode, Port, at_node};
 use super::partition;
 use super::program::{Edge, Program};
 use super::prune::{Boundary, Selection, select};
@@ -35,12 +35,12 @@ pub(in crate::graph) struct Unit {
 struct AsArguments;
 
 impl Boundary for AsArguments {
-    fn feed(&self, position: usize, name: &str, dtype: DataType) -> Node {
-        Node::argument(added_name("arg", name), position, dtype)
+    fn feed(&self, position: usize, name: &str, dtype: DataType) -> LinkedNode {
+        LinkedNode::argument(added_name("arg", name), position, dtype)
     }
 
-    fn fetch(&self, position: usize, name: &str, dtype: DataType, from: Port) -> Node {
-        Node::result(added_name("retval", name), position, dtype, from)
+    fn fetch(&self, position: usize, name: &str, dtype: DataType, from: Port) -> LinkedNode {
+        LinkedNode::result(added_name("retval", name), position, dtype, from)
     }
 }
 
@@ -55,12 +55,12 @@ impl ThroughRendezvous<'_> {
 }
 
 impl Boundary for ThroughRendezvous<'_> {
-    fn feed(&self, _: usize, name: &str, dtype: DataType) -> Node {
-        Node::recv(added_name("recv", name), self.key(name), dtype)
+    fn feed(&self, _: usize, name: &str, dtype: DataType) -> LinkedNode {
+        LinkedNode::recv(added_name("recv", name), self.key(name), dtype)
     }
 
-    fn fetch(&self, _: usize, name: &str, dtype: DataType, from: Port) -> Node {
-        Node::send(added_name("send", name), self.key(name), dtype, from)
+    fn fetch(&self, _: usize, name: &str, dtype: DataType, from: Port) -> LinkedNode {
+        LinkedNode::send(added_name("send", name), self.key(name), dtype, from)
     }
 }
 
@@ -109,10 +109,10 @@ impl Plan {
             let node = &nodes[position];
             let (name, key) = (node.def.name.clone(), || boundary.key(&node.def.name));
             let replacement = match node.action {
-                Action::Placeholder => Node::recv(name, key(), node.outputs[0]),
+                Action::Placeholder => LinkedNode::recv(name, key(), node.outputs[0]),
                 Action::Result(_) => {
                     let input = node.inputs[0];
-                    Node::send(name, key(), nodes[input.node].outputs[input.output], input)
+                    LinkedNode::send(name, key(), nodes[input.node].outputs[input.output], input)
                 }
                 _ => continue,
             };
@@ -122,16 +122,16 @@ impl Plan {
         Self::new(nodes, &graph, host, true)
     }
 
-    fn new(nodes: Vec<Node>, graph: &Graph, host: &Host, with_peers: bool) -> Result<Self, Status> {
+    fn new(nodes: Vec<LinkedNode>, graph: &Graph, host: &Host, with_peers: bool) -> Result<Self, Status> {
         let mut parts = partition::split(nodes, &host.devices)?;
-        let edge_sent = |node: &Node| match &node.action {
+        let edge_sent = |node: &LinkedNode| match &node.action {
             Action::Send(send_recv) => Some(send_recv.slot.edge.clone()),
             _ => None,
         };
         let sends: HashSet<_> = parts.values().flatten().filter_map(edge_sent).collect();
         let peers = host.options.peers.as_ref().filter(|_| with_peers);
         let mut uses_rendezvous = !sends.is_empty();
-        for Node { action, def, .. } in parts.values_mut().flatten() {
+        for LinkedNode { action, def, .. } in parts.values_mut().flatten() {
             let Action::Recv(send_recv, source) = action else { continue };
             uses_rendezvous = true;
             if sends.contains(&send_recv.slot.edge) {
@@ -143,7 +143,7 @@ impl Plan {
                 *source = Source::Peer;
             }
         }
-        let unit = |(device, nodes): (usize, Vec<Node>)| {
+        let unit = |(device, nodes): (usize, Vec<LinkedNode>)| {
             let program = Program::new(&nodes, None)?;
             check_kernels(&program)?;
             Ok(Unit { device, device_name: host.devices.all[device].name.clone(), program })

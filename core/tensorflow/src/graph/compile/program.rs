@@ -2,7 +2,7 @@
 
 use super::action::Action;
 use super::loops::Loops;
-use super::node::Node;
+use super::node::LinkedNode;
 use crate::graph::proto::NodeDef;
 use crate::graph::rendezvous::frame_name_hash;
 use allcall_batch::Status;
@@ -13,7 +13,7 @@ pub(in crate::graph) struct Program {
     pub(in crate::graph) function: Option<String>,
     pub(in crate::graph) instructions: Vec<Instruction>,
     /// The layout of the root frame, and then that of each loop.
-    pub(in crate::graph) layouts: Vec<Layout>,
+    pub(in crate::graph) layouts: Vec<FrameLayout>,
     /// The nodes without inputs, in the order in which they are pushed on the stack of ready nodes.
     pub(in crate::graph) roots: Vec<u32>,
     pub(in crate::graph) results: usize,
@@ -55,7 +55,7 @@ impl Edge {
 
 /// The initial state of each iteration of a frame.
 #[derive(Default)]
-pub(in crate::graph) struct Layout {
+pub(in crate::graph) struct FrameLayout {
     pub(in crate::graph) countdowns: Vec<Countdown>,
     pub(in crate::graph) slots: usize,
     pub(in crate::graph) enters: u32,
@@ -75,9 +75,9 @@ pub(in crate::graph) struct Countdown {
 }
 
 impl Program {
-    pub(super) fn new(nodes: &[Node], function: Option<String>) -> Result<Self, Status> {
+    pub(super) fn new(nodes: &[LinkedNode], function: Option<String>) -> Result<Self, Status> {
         let loops = Loops::of(nodes)?;
-        let mut layouts: Vec<Layout> = (0..loops.count).map(|_| Layout::default()).collect();
+        let mut layouts: Vec<FrameLayout> = (0..loops.count).map(|_| FrameLayout::default()).collect();
         let mut instructions = Vec::with_capacity(nodes.len());
         for (index, node) in nodes.iter().enumerate() {
             let mut instruction = layouts[loops.runs_in[index]].add(node, index);
@@ -101,8 +101,8 @@ impl Program {
     }
 }
 
-impl Layout {
-    fn add(&mut self, node: &Node, index: usize) -> Instruction {
+impl FrameLayout {
+    fn add(&mut self, node: &LinkedNode, index: usize) -> Instruction {
         let (inputs, controls) = (node.inputs.len() as u32, node.controls.len() as u32);
         let instruction = Instruction {
             action: node.action.clone(),
@@ -124,7 +124,7 @@ impl Layout {
     }
 }
 
-fn connect(nodes: &[Node], instructions: &mut [Instruction]) {
+fn connect(nodes: &[LinkedNode], instructions: &mut [Instruction]) {
     // Backwards, because the executor's ready list is a stack and earlier nodes should run first.
     for (index, node) in nodes.iter().enumerate().rev() {
         let (countdown, slots) = (instructions[index].countdown, instructions[index].slots.clone());

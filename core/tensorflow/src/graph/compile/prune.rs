@@ -2,7 +2,7 @@
 
 use super::action::Action;
 use super::graph::Graph;
-use super::node::{Node, Port};
+use super::node::{LinkedNode, Port};
 use crate::tensor::DataType;
 use allcall_batch::Status;
 use std::collections::HashMap;
@@ -23,12 +23,16 @@ impl Selection<'_> {
 
 /// Makes the nodes through which tensors enter and leave a plan.
 pub(super) trait Boundary {
-    fn feed(&self, position: usize, name: &str, dtype: DataType) -> Node;
-    fn fetch(&self, position: usize, name: &str, dtype: DataType, from: Port) -> Node;
+    fn feed(&self, position: usize, name: &str, dtype: DataType) -> LinkedNode;
+    fn fetch(&self, position: usize, name: &str, dtype: DataType, from: Port) -> LinkedNode;
 }
 
 /// The nodes that are needed, with one more for each feed and fetch. With nothing asked for, all are needed.
-pub(super) fn select(graph: &Graph, selection: Selection<'_>, boundary: &dyn Boundary) -> Result<Vec<Node>, Status> {
+pub(super) fn select(
+    graph: &Graph,
+    selection: Selection<'_>,
+    boundary: &dyn Boundary,
+) -> Result<Vec<LinkedNode>, Status> {
     let mut nodes = graph.nodes.clone();
     let mut fed = HashMap::new();
     for (position, name) in selection.feeds.iter().enumerate() {
@@ -69,7 +73,7 @@ pub(super) fn select(graph: &Graph, selection: Selection<'_>, boundary: &dyn Bou
 }
 
 /// Keeps `roots` and all that they depend on, in their old order. A `_Recv` depends on its `_Send`.
-pub(super) fn keep_needed(nodes: Vec<Node>, mut roots: Vec<usize>) -> Vec<Node> {
+pub(super) fn keep_needed(nodes: Vec<LinkedNode>, mut roots: Vec<usize>) -> Vec<LinkedNode> {
     let mut senders: HashMap<&str, Vec<usize>> = HashMap::new();
     for (index, node) in nodes.iter().enumerate() {
         if let Action::Send(send_recv) = &node.action {

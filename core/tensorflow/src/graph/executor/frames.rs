@@ -21,12 +21,12 @@ pub(super) struct Frame<'a> {
 }
 
 pub(super) enum FrameKind {
-    Body(Body),
+    Invocation(Invocation),
     Loop(Loop),
 }
 
 /// One run of an execution unit or of a function.
-pub(super) struct Body {
+pub(super) struct Invocation {
     /// The node that called it, and what that node does next. A unit has none.
     pub(super) caller: Option<(Task, super::functions::AfterReturn)>,
     pub(super) arguments: Vec<Option<CountedTensor>>,
@@ -61,8 +61,9 @@ pub(super) struct Iteration<'a> {
 
 impl<'a> Executor<'a> {
     /// Starts a unit or a function.
-    pub(super) fn open(&mut self, program: &'a Program, device: usize, depth: usize, body: Body) {
-        let frame = self.frames.insert(Frame { program, layout: 0, device, id: 0, depth, kind: FrameKind::Body(body) });
+    pub(super) fn open(&mut self, program: &'a Program, device: usize, depth: usize, body: Invocation) {
+        let frame =
+            self.frames.insert(Frame { program, layout: 0, device, id: 0, depth, kind: FrameKind::Invocation(body) });
         let iteration = self.new_iteration(frame, 0, program.roots.len() as u32);
         self.ready.extend(program.roots.iter().map(|&node| Task { iteration, node }));
     }
@@ -221,9 +222,11 @@ impl<'a> Executor<'a> {
             let frame = *frame;
             let enclosing = match self.frames[frame].kind {
                 FrameKind::Loop(_) => self.retire_iterations(frame)?,
-                FrameKind::Body(_) => {
+                FrameKind::Invocation(_) => {
                     self.drop_iteration(iteration);
-                    let FrameKind::Body(body) = self.frames.remove(frame).kind else { unreachable!("just matched") };
+                    let FrameKind::Invocation(body) = self.frames.remove(frame).kind else {
+                        unreachable!("just matched")
+                    };
                     self.returned(body)?
                 }
             };
@@ -271,7 +274,7 @@ impl<'a> Executor<'a> {
     fn loop_of(&mut self, frame: usize) -> &mut Loop {
         match &mut self.frames[frame].kind {
             FrameKind::Loop(state) => state,
-            FrameKind::Body(_) => unreachable!("compiling refuses `Exit` and `NextIteration` outside a loop"),
+            FrameKind::Invocation(_) => unreachable!("compiling refuses `Exit` and `NextIteration` outside a loop"),
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Function calls, and the conditionals and loops that are made of them.
 
-use super::frames::{Body, Frame};
+use super::frames::{Frame, Invocation};
 use super::{CountedTensor, Executor, Task};
 use crate::graph::compile::{Action, FunctionId};
 use crate::tensor::{Tensor, with_type};
@@ -37,13 +37,13 @@ impl Executor<'_> {
             self.count_iteration()?;
         }
         let results = vec![None; program.results];
-        self.open(program, device, depth + 1, Body { caller: Some((task, then)), arguments, results });
+        self.open(program, device, depth + 1, Invocation { caller: Some((task, then)), arguments, results });
         Ok(())
     }
 
     /// Takes the results of a unit or function. If that finishes the calling node, gives that node's iteration.
-    pub(super) fn returned(&mut self, body: Body) -> Result<Option<usize>, Status> {
-        let Body { caller, mut results, .. } = body;
+    pub(super) fn returned(&mut self, body: Invocation) -> Result<Option<usize>, Status> {
+        let Invocation { caller, mut results, .. } = body;
         let Some((task, then)) = caller else {
             self.units_running -= 1;
             self.results.append(&mut results);

@@ -16,7 +16,7 @@ use super::stats::Recorder;
 use super::{StepStats, Variables, Watch};
 use crate::tensor::Tensor;
 use allcall_batch::{Cancel, Code, Status};
-use frames::{Body, Frame, Iteration};
+use frames::{Frame, Invocation, Iteration};
 use slab::Slab;
 use std::collections::HashMap;
 use std::time::Duration;
@@ -112,7 +112,7 @@ pub(super) async fn run(
     // Arguments and results are on the first device, and so in the first unit.
     for unit in &plan.units {
         let (arguments, results) = (std::mem::take(&mut arguments), vec![None; unit.program.results]);
-        executor.open(&unit.program, unit.device, 0, Body { caller: None, arguments, results });
+        executor.open(&unit.program, unit.device, 0, Invocation { caller: None, arguments, results });
     }
     loop {
         executor.run_ready()?;

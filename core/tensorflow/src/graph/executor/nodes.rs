@@ -5,7 +5,7 @@ use super::functions::{AfterReturn, is_true};
 use super::{CountedTensor, Executor, Task, WORK_PER_YIELD, frames::FrameKind};
 use crate::graph::Watched;
 use crate::graph::compile::{Action, Instruction};
-use crate::graph::rendezvous::Origin;
+use crate::graph::rendezvous::SentBy;
 use crate::tensor::{Tensor, invalid};
 use allcall_batch::{Code, Status};
 
@@ -114,7 +114,7 @@ impl Executor<'_> {
             }
             Action::Send(send_recv) => {
                 let value = unwrapped(values).next().filter(|_| !dead);
-                self.rendezvous().send(self.slot_key(task, send_recv), value, Origin::Graph)?;
+                self.rendezvous().send(self.slot_key(task, send_recv), value, SentBy::Graph)?;
             }
             Action::Recv(send_recv, source) => match self.receive(task, send_recv, *source)? {
                 Some(value) => values.push(self.received(task, value)?),
@@ -219,7 +219,7 @@ impl Executor<'_> {
     /// The arguments and results of the unit or function that a node outside any loop is in.
     fn body(&mut self, task: Task) -> (&mut [Option<CountedTensor>], &mut [Option<CountedTensor>]) {
         match &mut self.frames[self.iterations[task.iteration].frame].kind {
-            FrameKind::Body(body) => (&mut body.arguments, &mut body.results),
+            FrameKind::Invocation(body) => (&mut body.arguments, &mut body.results),
             FrameKind::Loop(_) => unreachable!("compiling refuses an argument or a result inside a loop"),
         }
     }

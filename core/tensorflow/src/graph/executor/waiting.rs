@@ -4,7 +4,7 @@ use super::calls::StepCalls;
 use super::{CountedTensor, Executor, Task};
 use crate::graph::RendezvousKey;
 use crate::graph::compile::{Action, SendRecvEdge, Source};
-use crate::graph::rendezvous::{Rendezvous, SlotKey, Value};
+use crate::graph::rendezvous::{Rendezvous, SlotKey, TensorOrDead};
 use allcall_batch::{BoxFuture, Code, Status};
 use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
@@ -17,7 +17,7 @@ pub(super) struct Waiting {
     pub(super) calls: Option<StepCalls>,
     /// `_Recv` nodes that wait on this step's rendezvous. Those that wait for the client sort first.
     local: BTreeMap<(Source, Task), SlotKey>,
-    remote: FuturesUnordered<BoxFuture<'static, (Task, Result<Value, Status>)>>,
+    remote: FuturesUnordered<BoxFuture<'static, (Task, Result<TensorOrDead, Status>)>>,
     cancelled: Option<BoxFuture<'static, ()>>,
     timer: Option<(Duration, BoxFuture<'static, ()>)>,
     /// The time since which the step has waited only for its client.
@@ -45,7 +45,7 @@ impl<'a> Executor<'a> {
         task: Task,
         send_recv: &SendRecvEdge,
         source: Source,
-    ) -> Result<Option<Value>, Status> {
+    ) -> Result<Option<TensorOrDead>, Status> {
         let slot = self.slot_key(task, send_recv);
         if let (Source::Peer, Some(peers)) = (source, &self.step.host.options.peers) {
             let key = RendezvousKey { frame: slot.frame, iteration: slot.iteration, ..send_recv.key.clone() };
@@ -101,7 +101,7 @@ impl<'a> Executor<'a> {
         Ok(())
     }
 
-    pub(super) fn received(&self, task: Task, value: Value) -> Result<Option<CountedTensor>, Status> {
+    pub(super) fn received(&self, task: Task, value: TensorOrDead) -> Result<Option<CountedTensor>, Status> {
         match (&self.instruction(task).action, &value) {
             (Action::Recv(send_recv, _), Some(tensor)) if tensor.dtype() != send_recv.dtype.stored() => {
                 let (slot, expected, actual) = (&send_recv.slot, send_recv.dtype, tensor.dtype());

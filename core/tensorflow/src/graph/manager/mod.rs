@@ -10,7 +10,7 @@ pub use step::Step;
 use super::compile::{Graph, Plan, Selection};
 use super::options::Host;
 use super::proto::GraphDef;
-use super::rendezvous::{Origin, Rendezvous, SlotKey};
+use super::rendezvous::{Rendezvous, SentBy, SlotKey};
 use super::session::dead;
 use super::{Device, GraphOptions, Ran, Session, Watched, binary};
 use crate::tensor::Tensor;
@@ -159,7 +159,7 @@ impl GraphManager {
     ) -> Result<(), Status> {
         let in_use = self.use_step(step_id)?;
         let send = |(key, tensor): (K, _)| {
-            in_use.rendezvous().send(SlotKey::parse(key.as_ref())?, Some(tensor), Origin::Client)
+            in_use.rendezvous().send(SlotKey::parse(key.as_ref())?, Some(tensor), SentBy::Client)
         };
         inputs.into_iter().try_for_each(send)
     }

@@ -3,7 +3,7 @@
 use super::RegisteredGraph;
 use crate::graph::executor::{self, StepContext};
 use crate::graph::options::Host;
-use crate::graph::rendezvous::{Origin, Rendezvous, SlotKey};
+use crate::graph::rendezvous::{Rendezvous, SentBy, SlotKey};
 use crate::graph::session::{Ran, dead};
 use crate::tensor::Tensor;
 use allcall_batch::support::lock;
@@ -90,7 +90,7 @@ impl Step {
     async fn compute(self, graph: &RegisteredGraph, rendezvous: &Rendezvous, host: &Host) -> Result<Ran, Status> {
         let wanted = self.outputs.iter().map(|key| SlotKey::parse(key)).collect::<Result<Vec<_>, _>>()?;
         for (key, tensor) in self.inputs {
-            rendezvous.send(SlotKey::parse(&key)?, Some(tensor), Origin::Client)?;
+            rendezvous.send(SlotKey::parse(&key)?, Some(tensor), SentBy::Client)?;
         }
         if let Some(key) = wanted.iter().find(|key| !graph.plan.sends.contains(&key.edge)) {
             return Err(Status::new(Code::NotFound, format!("the graph has no output {key}")));

@@ -1,6 +1,6 @@
 //! Regular expressions in RE2's syntax, which the `regex` crate nearly shares.
 
-use super::strings::{Unit, rewrite};
+use super::strings::{TextUnit, rewrite};
 use crate::{
     graph::{Kernel, Ops},
     tensor::{Limit, Tensor, invalid},
@@ -140,28 +140,28 @@ fn matches(input: &Tensor, regex: &Regex) -> Result<Tensor, Status> {
 
 struct Replace {
     regex: Regex,
-    template: Vec<Piece>,
+    template: Vec<TemplatePart>,
     most: usize,
 }
 
-enum Piece {
+enum TemplatePart {
     Text(Bytes),
     Group(usize),
 }
 
 /// `\0` to `\9` stand for the groups, and `\\` for a backslash. Any other escape ends the template.
-fn pieces(template: &Bytes) -> Vec<Piece> {
+fn pieces(template: &Bytes) -> Vec<TemplatePart> {
     let (mut pieces, mut rest) = (Vec::new(), &template[..]);
     while let Some(at) = memchr::memchr(b'\\', rest) {
-        pieces.push(Piece::Text(template.slice_ref(&rest[..at])));
+        pieces.push(TemplatePart::Text(template.slice_ref(&rest[..at])));
         pieces.push(match rest.get(at + 1) {
-            Some(digit @ b'0'..=b'9') => Piece::Group(usize::from(digit - b'0')),
-            Some(b'\\') | None => Piece::Text(Bytes::from_static(b"\\")),
+            Some(digit @ b'0'..=b'9') => TemplatePart::Group(usize::from(digit - b'0')),
+            Some(b'\\') | None => TemplatePart::Text(Bytes::from_static(b"\\")),
             Some(_) => return pieces,
         });
         rest = rest.get(at + 2..).unwrap_or_default();
     }
-    pieces.push(Piece::Text(template.slice_ref(rest)));
+    pieces.push(TemplatePart::Text(template.slice_ref(rest)));
     pieces
 }
 
@@ -178,17 +178,17 @@ impl Replace {
         let (mut output, mut copied) = (Vec::new(), 0);
         // An empty match must not split a character.
         let whole = |found: &Captures<'_>| {
-            text.get(found.get_match().start()).is_none_or(|&byte| Unit::Character.starts_at(byte))
+            text.get(found.get_match().start()).is_none_or(|&byte| TextUnit::Character.starts_at(byte))
         };
         for found in self.regex.captures_iter(text).filter(whole).take(self.most) {
             output.extend_from_slice(&text[copied..found.get_match().start()]);
             copied = found.get_match().end();
             for piece in &self.template {
                 let piece = match *piece {
-                    Piece::Text(ref piece) => piece,
+                    TemplatePart::Text(ref piece) => piece,
                     // RE2 leaves the text alone when the template names a group that does not exist.
-                    Piece::Group(group) if group >= found.len() => return Ok(text.clone()),
-                    Piece::Group(group) => found.get(group).map_or(&[][..], |group| group.as_bytes()),
+                    TemplatePart::Group(group) if group >= found.len() => return Ok(text.clone()),
+                    TemplatePart::Group(group) => found.get(group).map_or(&[][..], |group| group.as_bytes()),
                 };
                 limit.check(output.len() + piece.len())?;
                 output.extend_from_slice(piece);

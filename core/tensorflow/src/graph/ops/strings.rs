@@ -29,7 +29,7 @@ pub(super) fn register(ops: &mut Ops) {
         reduce_join,
     );
     ops.define("StringLength(input: string) -> (output: int32); unit: string = 'BYTE'", |node, _| {
-        let unit = Unit::of(node)?;
+        let unit = TextUnit::of(node)?;
         Ok(Kernel::new(move |inputs, _| {
             let lengths = inputs[0].as_slice::<Bytes>()?.iter().map(|text| unit.count(text) as i32);
             Tensor::new(inputs[0].shape(), lengths.collect())
@@ -38,7 +38,7 @@ pub(super) fn register(ops: &mut Ops) {
     ops.define(
         "Substr(input: string, pos: T, len: T) -> (output: string); T: index, unit: string = 'BYTE'",
         |node, _| {
-            let unit = Unit::of(node)?;
+            let unit = TextUnit::of(node)?;
             Ok(Kernel::new(move |inputs, limit| substr(inputs, unit, limit)))
         },
     );
@@ -142,22 +142,22 @@ fn reduce_join(node: &Node<'_>, _: Limit) -> Result<Kernel, Status> {
 
 /// Whether positions and lengths count bytes or UTF-8 characters.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Unit {
+pub(super) enum TextUnit {
     Byte,
     Character,
 }
 
-impl Unit {
-    fn of(node: &Node<'_>) -> Result<Unit, Status> {
+impl TextUnit {
+    fn of(node: &Node<'_>) -> Result<TextUnit, Status> {
         match node.string("unit")? {
-            "BYTE" => Ok(Unit::Byte),
-            "UTF8_CHAR" => Ok(Unit::Character),
+            "BYTE" => Ok(TextUnit::Byte),
+            "UTF8_CHAR" => Ok(TextUnit::Character),
             other => Err(invalid!("the unit must be BYTE or UTF8_CHAR, not {other:?}")),
         }
     }
 
     pub(super) fn starts_at(self, byte: u8) -> bool {
-        self == Unit::Byte || byte & 0xC0 != 0x80
+        self == TextUnit::Byte || byte & 0xC0 != 0x80
     }
 
     fn count(self, text: &[u8]) -> usize {
@@ -170,7 +170,7 @@ impl Unit {
     }
 }
 
-fn substr(inputs: &[Tensor], unit: Unit, limit: Limit) -> Result<Tensor, Status> {
+fn substr(inputs: &[Tensor], unit: TextUnit, limit: Limit) -> Result<Tensor, Status> {
     if inputs[1].shape() != inputs[2].shape() {
         return Err(invalid!(
             "pos and len must have one shape, not {:?} and {:?}",

@@ -16,7 +16,7 @@ use std::sync::{Arc, Mutex};
 use std::task::Waker;
 
 /// A tensor, or `None` for a dead one: the output of a branch that was not taken.
-pub(super) type Value = Option<Tensor>;
+pub(super) type TensorOrDead = Option<Tensor>;
 
 /// Fetches the tensors that other tasks send. It is what makes a manager part of a cluster.
 pub trait Peers: MaybeSendSync + 'static {
@@ -29,15 +29,15 @@ pub trait Peers: MaybeSendSync + 'static {
 
 /// Who sent a tensor.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Origin {
+pub(super) enum SentBy {
     Client,
     Graph,
 }
 
 enum Slot {
-    Full(Value, Origin),
+    Full(TensorOrDead, SentBy),
     NodeWaits(Task),
-    ClientWaits(oneshot::Sender<Result<Value, Status>>),
+    ClientWaits(oneshot::Sender<Result<TensorOrDead, Status>>),
     /// Kept so that asking twice is an error rather than a hang.
     Taken,
 }
@@ -55,17 +55,17 @@ enum Phase {
 }
 
 #[derive(Default)]
-struct State {
+struct RendezvousState {
     phase: Phase,
     slots: HashMap<SlotKey, (Slot, Reservation)>,
     /// Tensors that came for waiting nodes, until the executor next looks.
-    arrivals: Vec<(Task, Value)>,
+    arrivals: Vec<(Task, TensorOrDead)>,
     executor: Option<Waker>,
     inputs_closed: bool,
 }
 
 pub(super) struct Rendezvous {
-    state: Mutex<State>,
+    state: Mutex<RendezvousState>,
     budget: Arc<MemoryBudget>,
 }
 
@@ -95,11 +95,11 @@ impl Rendezvous {
             Phase::NotStarted => {}
             Phase::Running => return in_use("its step is still running"),
             Phase::Failed(status) => return Err(status.clone()),
-            Phase::Succeeded if !replace && state.holds(Origin::Graph) => {
+            Phase::Succeeded if !replace && state.holds(SentBy::Graph) => {
                 return in_use("its outputs have not been received or cleaned up");
             }
             Phase::Succeeded => {
-                state.slots.retain(|_, (slot, _)| matches!(slot, Slot::Full(_, Origin::Client)));
+                state.slots.retain(|_, (slot, _)| matches!(slot, Slot::Full(_, SentBy::Client)));
                 state.inputs_closed = false;
             }
         }
@@ -115,7 +115,7 @@ impl Rendezvous {
         }
         (state.phase, state.executor) = (Phase::Succeeded, None);
         let unneeded = |_: &SlotKey, (slot, _): &mut (Slot, Reservation)| {
-            !matches!(slot, Slot::Full(_, Origin::Graph) | Slot::Taken)
+            !matches!(slot, Slot::Full(_, SentBy::Graph) | Slot::Taken)
         };
         for (key, (slot, _)) in state.slots.extract_if(unneeded) {
             if let Slot::ClientWaits(client) = slot {
@@ -147,7 +147,7 @@ impl Rendezvous {
         state.wake();
     }
 
-    pub(super) fn send(&self, key: SlotKey, mut value: Value, origin: Origin) -> Result<(), Status> {
+    pub(super) fn send(&self, key: SlotKey, mut value: TensorOrDead, origin: SentBy) -> Result<(), Status> {
         let bytes = value.as_ref().map_or(0, Tensor::byte_size);
         let mut state = lock(&self.state);
         state.check()?;
@@ -176,7 +176,7 @@ impl Rendezvous {
     }
 
     /// The tensor for a `_Recv` node if it is there. Otherwise it will be among the [`arrivals`](Self::arrivals).
-    pub(super) fn receive_for(&self, task: Task, key: SlotKey) -> Result<Option<Value>, Status> {
+    pub(super) fn receive_for(&self, task: Task, key: SlotKey) -> Result<Option<TensorOrDead>, Status> {
         let mut state = lock(&self.state);
         let value = state.take(&key)?;
         if value.is_none() {
@@ -187,7 +187,7 @@ impl Rendezvous {
 
     /// Moves the tensors that arrived for waiting nodes into `into`, and returns whether the client may still send
     /// more.
-    pub(super) fn arrivals(&self, waker: &Waker, into: &mut Vec<(Task, Value)>) -> Result<bool, Status> {
+    pub(super) fn arrivals(&self, waker: &Waker, into: &mut Vec<(Task, TensorOrDead)>) -> Result<bool, Status> {
         let mut state = lock(&self.state);
         state.check()?;
         into.append(&mut state.arrivals);
@@ -196,7 +196,7 @@ impl Rendezvous {
     }
 
     /// Asks for a tensor on behalf of the client.
-    pub(super) fn receive(&self, key: SlotKey) -> Result<oneshot::Receiver<Result<Value, Status>>, Status> {
+    pub(super) fn receive(&self, key: SlotKey) -> Result<oneshot::Receiver<Result<TensorOrDead, Status>>, Status> {
         let (client, answer) = oneshot::channel();
         let mut state = lock(&self.state);
         match state.take(&key)? {
@@ -208,7 +208,7 @@ impl Rendezvous {
     }
 
     /// A tensor that the graph must have sent by now.
-    pub(super) fn take(&self, key: &SlotKey) -> Result<Value, Status> {
+    pub(super) fn take(&self, key: &SlotKey) -> Result<TensorOrDead, Status> {
         lock(&self.state).take(key)?.ok_or_else(|| never_sent(key))
     }
 
@@ -220,19 +220,19 @@ impl Rendezvous {
             Phase::Running => StepState::Running,
             Phase::NotStarted if !state.inputs_closed && state.slots.values().all(gave_up) => StepState::Unused,
             Phase::NotStarted => StepState::Waiting,
-            _ if state.holds(Origin::Graph) || state.holds(Origin::Client) => StepState::Waiting,
+            _ if state.holds(SentBy::Graph) || state.holds(SentBy::Client) => StepState::Waiting,
             _ => StepState::Ended,
         }
     }
 
-    fn put(&self, state: &mut State, key: SlotKey, slot: Slot, tensor_bytes: usize) -> Result<(), Status> {
+    fn put(&self, state: &mut RendezvousState, key: SlotKey, slot: Slot, tensor_bytes: usize) -> Result<(), Status> {
         let reservation = self.budget.reserve(SLOT_BYTES + key.edge.len() + tensor_bytes)?;
         state.slots.insert(key, (slot, reservation));
         Ok(())
     }
 }
 
-impl State {
+impl RendezvousState {
     fn check(&self) -> Result<(), Status> {
         match &self.phase {
             Phase::Failed(status) => Err(status.clone()),
@@ -250,11 +250,11 @@ impl State {
         self.wake();
     }
 
-    fn holds(&self, from: Origin) -> bool {
+    fn holds(&self, from: SentBy) -> bool {
         self.slots.values().any(|(slot, _)| matches!(slot, Slot::Full(_, origin) if *origin == from))
     }
 
-    fn take(&mut self, key: &SlotKey) -> Result<Option<Value>, Status> {
+    fn take(&mut self, key: &SlotKey) -> Result<Option<TensorOrDead>, Status> {
         self.check()?;
         match self.slots.get(key) {
             None => return Ok(None),
