@@ -26,7 +26,7 @@ pub(crate) fn request(
     Ok(request)
 }
 
-/// What an adapter keeps while a response is open, such as its place in a queue. It knows the client's errors.
+/// What an adapter keeps while a response is open, such as its permit. It knows the client's errors.
 pub(crate) trait Exchange<Error> {
     /// Whether CORS may have hidden some of the response's headers.
     const CROSS_ORIGIN: bool = false;
@@ -50,7 +50,7 @@ where
     Response::new(protocol, attempt, head.status.as_u16(), head.headers, ServiceBody { body, exchange })
 }
 
-/// The body is dropped first, so that its request has ended by the time its place is free.
+/// The body is dropped first, so that its request has ended by the time its permit is free.
 pub(crate) struct ServiceBody<B, E> {
     body: B,
     exchange: E,
@@ -64,17 +64,26 @@ where
     type Fields = HeaderMap;
 
     fn poll_part(&mut self, cx: &mut Context<'_>) -> Poll<Part<HeaderMap>> {
-        Poll::Ready(match ready!(Pin::new(&mut self.body).poll_frame(cx)) {
-            Some(Ok(frame)) => match frame.into_data() {
-                Ok(data) => Part::Data(data),
-                Err(frame) => frame.into_trailers().map_or(Part::Data(Bytes::new()), Part::Trailers),
-            },
-            Some(Err(error)) => self.exchange.broken(error),
-            None => Part::End,
-        })
+        poll_part(&mut self.body, cx).map(|part| part.unwrap_or_else(|error| self.exchange.broken(error)))
+    }
+
+    fn room(&self) -> Option<usize> {
+        Some(0)
     }
 
     fn is_cross_origin(&self) -> bool {
         E::CROSS_ORIGIN
     }
+}
+
+/// The next part of a body, or its error.
+pub(crate) fn poll_part<B>(body: &mut B, cx: &mut Context<'_>) -> Poll<Result<Part<HeaderMap>, B::Error>>
+where
+    B: http_body::Body<Data = Bytes> + Unpin,
+{
+    let Some(frame) = ready!(Pin::new(body).poll_frame(cx)).transpose()? else { return Poll::Ready(Ok(Part::End)) };
+    Poll::Ready(Ok(match frame.into_data() {
+        Ok(data) => Part::Data(data),
+        Err(frame) => frame.into_trailers().map_or(Part::Data(Bytes::new()), Part::Trailers),
+    }))
 }

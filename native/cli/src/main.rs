@@ -93,6 +93,8 @@ fn completions(shell: clap_complete::Shell) -> Result<Exit, Status> {
 
 fn run() -> Result<Exit, Status> {
     let cli: Cli = args::parse()?;
+    // Each connection needs a file descriptor. If the limit cannot be raised, the client keeps under it.
+    let _ = rlimit::increase_nofile_limit(u64::MAX);
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let runtime = runtime.map_err(|error| exit::cannot("start", error))?;
     let exit = runtime.block_on(cli.command.run());

@@ -1,9 +1,10 @@
 //! The settings of a client's connections.
 
 use crate::Client;
+use allcall_core::wire::Protocol;
 use allcall_core::{Dispatcher, Registry, Status, Transport};
-use allcall_transports::{DialOptions, Dialer, Executor, Grpc, Pem, Resolver, TokioClock};
-use std::{fmt, path::PathBuf, sync::Arc, time::Duration};
+use allcall_transports::{DialOptions, Dialer, Executor, Http2, Pem, PoolOptions, Resolver, TokioClock};
+use std::{fmt, num::NonZeroUsize, path::PathBuf, sync::Arc, time::Duration};
 
 type Factory = Box<dyn Fn() -> Result<Arc<dyn Transport>, Status> + Send + Sync>;
 
@@ -27,7 +28,7 @@ pub struct ClientBuilder {
     protocol: Option<String>,
     own_protocols: Vec<(String, Factory)>,
     dial: DialOptions,
-    max_connections: Option<usize>,
+    pool: PoolOptions,
 }
 
 impl ClientBuilder {
@@ -100,13 +101,32 @@ impl ClientBuilder {
         self
     }
 
-    /// Most connections that the `grpc` protocol has open at once, at least 1. Defaults to three
-    /// quarters of the process's limit on open files, and no more than 4,096.
+    /// Most connections that each built-in protocol has open at once, at least 1. Defaults to three quarters of the
+    /// process's limit on open files, and no more than 16,384.
     ///
-    /// At the limit, a call to a new address closes an idle connection, or waits for one with its
-    /// clock stopped. A client that is used on several runtimes has this many on each.
+    /// At the limit, a call that needs a new connection closes an idle one, or waits for one with its
+    /// timeout paused. A client that is used on several runtimes has this many on each.
     pub fn max_connections(mut self, limit: usize) -> Self {
-        self.max_connections = Some(limit);
+        self.pool.max_connections = NonZeroUsize::new(limit.max(1));
+        self
+    }
+
+    /// Opens this many connections to each address, at least 1, and spreads its calls over them. That also spreads
+    /// them over the servers behind a TCP balancer.
+    ///
+    /// By default an address gets one connection, and more only while calls wait for its server's limit on streams.
+    pub fn connections(mut self, count: usize) -> Self {
+        self.pool.per_address = NonZeroUsize::new(count.max(1));
+        self
+    }
+
+    /// Pings an HTTP/2 server that has been silent for this long, at least a second, while calls are open. If it does
+    /// not answer in as long again, or in 20 seconds, those calls fail as UNAVAILABLE. By default no pings are sent.
+    ///
+    /// Most gRPC servers allow a ping every five minutes, and close a connection that sends more. Later connections to
+    /// that address then ping half as often.
+    pub fn keepalive(mut self, silence: impl Into<Option<Duration>>) -> Self {
+        self.pool.keepalive = silence.into().map(|silence| silence.max(Duration::from_secs(1)));
         self
     }
 
@@ -121,7 +141,7 @@ impl ClientBuilder {
     /// An unknown protocol, or a certificate or key that cannot be used, is an INVALID_ARGUMENT error.
     pub fn build(self) -> Result<Client, Status> {
         let (dialer, executor) = (Dialer::new(self.dial)?, Executor::new());
-        let mut registry = built_in_protocols(&dialer, &executor, self.max_connections);
+        let mut registry = built_in_protocols(&dialer, &executor, self.pool);
         for (name, factory) in self.own_protocols {
             registry.register(name, factory);
         }
@@ -131,24 +151,20 @@ impl ClientBuilder {
     }
 }
 
-fn built_in_protocols(dialer: &Dialer, executor: &Executor, max_connections: Option<usize>) -> Registry {
+fn built_in_protocols(dialer: &Dialer, executor: &Executor, pool: PoolOptions) -> Registry {
     let mut registry = Registry::new();
-    let grpc = Grpc::new(dialer.clone(), executor.clone());
-    let grpc: Arc<dyn Transport> = Arc::new(max_connections.into_iter().fold(grpc, Grpc::max_connections));
-    registry.register("grpc", move || Ok(grpc.clone()));
+    let mut add = |name, transport: Arc<dyn Transport>| registry.register(name, move || Ok(transport.clone()));
+    add("grpc", Arc::new(Http2::new(Protocol::Grpc, dialer.clone(), executor.clone(), pool)));
     #[cfg(feature = "grpc-tonic")]
-    {
-        use allcall_transports::GrpcTonic;
-        let tonic =
-            Arc::new(max_connections.into_iter().fold(GrpcTonic::new(dialer.clone()), GrpcTonic::max_connections));
-        registry.register("grpc-tonic", move || Ok(tonic.clone()));
-    }
+    add(
+        "grpc-tonic",
+        Arc::new(allcall_transports::TonicChannels::new(Protocol::Grpc, dialer.clone(), executor.clone(), pool)),
+    );
     #[cfg(feature = "grpc-web")]
-    {
-        use allcall_transports::GrpcWeb;
-        let web = Arc::new(max_connections.into_iter().fold(GrpcWeb::new(dialer.clone()), GrpcWeb::max_connections));
-        registry.register("grpc-web", move || Ok(web.clone()));
-    }
+    add(
+        "grpc-web",
+        Arc::new(allcall_transports::Http1::new(Protocol::GrpcWeb, dialer.clone(), executor.clone(), pool)),
+    );
     registry
 }
 

@@ -6,27 +6,29 @@ use allcall_tests::echo::{Behaviour, Echo, Mishap, Order};
 use std::time::Duration;
 
 /// Runs `disturb` while an unrelated call is open on the same connection, and checks that both last.
-async fn beside_a_bystander(server: &Echo, disturb: impl AsyncFnOnce(Client)) {
-    let client = Client::new();
+///
+/// Up to `held_back` cancelled calls may stay open until the bystander has ended, and the connection with it.
+async fn beside_a_bystander(server: &Echo, held_back: usize, disturb: impl AsyncFnOnce(Client)) {
+    let client = Client::builder().connections(1).build().unwrap();
     let bystander = client.call(Order::slow(0, FOR_EVER).to(server.address()).timeout(None));
     let disturbing = async {
         server.until(|tally| tally.running == 1).await;
         disturb(client.clone()).await;
         assert_ok(&call(&client, server.address()).await);
-        server.until(|tally| tally.running == 1).await;
+        server.until(|tally| (1..=1 + held_back).contains(&tally.running)).await;
     };
     tokio::select! {
         outcome = bystander => panic!("the bystander ended: {outcome:?}"),
         () = disturbing => {}
     }
-    let tally = server.tally();
-    assert_eq!((tally.connections, tally.guard_trips), (1, 0));
+    server.until(|tally| tally.running == 0).await;
+    assert_eq!(server.tally().guard_trips, 0);
 }
 
 #[tokio::test]
 async fn cancelling_calls_that_were_only_just_sent_spares_the_connection() {
     let server = Echo::healthy();
-    beside_a_bystander(&server, async |client| {
+    beside_a_bystander(&server, 0, async |client| {
         for turns in 1..=6 {
             let batch = client.gather((1..=256).map(|id| Order::slow(id, FOR_EVER).to(server.address())));
             let moment = async {
@@ -44,7 +46,7 @@ async fn cancelling_calls_that_were_only_just_sent_spares_the_connection() {
 #[tokio::test]
 async fn a_quorum_cancels_hundreds_and_spares_the_connection() {
     let server = Echo::healthy();
-    beside_a_bystander(&server, async |client| {
+    beside_a_bystander(&server, 0, async |client| {
         let client = client.with(|options| options.concurrency(600).quorum(2));
         for _ in 0..3 {
             let calls = (1..=600).map(|id| Order::slow(id, if id <= 2 { 0 } else { FOR_EVER }).to(server.address()));
@@ -58,7 +60,7 @@ async fn a_quorum_cancels_hundreds_and_spares_the_connection() {
 #[tokio::test]
 async fn cancelling_thousands_of_running_calls_marks_which_were_sent() {
     let server = Echo::healthy();
-    beside_a_bystander(&server, async |client| {
+    beside_a_bystander(&server, 4095 - 900, async |client| {
         let cancel = Cancel::new();
         let client = client.with(|options| options.concurrency(10_000).cancel(cancel.clone()));
         let batch = client.gather((1..=10_000).map(|id| Order::slow(id, FOR_EVER).to(server.address())));
@@ -78,7 +80,7 @@ async fn cancelling_thousands_of_running_calls_marks_which_were_sent() {
 #[tokio::test]
 async fn calls_that_time_out_in_waves_spare_the_connection() {
     let server = Echo::start(Behaviour { max_streams: Some(100), ..Behaviour::default() });
-    beside_a_bystander(&server, async |client| {
+    beside_a_bystander(&server, 0, async |client| {
         let client = client.with(|options| options.concurrency(1000).timeout(Duration::from_millis(2)));
         let outcomes = client.gather((1..=300).map(|id| Order::slow(id, FOR_EVER).to(server.address()))).await;
         assert!(outcomes.iter().all(|outcome| outcome.code() == Code::DeadlineExceeded));
@@ -108,7 +110,7 @@ async fn a_stopped_run_tells_finished_cancelled_and_unsent_calls_apart() {
 async fn calls_that_time_out_while_the_server_stalls_spare_the_connection() {
     let server =
         Echo::start(Behaviour { mishap: Some((200, Mishap::Stall(Duration::from_secs(1)))), ..Behaviour::default() });
-    beside_a_bystander(&server, async |client| {
+    beside_a_bystander(&server, 0, async |client| {
         let client = client.with(|options| options.timeout(Duration::from_millis(100)));
         client.gather((1..=256).map(|id| Order::slow(id, FOR_EVER).to(server.address()))).await;
     })
@@ -119,11 +121,27 @@ async fn calls_that_time_out_while_the_server_stalls_spare_the_connection() {
 async fn a_connection_that_has_gone_silent_is_replaced() {
     let silence = Mishap::Stall(Duration::from_millis(FOR_EVER.into()));
     let server = Echo::start(Behaviour { max_streams: Some(30), mishap: Some((2, silence)), ..Behaviour::default() });
-    let client = Client::new();
+    let client = Client::builder().connections(1).build().unwrap();
     let impatient = client.with(|options| options.timeout(Duration::from_millis(500)));
     assert_ok(&call(&client, server.address()).await);
-    // More are cancelled than can be reset unseen, so these hold every place on the connection.
+    // More are cancelled than can be reset unseen, so these hold every permit of the connection.
     impatient.gather(numbered(46, server.address())).await;
     assert_ok(&call(&client, server.address()).await);
     assert_eq!(server.tally().connections, 2);
+}
+
+#[tokio::test]
+async fn a_connection_is_replaced_after_many_cancellations_and_not_after_a_few() {
+    for protocol in ["grpc", "grpc-tonic"] {
+        let (server, client) = (Echo::healthy(), Client::builder().protocol(protocol).build().unwrap());
+        for (round, connections) in [(1, 1), (2, 2)] {
+            tokio::select! {
+                _ = client.gather((0..100).map(|id| Order::slow(id, FOR_EVER).to(server.address()))) => unreachable!(),
+                () = server.until(|tally| tally.running == 100) => {}
+            }
+            server.until(|tally| tally.cancelled == 100 * round).await;
+            assert_ok(&call(&client, server.address()).await);
+            server.until(|tally| (tally.connections, tally.disconnections) == (connections, connections - 1)).await;
+        }
+    }
 }

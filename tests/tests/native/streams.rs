@@ -75,12 +75,12 @@ async fn a_first_wave_of_large_replies_stays_at_the_servers_until_there_is_room(
         let client = Client::new().with(|options| options.buffer_size(4 * MIB).timeout(None).unordered(true));
         let mut sizes = client.scatter((0..200).map(call)).map(|outcome| outcome.result.map(|reply| reply.len()));
         assert_eq!(sizes.next().await, Some(Ok(MIB)));
-        server.until(|tally| tally.written >= 50 * MIB).await;
+        server.until(|tally| tally.started == 200 && tally.written >= 4 * MIB).await;
         // Each of these round trips would let more through, if anything did.
         for _ in 0..20 {
             assert_ok(&crate::checks::call(&client, server.address()).await);
         }
-        assert!(server.tally().written < 60 * MIB, "{} MiB", server.tally().written / MIB);
+        assert!(server.tally().written < 16 * MIB, "{} MiB", server.tally().written / MIB);
         assert_eq!(sizes.collect::<Vec<_>>().await, vec![Ok(MIB); 199]);
     }
 }

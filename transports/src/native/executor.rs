@@ -78,30 +78,32 @@ impl Inbox {
         add(&mut mail);
         let worker = mail.worker.take();
         drop(mail);
-        worker.into_iter().for_each(Waker::wake);
+        if let Some(worker) = worker {
+            worker.wake();
+        }
     }
 }
 
 struct Job {
     future: BoxFuture<'static, ()>,
-    bell: Arc<Bell>,
+    state: Arc<JobWaker>,
     waker: Waker,
 }
 
-/// Wakes one job. A bell that outlives its job causes at most one needless poll of another.
-struct Bell {
+/// Wakes one job. One that outlives its job causes at most one needless poll of another.
+struct JobWaker {
     job: usize,
-    rung: AtomicBool,
+    is_woken: AtomicBool,
     inbox: Arc<Inbox>,
 }
 
-impl Wake for Bell {
+impl Wake for JobWaker {
     fn wake(self: Arc<Self>) {
         self.wake_by_ref();
     }
 
     fn wake_by_ref(self: &Arc<Self>) {
-        if !self.rung.swap(true, Ordering::AcqRel) {
+        if !self.is_woken.swap(true, Ordering::AcqRel) {
             self.inbox.post(|mail| mail.woken.push(self.job));
         }
     }
@@ -121,16 +123,16 @@ impl Worker {
         mem::swap(&mut mail.woken, &mut self.due);
         for future in mail.new.drain(..) {
             let job = self.jobs.vacant_key();
-            let bell = Arc::new(Bell { job, rung: AtomicBool::new(true), inbox: self.inbox.clone() });
-            self.due.push(self.jobs.insert(Job { future, waker: bell.clone().into(), bell }));
+            let state = Arc::new(JobWaker { job, is_woken: AtomicBool::new(true), inbox: self.inbox.clone() });
+            self.due.push(self.jobs.insert(Job { future, waker: state.clone().into(), state }));
         }
         mail.worker = self.due.is_empty().then(|| waker.clone());
     }
 
     fn poll_due(&mut self) {
         for key in self.due.drain(..) {
-            let Some(Job { future, bell, waker }) = self.jobs.get_mut(key) else { continue };
-            bell.rung.swap(false, Ordering::AcqRel);
+            let Some(Job { future, state, waker }) = self.jobs.get_mut(key) else { continue };
+            state.is_woken.swap(false, Ordering::AcqRel);
             let polled = catch_unwind(AssertUnwindSafe(|| future.as_mut().poll(&mut Context::from_waker(waker))));
             if !matches!(polled, Ok(Poll::Pending)) {
                 let job = self.jobs.remove(key);

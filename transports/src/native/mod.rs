@@ -2,21 +2,24 @@
 
 mod clock;
 mod dial;
-mod executor;
-mod grpc;
 #[cfg(any(feature = "grpc-tonic", feature = "grpc-web"))]
-mod stock;
+mod errors;
+mod executor;
+#[cfg(feature = "grpc-web")]
+mod http1;
+mod http2;
+mod pool;
+#[cfg(feature = "grpc-tonic")]
+mod tonic;
 
+#[cfg(feature = "grpc-tonic")]
+pub use self::tonic::{TonicChannels, TonicService};
 pub use clock::TokioClock;
 pub use dial::{Alpn, Backoff, DialOptions, Dialer, Pem, Resolver, Socket};
 pub use executor::Executor;
-pub use grpc::Grpc;
-#[cfg(any(feature = "grpc-tonic", feature = "grpc-web"))]
-pub use stock::*;
+#[cfg(feature = "grpc-web")]
+pub use http1::Http1;
+pub use http2::Http2;
+pub use pool::PoolOptions;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
-/// Locks a mutex whose contents stay valid whatever a panicking holder was doing.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
+use crate::lock;

@@ -3,8 +3,11 @@
 use crate::{Address, Call, Metadata, Method, Options};
 use bytes::Bytes;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU8, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicUsize, Ordering};
 use std::time::Duration;
+
+/// `fetch` has no flow control to hold a reply back with, so the WebAssembly build leaves that code out.
+pub(crate) const HOLDS_REPLIES: bool = cfg!(not(target_arch = "wasm32"));
 
 /// One try at a call.
 #[derive(Clone, Debug)]
@@ -24,10 +27,15 @@ pub struct Attempt {
     pub previous_attempts: u32,
     /// The most bytes that one reply may have, before and after decompression.
     pub max_reply_size: usize,
+    /// The batch's [buffer size](Options::buffer_size). Replies that have arrived unread should take no more in sum.
+    pub buffer_size: usize,
     /// Whether to compress the request.
     pub gzip: bool,
     /// Whether the headers and trailers of a successful reply are wanted.
     pub keep_metadata: bool,
+    /// Whether the batch has no limit on its running calls, so that only servers' own limits hold it back.
+    #[doc(hidden)]
+    pub is_unlimited: bool,
     pub(crate) stage: Arc<StageCell>,
 }
 
@@ -49,8 +57,10 @@ impl Attempt {
             timeout: None,
             previous_attempts: 0,
             max_reply_size: options.max_reply_size,
+            buffer_size: options.buffer_size,
             gzip: options.gzip,
             keep_metadata: options.keep_metadata,
+            is_unlimited: options.concurrency == usize::MAX && options.per_address == usize::MAX,
             stage,
         }
     }
@@ -63,12 +73,19 @@ impl Attempt {
         self.stage.set(stage);
     }
 
-    /// Tells the core the size of a unary reply that has begun to arrive, so that it can wait for room in the
+    /// Tells the core the size of a reply that has begun to arrive, so that it can wait for room in the
     /// batch's [budget](Options::buffer_size).
     ///
     /// The attempt's future should then wake itself and return `Pending`. It is next polled when it may read on.
+    /// A [`Response`](crate::wire::Response) does all this by itself.
     pub fn announce(&self, reply_size: usize) {
-        self.stage.announced.store(reply_size, Ordering::Release);
+        self.stage.announce(reply_size);
+    }
+
+    /// Tells the core that this stream's server limits its streams itself, so that more may be opened at once.
+    #[doc(hidden)]
+    pub fn report_open(&self) {
+        self.stage.is_open.store(true, Ordering::Release);
     }
 
     /// The stage that was last reported.
@@ -114,6 +131,7 @@ pub enum Stage {
 pub(crate) struct StageCell {
     stage: AtomicU8,
     announced: AtomicUsize,
+    is_open: AtomicBool,
 }
 
 impl StageCell {
@@ -126,7 +144,18 @@ impl StageCell {
             [usize::from(self.stage.load(Ordering::Acquire))]
     }
 
-    pub(crate) fn announced(&self) -> Option<usize> {
-        Some(self.announced.load(Ordering::Acquire)).filter(|&size| size > 0)
+    pub(crate) fn announce(&self, size: usize) {
+        self.announced.store(size, Ordering::Release);
+    }
+
+    /// The size that was announced since the last call.
+    pub(crate) fn take_announced(&self) -> Option<usize> {
+        let size = Some(self.announced.load(Ordering::Acquire)).filter(|&size| size > 0)?;
+        self.announce(0);
+        Some(size)
+    }
+
+    pub(crate) fn is_open(&self) -> bool {
+        self.is_open.load(Ordering::Acquire)
     }
 }

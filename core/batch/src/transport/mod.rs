@@ -7,8 +7,8 @@ mod failure;
 
 pub use crate::address::Endpoint;
 pub use async_trait::async_trait;
-pub(crate) use attempt::StageCell;
 pub use attempt::{Attempt, Stage, StageWatch};
+pub(crate) use attempt::{HOLDS_REPLIES, StageCell};
 pub use failure::{Failure, Progress};
 
 use crate::{BoxStream, Code, MaybeSendSync, Metadata, Status};

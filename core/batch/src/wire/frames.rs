@@ -50,10 +50,7 @@ impl Deframer {
 
     /// The next whole frame. One that is too large is refused by its prefix, before any of it is held.
     pub(super) fn next(&mut self) -> Result<Option<Frame>, Status> {
-        let count = (PREFIX_SIZE - self.prefix_read).min(self.chunk.len());
-        self.chunk.copy_to_slice(&mut self.prefix[self.prefix_read..][..count]);
-        self.prefix_read += count;
-        let payload = if self.prefix_read == PREFIX_SIZE { self.payload(self.checked_length()?)? } else { None };
+        let payload = if self.read_prefix() { self.payload(self.checked_length()?)? } else { None };
         if self.chunk.is_empty() {
             // Even an empty slice holds on to its buffer.
             self.chunk = Bytes::new();
@@ -63,6 +60,20 @@ impl Deframer {
             let flags = self.prefix[0];
             Frame { is_trailers: flags & TRAILERS != 0, is_compressed: flags & COMPRESSED != 0, payload }
         }))
+    }
+
+    /// How many bytes of the next frame are yet to come, and whether it is compressed, once a valid prefix has come.
+    pub(super) fn upcoming(&mut self) -> Option<(usize, bool)> {
+        let length = if self.read_prefix() { self.checked_length().ok()? } else { return None };
+        Some((length.saturating_sub(self.partial.len() + self.chunk.len()), self.prefix[0] & COMPRESSED != 0))
+    }
+
+    /// Returns whether the prefix is whole.
+    fn read_prefix(&mut self) -> bool {
+        let count = (PREFIX_SIZE - self.prefix_read).min(self.chunk.len());
+        self.chunk.copy_to_slice(&mut self.prefix[self.prefix_read..][..count]);
+        self.prefix_read += count;
+        self.prefix_read == PREFIX_SIZE
     }
 
     fn checked_length(&self) -> Result<usize, Status> {

@@ -27,11 +27,14 @@
 //! # Ok::<(), allcall_core::transport::Failure>(())
 //! ```
 
+mod admission;
 mod compression;
 mod fields;
 mod frames;
 #[cfg(feature = "http")]
 mod header_map;
+#[doc(hidden)]
+pub mod plain;
 mod request;
 mod response;
 mod status;

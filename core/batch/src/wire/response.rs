@@ -1,5 +1,6 @@
 //! Reads an HTTP response as the answer to an attempt.
 
+use super::admission::Admission;
 use super::fields::{self, Fields, HeaderLines};
 use super::frames::{Deframer, Frame, MAX_TRAILERS_SIZE};
 use super::status::{self, Ending};
@@ -18,6 +19,17 @@ pub trait Body {
 
     /// The next part. It is not asked for again after anything but [`Part::Data`].
     fn poll_part(&mut self, cx: &mut Context<'_>) -> Poll<Part<Self::Fields>>;
+
+    /// For a body whose server is held back while it is not read: how many more bytes may come within a budget of its
+    /// own, which may be 0. A large message of such a body waits until its batch has room for the rest.
+    fn room(&self) -> Option<usize> {
+        None
+    }
+
+    /// The batch has room for the next `size` bytes, so flow control may let them come at once.
+    fn make_room(&mut self, size: usize) {
+        let _ = size;
+    }
 
     /// Whether CORS may have hidden some of the response's headers.
     fn is_cross_origin(&self) -> bool {
@@ -47,6 +59,7 @@ pub struct Response<B: Body> {
     body: B,
     text: Option<TextDecoder>,
     frames: Deframer,
+    admission: Admission,
     max_reply_size: usize,
     keep_metadata: bool,
     /// The last status that came, in the headers, a trailer frame or HTTP trailers.
@@ -95,6 +108,7 @@ impl<B: Body> Response<B> {
             body,
             text,
             frames: Deframer::new(protocol, attempt.max_reply_size),
+            admission: Admission::new(attempt),
             max_reply_size: attempt.max_reply_size,
             keep_metadata: attempt.keep_metadata,
             status_in_headers: ending.is_some(),
@@ -113,7 +127,7 @@ impl<B: Body> Response<B> {
     /// As [`unary`](Self::unary), for a hand-written future. Do not call it again once it is ready.
     pub fn poll_unary(&mut self, cx: &mut Context<'_>) -> Poll<Result<Reply, Failure>> {
         let fault = loop {
-            match (ready!(self.poll_step(cx))?, self.only_message.take()) {
+            match (ready!(self.poll_step(cx, true))?, self.only_message.take()) {
                 (Step::Message(message), None) => self.only_message = Some(message),
                 (Step::End(trailers), Some(message)) => {
                     return Poll::Ready(Ok(Reply { message, headers: self.wanted_headers(), trailers }));
@@ -137,7 +151,7 @@ impl<B: Body> Response<B> {
             if let Some(headers) = headers.take() {
                 return Poll::Ready(Some(Ok(Piece::Headers(headers))));
             }
-            let last = match ready!(response.poll_step(cx)) {
+            let last = match ready!(response.poll_step(cx, false)) {
                 Ok(Step::Message(message)) => return Poll::Ready(Some(Ok(Piece::Message(message)))),
                 Ok(Step::End(trailers)) => Ok(Piece::End(trailers)),
                 Err(failure) => Err(failure),
@@ -147,8 +161,11 @@ impl<B: Body> Response<B> {
         }))
     }
 
-    fn poll_step(&mut self, cx: &mut Context<'_>) -> Poll<Result<Step, Failure>> {
+    fn poll_step(&mut self, cx: &mut Context<'_>, is_unary: bool) -> Poll<Result<Step, Failure>> {
         let broken = loop {
+            if !self.seen_trailer_frame {
+                ready!(self.admission.poll(cx, &mut self.frames, &mut self.body, is_unary));
+            }
             match self.next_message() {
                 Ok(Some(message)) => return Poll::Ready(Ok(Step::Message(message))),
                 Ok(None) => {}
@@ -199,6 +216,7 @@ impl<B: Body> Response<B> {
             return Ok(None);
         }
         self.seen_message = true;
+        self.admission.reset();
         Ok(Some(payload))
     }
 

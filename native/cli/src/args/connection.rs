@@ -1,7 +1,7 @@
 //! The flags of every subcommand that reaches a server.
 
 use super::headers::{self, Header, HeaderParser};
-use super::units::{TimeLimit, time_limit};
+use super::units::{TimeLimit, count, time_limit};
 use allcall::{Client, Code, Options, Status};
 use std::path::PathBuf;
 use std::time::Duration;
@@ -53,6 +53,14 @@ pub(crate) struct ConnectionArgs {
     /// The time to connect, with the TLS and HTTP/2 handshakes [default: 20s]
     #[arg(long, value_name = "TIME", value_parser = time_limit)]
     connect_timeout: Option<TimeLimit>,
+
+    /// Open N connections to each address [default: 1, and more while calls wait for the server's limit on streams]
+    #[arg(long, value_name = "N", value_parser = count)]
+    connections: Option<usize>,
+
+    /// Ping a server that has been silent for this long, and fail its calls if it does not answer [default: none]
+    #[arg(long, value_name = "TIME", value_parser = time_limit)]
+    keepalive: Option<TimeLimit>,
 
     /// The time for one call with all its attempts, as 300ms or 48h, or none [default: 30s; none for a stream]
     #[arg(long, value_name = "TIME", value_parser = time_limit)]
@@ -134,6 +142,12 @@ impl ConnectionArgs {
         }
         if let Some(TimeLimit(limit)) = self.connect_timeout {
             builder = builder.connect_timeout(limit.unwrap_or(Duration::MAX));
+        }
+        if let Some(count) = self.connections {
+            builder = builder.connections(count);
+        }
+        if let Some(TimeLimit(silence)) = self.keepalive {
+            builder = builder.keepalive(silence);
         }
         Ok(builder.build()?.with(|_| options))
     }

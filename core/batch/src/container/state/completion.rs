@@ -18,6 +18,7 @@ impl Container {
     /// A server stream has delivered a message.
     pub(in crate::container) fn message(&mut self, attempt: usize, response: Bytes, value: Option<Attached>) {
         self.end_opening(self.attempts[attempt].slot);
+        self.end_admission(attempt);
         let attempt = &mut self.attempts[attempt];
         let state = &self.calls[attempt.slot];
         let address = state.call.address.replicas()[attempt.replica].clone();

@@ -211,7 +211,7 @@ impl Container {
     /// When `advance`, `next_let_in` or `next_launch` will next have something to do by themselves.
     pub(super) fn next_wake(&self) -> Time {
         let next_start = if self.paced { self.pacer.next_start() } else { NEVER };
-        self.deadline.min(self.timers.next()).min(self.budget.next_wake()).min(next_start)
+        self.deadline.min(self.timers.next()).min(self.budget_wake()).min(next_start)
     }
 
     /// Whether an attempt may start before all the replies that have come are read. That is so unless a time limit
@@ -248,7 +248,7 @@ impl Container {
         while self.stopped.is_none() {
             let turn = self.queues.peek()?;
             let (index, slot) = turn.call;
-            if !self.calls.get(slot).is_some_and(|state| state.index == index) {
+            if self.calls.get(slot).is_none_or(|state| state.index != index) {
                 // The call was cancelled while it waited.
                 self.queues.pop(turn);
                 continue;
@@ -302,6 +302,9 @@ impl Container {
         let (slot, stage) = (self.attempts[attempt].slot, self.attempts[attempt].stage.get());
         if stage == Stage::Queued || self.calls[slot].paused_at.is_some() {
             self.reschedule(slot, now);
+        }
+        if self.calls[slot].is_opening && self.attempts[attempt].stage.is_open() {
+            self.end_opening(slot);
         }
         if stage == Stage::Connecting {
             self.wait_for_connection(slot, now);

@@ -1,7 +1,8 @@
 //! Opens server streams no faster than their server takes them up.
 //!
 //! An open stream keeps its permit, so a batch of streams needs a high concurrency. But gRPC's C core
-//! starts to cancel calls once 1,000 are waiting for a handler.
+//! starts to cancel calls once 1,000 are waiting for a handler. Other servers that announce a limit on
+//! streams are taken at their word, so a transport reports a stream at one of those as open at once.
 
 use super::{Container, Next};
 use crate::container::{MILLISECOND, Time};
@@ -17,7 +18,7 @@ impl Container {
         self.queues.get(state.queue).opening < MOST_OPENING.saturating_mul(state.call.address.replicas().len())
     }
 
-    /// The call's stream has delivered a message, stayed silent for long enough, or ended.
+    /// The call's stream was reported as open, or has delivered a message, stayed silent for long enough, or ended.
     pub(super) fn end_opening(&mut self, slot: usize) {
         let state = &mut self.calls[slot];
         if std::mem::take(&mut state.is_opening) {
