@@ -57,6 +57,8 @@
 pub use allcall_client::{Client, ClientBuilder};
 #[cfg(feature = "graph")]
 pub use allcall_core::graph;
+#[cfg(feature = "rows")]
+pub use allcall_core::rows;
 #[cfg(feature = "schema")]
 pub use allcall_core::schema;
 /// ```

@@ -69,6 +69,8 @@ pub enum Hint {
     ReadAsTable,
     /// What was read as calls may be bare requests: `Layout::Requests`.
     ReadAsRequests,
+    /// The job is raw, and a request is not given as base64: `JobOptions::raw`.
+    RawRequests,
     /// A quote may be a part of its cell's text: `ReadOptions::quotes(false)`.
     QuotesAsText,
     /// A row was taken for something other than data: `ReadOptions::all_rows`.

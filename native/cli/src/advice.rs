@@ -4,10 +4,14 @@ use allcall::{Hint, Status};
 
 /// A status's message, followed by the remedy that its hint stands for.
 pub(crate) fn explained(status: &Status) -> String {
-    match status.hint().and_then(remedy) {
-        Some(remedy) if remedy.starts_with('(') => format!("{} {remedy}", status.message()),
-        Some(remedy) => format!("{}; {remedy}", status.message()),
-        None => status.message().to_owned(),
+    with_remedy(status.message(), status.hint())
+}
+
+pub(crate) fn with_remedy(message: &str, hint: Option<Hint>) -> String {
+    match hint.and_then(remedy) {
+        Some(remedy) if remedy.starts_with('(') => format!("{message} {remedy}"),
+        Some(remedy) => format!("{message}; {remedy}"),
+        None => message.to_owned(),
     }
 }
 
@@ -47,6 +51,7 @@ fn remedy(hint: Hint) -> Option<&'static str> {
         Hint::UseUtf16 => "if it is UTF-16, give --encoding utf-16le, and save a workbook as CSV",
         Hint::ReadAsTable => "a table needs the extension .csv or --input-format csv",
         Hint::ReadAsRequests => "a file of bare requests goes with --requests",
+        Hint::RawRequests => "that is how --raw takes requests",
         Hint::QuotesAsText => "--no-quotes reads quotes as text",
         Hint::SendAllRows => "(--all-rows sends every row)",
         Hint::CrossOrSpread => "add --cross to send every request to every address, or --spread to send each to one",

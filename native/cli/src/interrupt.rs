@@ -9,6 +9,12 @@ use tokio::runtime;
 /// A signal that the first SIGINT or SIGTERM gives. A second one ends the process at once.
 pub(crate) fn on_signal() -> Cancel {
     let cancel = Cancel::new();
+    give_on_signal(&cancel);
+    cancel
+}
+
+/// As [`on_signal`], for a signal that was made earlier.
+pub(crate) fn give_on_signal(cancel: &Cancel) {
     let (listening, has_started) = mpsc::channel::<()>();
     let first = cancel.clone();
     let watch = async move {
@@ -24,7 +30,6 @@ pub(crate) fn on_signal() -> Cancel {
     // If that cannot start, signals keep their usual effect.
     drop(thread::Builder::new().spawn(run));
     has_started.recv().ok();
-    cancel
 }
 
 #[cfg(unix)]

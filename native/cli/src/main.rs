@@ -10,13 +10,11 @@ mod exit;
 mod graph;
 mod input;
 mod interrupt;
-mod json;
 mod output;
+mod read_limited;
 mod results;
 mod schema;
-mod table;
 mod terminal;
-mod whole;
 #[cfg(feature = "tensorflow")]
 mod worker;
 #[cfg(feature = "tensorflow")]

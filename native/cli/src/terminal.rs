@@ -1,7 +1,11 @@
 //! Text for people, which may hold what a server or a file said.
 
+pub(crate) use allcall::rows::counted;
+
+use crate::advice;
 use crate::exit::cannot;
 use allcall::Status;
+use allcall::rows::Notes;
 use indicatif::ProgressBar;
 use std::borrow::Cow;
 use std::fmt::Display;
@@ -82,14 +86,12 @@ pub(crate) fn error(text: impl Display) {
     note(format_args!("error: {text}"));
 }
 
-/// `1 call`, `2 calls`, `2 addresses`.
-pub(crate) fn counted(count: u64, noun: &str) -> String {
-    let ending = match count {
-        1 => "",
-        _ if noun.ends_with('s') => "es",
-        _ => "s",
-    };
-    format!("{count} {noun}{ending}")
+/// Writes a job's notes to stderr.
+pub(crate) fn show_notes(notes: &Notes) {
+    for one in notes.take() {
+        let text = advice::with_remedy(&one.message, one.hint);
+        if one.is_warning { warn(text) } else { note(text) }
+    }
 }
 
 #[cfg(test)]

@@ -258,7 +258,7 @@ impl IdentityArgs {
         };
         // The error names the flag, since its value may be a key that was given in place of its path.
         let read = |flag: &str, path: &Path| {
-            let read = std::fs::File::open(path).and_then(|file| crate::whole::read(file, MOST_PEM_MIB));
+            let read = std::fs::File::open(path).and_then(|file| crate::read_limited::read(file, MOST_PEM_MIB));
             read.map_err(|error| cannot(format_args!("read the {flag} file"), error))
         };
         let (chain, key) =

@@ -161,8 +161,13 @@ pub(super) fn without_secrets(text: &str) -> String {
     // A slash in a password makes the start of it look like a port, and the rest like a path.
     let has_port = |port: &str| port.bytes().all(|byte| byte.is_ascii_digit());
     let is_host = split_port(authority).is_ok_and(|(_, port)| port.is_none_or(has_port));
-    match if is_host { authority } else { rest }.rfind('@') {
+    let text = match if is_host { authority } else { rest }.rfind('@') {
         Some(at) => format!("{scheme}***{}{query}", cut(rest, at).1),
         None => format!("{text}{query}"),
+    };
+    // The fragment goes last, since a password may hold a `#`.
+    match text.split_once('#') {
+        Some((before, _)) => format!("{before}#***"),
+        None => text,
     }
 }

@@ -33,6 +33,7 @@ where
 #[must_use]
 pub struct Options {
     pub(crate) concurrency: usize,
+    has_own_concurrency: bool,
     pub(crate) per_address: usize,
     window: Option<usize>,
     pub(crate) buffer_size: usize,
@@ -64,6 +65,7 @@ impl Options {
     pub fn new() -> Self {
         Self {
             concurrency: 256,
+            has_own_concurrency: false,
             per_address: usize::MAX,
             window: None,
             buffer_size: 64 << 20,
@@ -92,7 +94,13 @@ impl Options {
     ///
     /// Each takes a permit. A freed permit goes to the address with the fewest running, and an open stream keeps its own.
     pub fn concurrency(self, limit: usize) -> Self {
-        Self { concurrency: limit.max(1), ..self }
+        Self { concurrency: limit.max(1), has_own_concurrency: true, ..self }
+    }
+
+    /// Replaces the default [`concurrency`](Self::concurrency), but not one that was given.
+    #[doc(hidden)]
+    pub fn usual_concurrency(self, limit: usize) -> Self {
+        if self.has_own_concurrency { self } else { Self { concurrency: limit.max(1), ..self } }
     }
 
     /// Most attempts running at one address, at least 1. By default only `concurrency` limits it.

@@ -27,7 +27,7 @@ pub(crate) fn addresses(argument: &str) -> Result<Vec<Address>, Status> {
 }
 
 /// Reads one address or more, with commas between them or, as from `"$(command)"`, line ends.
-pub(crate) fn comma_list(text: &str) -> Result<Vec<Address>, Status> {
+fn comma_list(text: &str) -> Result<Vec<Address>, Status> {
     text.trim().split('\n').flat_map(split).collect()
 }
 

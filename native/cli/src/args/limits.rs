@@ -10,7 +10,7 @@ use std::time::Duration;
 pub(crate) struct LimitArgs {
     /// Most calls running at once [default: 256; 16384 for streams]
     #[arg(short, long, value_name = "N", value_parser = count)]
-    pub(crate) concurrency: Option<usize>,
+    concurrency: Option<usize>,
 
     /// Most calls running at one address
     #[arg(long, value_name = "N", value_parser = count)]

@@ -8,13 +8,13 @@ mod headers;
 mod limits;
 mod units;
 
-pub(crate) use addresses::{addresses, comma_list};
+pub(crate) use addresses::addresses;
 pub(crate) use connection::{ConnectionArgs, with_graph_defaults};
 pub(crate) use limits::LimitArgs;
 pub(crate) use units::{count, devices, duration, size};
 
 use crate::exit::cannot;
-use crate::whole;
+use crate::read_limited;
 use allcall::Status;
 use clap::{ArgAction, Command, Parser};
 use std::io;
@@ -44,12 +44,15 @@ fn last_one_wins(command: Command) -> Command {
 
 /// The text of a file, or of stdin for `-`, in UTF-8 or as its byte-order mark says.
 pub(crate) fn read_text(path: &Path) -> Result<String, Status> {
-    let read = || {
-        let bytes = whole::open(path)?;
-        let text = encoding_rs_io::DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes);
-        io::read_to_string(&*whole::read(text, whole::USUAL_MIB)?)
-    };
-    read().map_err(|error| cannot(format_args!("read {}", path.display()), error))
+    let name = path.display().to_string();
+    text_of(read_limited::open(path).map_err(|error| cannot(format_args!("read {name}"), error))?, &name)
+}
+
+/// As [`read_text`], for an input that is open.
+pub(crate) fn text_of(bytes: impl io::Read, name: &str) -> Result<String, Status> {
+    let text = encoding_rs_io::DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes);
+    let text = read_limited::read(text, read_limited::USUAL_MIB).and_then(|bytes| io::read_to_string(&*bytes));
+    text.map_err(|error| cannot(format_args!("read {name}"), error))
 }
 
 /// The lines that are neither blank nor `#` comments, trimmed, with their numbers.

@@ -1,10 +1,10 @@
 //! The arguments of `allcall call`.
 
 use crate::args::{ConnectionArgs, LimitArgs, count};
+use crate::input::ReadArgs;
 use crate::output::Format;
 use crate::schema::SchemaArgs;
-use crate::table::TableArgs;
-use allcall::{Method, Status, schema::BytesAs};
+use allcall::{Method, Status, rows::Shard, schema::BytesAs};
 use std::path::PathBuf;
 
 pub(super) const EXAMPLES: &str = "\
@@ -30,7 +30,7 @@ pub(crate) struct CallArgs {
     pub(super) input: InputArgs,
 
     #[command(flatten)]
-    pub(super) table: TableArgs,
+    pub(super) read: ReadArgs,
 
     #[command(flatten)]
     pub(super) schema: SchemaArgs,
@@ -60,7 +60,8 @@ impl CallArgs {
 
 #[derive(clap::Args)]
 pub(super) struct InputArgs {
-    /// A request as JSON, or @FILE; once for every call, or repeated for one call each [default: {}]
+    /// A request as JSON, or @FILE; once for every call, or repeated for one call each. Several messages in one
+    /// @FILE or @- are one stream, if the method streams its requests [default: {}]
     #[arg(short, long, value_name = "JSON", allow_negative_numbers = true)]
     pub(super) data: Vec<String>,
 
@@ -86,6 +87,14 @@ pub(super) struct MessageArgs {
     /// With --raw, the method streams its replies; a schema says so by itself
     #[arg(long)]
     pub(super) stream: bool,
+
+    /// With --raw, the method streams its requests: -d @FILE holds them, each as a JSON string
+    #[arg(long, requires = "raw")]
+    pub(super) stream_requests: bool,
+
+    /// Do not half-close after the last request, for a server that would then end its replies
+    #[arg(long)]
+    pub(super) keep_open: bool,
 
     /// How bytes fields are read and shown: base64, text or hex [default: base64]
     #[arg(long, value_name = "AS", value_parser = bytes_as)]
@@ -149,6 +158,10 @@ pub(super) struct OutputArgs {
     #[arg(long)]
     pub(super) show_metadata: bool,
 
+    /// Write CSV cells as they are, even those that a spreadsheet would run as formulas
+    #[arg(long)]
+    pub(super) no_formula_guard: bool,
+
     /// Write the rows to a file that is new or empty
     #[arg(short, long, value_name = "FILE")]
     pub(super) output: Option<PathBuf>,
@@ -170,32 +183,8 @@ pub(super) struct OutputArgs {
     pub(super) quiet: bool,
 }
 
-/// The part of a batch that one of several copies of the command takes.
-#[derive(Clone, Copy)]
-pub(super) struct Shard {
-    pub(super) number: u64,
-    pub(super) count: u64,
-}
-
-impl Shard {
-    pub(super) const WHOLE: Self = Self { number: 0, count: 1 };
-
-    pub(super) fn takes(self, index: u64) -> bool {
-        index % self.count == self.number
-    }
-
-    /// Its share of `calls`.
-    pub(super) fn share(self, calls: u64) -> u64 {
-        calls.saturating_sub(self.number).div_ceil(self.count)
-    }
-}
-
-fn shard(text: &str) -> Result<Shard, &'static str> {
-    let numbers = text.split_once('/').and_then(|(i, n)| Some((i.trim().parse().ok()?, n.trim().parse().ok()?)));
-    match numbers {
-        Some((number, count)) if number < count => Ok(Shard { number, count }),
-        _ => Err("write I/N with I from 0 to N-1, as in 0/4"),
-    }
+fn shard(text: &str) -> Result<Shard, String> {
+    text.parse().map_err(|error: Status| error.message().to_owned())
 }
 
 fn method(text: &str) -> Result<Method, &'static str> {

@@ -1,82 +1,160 @@
 //! The requests of a run: `-d`, `--requests` or `--calls`.
 
 use super::args::CallArgs;
-use crate::args::read_text;
-use crate::input::{Reader, Source, Values};
-use crate::json;
-use crate::table::{Layout, Setup};
-use allcall::Status;
+use crate::args::{read_text, text_of};
+use crate::input::Source;
+use crate::{advice, terminal};
+use allcall::rows::{InputFormat, Job, Layout, ReadOptions, Reader, json};
+use allcall::{Hint, Status};
+use std::io::{self, IsTerminal};
 use std::path::Path;
 
 /// The requests as the command line gives them. A file is open, but not read.
-pub(super) struct Requests {
-    /// The JSON of each `-d`.
-    pub(super) data: Vec<Box<str>>,
-    pub(super) file: Option<(Source, Reader)>,
+pub(super) enum Requests {
+    /// The JSON of each `-d`, which may be none.
+    Data(Vec<Box<str>>),
+    /// The rows of `--requests` or `--calls`, with the `-d` for those that have no request.
+    Rows { source: Source, options: ReadOptions, data: Option<Box<str>> },
+    /// `-d @FILE` with several messages, or `-d @-` on a pipe, which make one stream if the method takes that.
+    Messages(Source),
 }
 
 impl Requests {
     pub(super) fn open(args: &CallArgs) -> Result<Self, Status> {
-        let input = &args.input;
+        let (input, messages) = (&args.input, &args.messages);
         if input.calls.is_some() && input.data.len() > 1 {
             return Err(Status::invalid_argument(
                 "with --calls, -d is the request of the rows that have none; give it once",
             ));
         }
-        let data = input.data.iter().map(|argument| datum(argument, args.messages.raw)).collect::<Result<_, _>>()?;
+        if let ([only], None) = (input.data.as_slice(), &input.calls)
+            && let Some(path) = file_of(only)
+            && (!messages.raw || messages.stream_requests)
+        {
+            let source = Source::open(path)?;
+            let is_stream = messages.stream_requests || !source.is_file() || has_several_values(&source)?;
+            return if is_stream { Ok(Self::Messages(source)) } else { Self::one_message(source) };
+        }
+        if messages.stream_requests {
+            return Err(Status::invalid_argument("--stream-requests takes its messages from one -d @FILE, or -d @-"));
+        }
+        let data = input.data.iter().map(|argument| datum(argument, messages.raw)).collect::<Result<Vec<_>, _>>()?;
         let (path, layout) = match (&input.requests, &input.calls) {
             (Some(path), _) => (path, Layout::Requests),
             (None, Some(path)) => (path, Layout::Calls),
-            (None, None) => return Ok(Self { data, file: None }),
+            (None, None) => return Ok(Self::Data(data)),
         };
         let source = Source::open(path)?;
-        let setup = Setup {
-            name: source.name.clone(),
-            layout,
-            args: args.table.clone(),
-            request: None,
-            is_raw: args.messages.raw,
-            has_data: !input.data.is_empty(),
-            is_pipe: !source.is_file(),
-        };
-        let reader = Reader { is_table: args.table.is_table(path), setup };
-        Ok(Self { data, file: Some((source, reader)) })
+        let options = args.read.options(&source.name).layout(layout);
+        Ok(Self::Rows { source, options, data: data.into_iter().next() })
+    }
+
+    /// Asks whether the method streams its requests, where that matters. If it does not, `Messages` must be one request.
+    pub(super) async fn settled(self, job: &mut Job) -> Result<Self, Status> {
+        let Self::Messages(source) = self else { return Ok(self) };
+        match job.streams_requests().await {
+            Ok(true) => Ok(Self::Messages(source)),
+            Ok(false) => Self::one_message(source),
+            // Nobody should have to end their input to learn that the server is down.
+            Err(_) if source.is_stdin() && io::stdin().is_terminal() => Ok(Self::Messages(source)),
+            Err(cause) => Self::one_message(source).inspect_err(|_| {
+                let cause = advice::explained(&cause);
+                terminal::warn(format_args!("it is not known whether the method takes a stream of requests: {cause}"));
+            }),
+        }
+    }
+
+    /// `Messages` as the one request that they are, if there is only one.
+    pub(super) fn as_single(&self) -> Option<Box<str>> {
+        let Self::Messages(source) = self else { return None };
+        let text = source.peek(|file| text_of(file, &source.name)).ok()??.ok()?;
+        request(&text, &source.name).ok()
+    }
+
+    fn one_message(source: Source) -> Result<Self, Status> {
+        let name = source.name.clone();
+        Ok(Self::Data(vec![request(&text_of(source.into_reader(), &name)?, &name)?]))
     }
 
     /// The file or pipe, if there is one.
     pub(super) fn source(&self) -> Option<&Source> {
-        self.file.as_ref().map(|(source, _)| source)
+        match self {
+            Self::Data(_) => None,
+            Self::Rows { source, .. } | Self::Messages(source) => Some(source),
+        }
     }
 
-    /// Whether one request serves every call.
-    pub(super) fn is_scalar(&self) -> bool {
-        self.file.is_none() && self.data.len() <= 1
+    /// Copies a pipe into a temporary file, so that it can be read more than once.
+    pub(super) fn spool(&mut self) -> Result<(), Status> {
+        match self {
+            Self::Data(_) => Ok(()),
+            Self::Rows { source, .. } | Self::Messages(source) => source.spool(),
+        }
     }
+
+    /// The JSON that the command line itself holds.
+    pub(super) fn data(&self) -> &[Box<str>] {
+        match self {
+            Self::Data(data) => data,
+            Self::Rows { data, .. } => data.as_slice(),
+            Self::Messages(_) => &[],
+        }
+    }
+
+    pub(super) fn for_rows_without(&self) -> Option<&str> {
+        if let Self::Rows { data, .. } = self { data.as_deref() } else { None }
+    }
+
+    /// Whether every address gets the same.
+    pub(super) fn is_one_for_all(&self) -> bool {
+        !matches!(self, Self::Rows { .. }) && self.data().len() <= 1
+    }
+}
+
+/// The file that a `-d` names. grpcurl spells stdin as a lone `@`.
+fn file_of(argument: &str) -> Option<&Path> {
+    argument.strip_prefix('@').map(|path| Path::new(if path.is_empty() { "-" } else { path }))
+}
+
+fn json_reader(name: &str) -> Reader {
+    Reader::new(ReadOptions::new(name, InputFormat::Json))
+}
+
+fn has_several_values(source: &Source) -> Result<bool, Status> {
+    Ok(source.peek(|file| json_reader(&source.name).rows(file).take(2).flatten().count())? == Some(2))
 }
 
 /// The JSON of one `-d`.
 fn datum(argument: &str, is_raw: bool) -> Result<Box<str>, Status> {
-    let (name, text) = match argument.strip_prefix('@') {
-        // grpcurl spells stdin as a lone `@`.
-        Some("" | "-") => ("stdin", read_text(Path::new("-"))?),
-        Some(path) => (path, read_text(Path::new(path))?),
+    let (name, text) = match file_of(argument) {
+        Some(path) if path == Path::new("-") => ("stdin", read_text(path)?),
+        Some(path) => (&argument[1..], read_text(path)?),
         None => ("-d", argument.to_owned()),
     };
     if is_raw && !text.trim_start().starts_with('"') {
         return Ok(json::quoted(text.trim()).into());
     }
-    if serde_json::from_str::<serde::de::IgnoredAny>(&text).is_ok() {
+    request(&text, name).map_err(|error| {
+        if name != "-d" || !Path::new(argument).is_file() {
+            return error;
+        }
+        Status::invalid_argument(format!("-d takes JSON; for the file, write -d @{argument} or --requests {argument}"))
+    })
+}
+
+/// `text` if it is one JSON value.
+fn request(text: &str, name: &str) -> Result<Box<str>, Status> {
+    if serde_json::from_str::<serde::de::IgnoredAny>(text).is_ok() {
         return Ok(text.trim().into());
     }
-    let refuse = |cause: &str| Err(Status::invalid_argument(format!("{name} {cause}")));
-    match Values::new(text.as_bytes(), name.to_owned()).take(2).collect::<Result<Vec<_>, _>>() {
-        Err(_) if name == "-d" && Path::new(argument).is_file() => {
-            refuse(&format!("takes JSON; for the file, write -d @{argument} or --requests {argument}"))
-        }
-        Err(error) => Err(error),
-        Ok(values) if values.is_empty() => refuse("holds no request; the empty message is {}"),
-        Ok(_) => {
-            refuse("holds more than one request; for one call each, use --requests FILE, or --requests - for stdin")
-        }
-    }
+    // A `-d` is never a table.
+    let values = json_reader(name).rows(text.as_bytes()).take(2).collect::<Result<Vec<_>, _>>();
+    let values =
+        values.map_err(|error| error.clone().with_hint(error.hint().filter(|&hint| hint != Hint::ReadAsTable)))?;
+    Err(Status::invalid_argument(match values.len() {
+        0 => format!("{name} holds no request; the empty message is {{}}"),
+        _ => format!(
+            "{name} holds more than one request; for one call each, use --requests FILE, or --requests - for stdin"
+        ),
+    }))
 }

@@ -2,8 +2,8 @@
 
 use crate::args::read_text;
 use crate::exit::cannot;
-use crate::json;
 use allcall::Status;
+use allcall::rows::json;
 use allcall::tensor::{DataType, Limit, Tensor};
 use clap::Args;
 use std::collections::BTreeMap;

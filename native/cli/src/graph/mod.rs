@@ -8,7 +8,7 @@ mod show;
 mod trace;
 
 use crate::exit::{Exit, cannot};
-use crate::whole;
+use crate::read_limited;
 use allcall::Status;
 use allcall::graph::{self, proto::GraphDef};
 use clap::{Args, Subcommand};
@@ -40,7 +40,7 @@ impl GraphArgs {
 /// The graph in a file, or on stdin for `-`, and the bytes that it was read from.
 fn load(path: &Path) -> Result<(GraphDef, Vec<u8>), Status> {
     let failed = |cause: &dyn std::fmt::Display| cannot(format_args!("read {}", path.display()), cause);
-    let read = whole::open(path).and_then(|source| whole::read(source, whole::USUAL_MIB));
+    let read = read_limited::open(path).and_then(|source| read_limited::read(source, read_limited::USUAL_MIB));
     let mut bytes = read.map_err(|error| failed(&error))?;
     if let Some((encoding, _)) = encoding_rs::Encoding::for_bom(&bytes) {
         bytes = encoding.decode(&bytes).0.into_owned().into_bytes();

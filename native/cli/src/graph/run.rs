@@ -3,8 +3,9 @@
 use super::{feeds::FeedArgs, limits::StepLimitArgs, load, master, trace};
 use crate::args::{ConnectionArgs, LimitArgs, devices, with_graph_defaults};
 use crate::exit::{Exit, cannot};
-use crate::{advice, interrupt, json, terminal};
+use crate::{advice, interrupt, terminal};
 use allcall::graph::{GraphManager, GraphOptions, Ops, Outline, Ran, Run};
+use allcall::rows::json;
 use allcall::tensor::Tensor;
 use allcall::{Address, Code, Status};
 use clap::Args;

@@ -12,6 +12,7 @@ pub(crate) struct Source {
     /// The path as it was given, or `stdin`.
     pub(crate) name: String,
     bytes: Bytes,
+    is_stdin: bool,
 }
 
 enum Bytes {
@@ -26,7 +27,7 @@ impl Source {
         if path == Path::new("-") {
             let bytes =
                 redirected_file().map_or_else(|| Bytes::Pipe(Box::new(io::stdin())), |file| Bytes::File(file, None));
-            return Ok(Self { name: "stdin".into(), bytes });
+            return Ok(Self { name: "stdin".into(), bytes, is_stdin: true });
         }
         let name = path.display().to_string();
         let open = || -> io::Result<Bytes> {
@@ -37,7 +38,11 @@ impl Source {
                 _ => Ok(Bytes::Pipe(Box::new(file))),
             }
         };
-        Ok(Self { bytes: open().map_err(|error| cannot(format_args!("read {name}"), error))?, name })
+        Ok(Self { bytes: open().map_err(|error| cannot(format_args!("read {name}"), error))?, name, is_stdin: false })
+    }
+
+    pub(crate) fn is_stdin(&self) -> bool {
+        self.is_stdin
     }
 
     /// Whether it surely ends, and can be read more than once.
@@ -64,26 +69,34 @@ impl Source {
         Ok(())
     }
 
-    /// Copies the first `limit` bytes of a file to `out`, and leaves it unread. A pipe gives none.
-    pub(crate) fn preview(&self, limit: u64, out: &mut impl io::Write) -> Result<(), Status> {
-        let Bytes::File(file, _) = &self.bytes else { return Ok(()) };
-        let mut file: &File = file;
-        let copied = io::copy(&mut file.take(limit), out).and_then(|_| file.rewind());
-        copied.map_err(|error| cannot(format_args!("read {}", self.name), error))
+    /// Lets `read` look at a file, and leaves the file unread. A pipe gives `None`.
+    pub(crate) fn peek<T>(&self, read: impl FnOnce(&File) -> T) -> Result<Option<T>, Status> {
+        let Bytes::File(file, _) = &self.bytes else { return Ok(None) };
+        let found = read(file);
+        self.rewind(file).map(|()| Some(found))
     }
 
-    /// Lets `read` go through a file on another thread, and leaves it unread. A pipe gives `None`.
-    pub(crate) async fn read_ahead<T: Send + 'static>(
-        &self,
-        read: impl FnOnce(File) -> T + Send + 'static,
-    ) -> Result<Option<T>, Status> {
-        let Bytes::File(file, _) = &self.bytes else { return Ok(None) };
-        let found = async {
-            let (mut file, copy): (&File, _) = (file, file.try_clone()?);
-            let found = tokio::task::spawn_blocking(move || read(copy)).await?;
-            file.rewind().map(|()| Some(found))
-        };
-        found.await.map_err(|error| cannot(format_args!("read {}", self.name), error))
+    /// As [`peek`](Self::peek), for reading that takes a while. `read` must be done with the file when it returns.
+    pub(crate) async fn read_through(&self, read: impl AsyncFnOnce(File)) -> Result<(), Status> {
+        let Bytes::File(file, _) = &self.bytes else { return Ok(()) };
+        read(file.try_clone().map_err(|error| self.unreadable(error))?).await;
+        self.rewind(file)
+    }
+
+    /// Copies the first `limit` bytes of a file to `out`, and leaves the file unread. A pipe gives none.
+    pub(crate) fn copy_start(&self, limit: u64, out: &mut impl io::Write) -> Result<(), Status> {
+        self.peek(|file| io::copy(&mut file.take(limit), out))?
+            .transpose()
+            .map(drop)
+            .map_err(|error| self.unreadable(error))
+    }
+
+    fn rewind(&self, mut file: &File) -> Result<(), Status> {
+        file.rewind().map_err(|error| self.unreadable(error))
+    }
+
+    fn unreadable(&self, error: io::Error) -> Status {
+        cannot(format_args!("read {}", self.name), error)
     }
 
     /// A second reader of the same file.

@@ -1,7 +1,7 @@
 //! The progress bar on stderr.
 
-use super::Summary;
 use crate::terminal::{self, counted};
+use allcall::rows::Report;
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressState, ProgressStyle};
 use std::fmt::Write;
 use std::time::Duration;
@@ -17,15 +17,21 @@ const STREAMS: &str = "{spinner} {human_pos} ended  {elapsed}  {msg}";
 pub(crate) struct Progress(Option<ProgressBar>);
 
 impl Progress {
-    /// Starts drawing, if `is_shown`.
+    /// A bar that is not drawn yet, and never is unless `is_shown`.
     pub(crate) fn new(is_shown: bool) -> Self {
         Self(is_shown.then(|| {
             let bar = ProgressBar::with_draw_target(None, ProgressDrawTarget::hidden());
             bar.set_style(style(SPINNER));
             terminal::set_bar(&bar);
-            tokio::spawn(show_later(bar.clone()));
             bar
         }))
+    }
+
+    /// Starts drawing.
+    pub(crate) fn start(&self) {
+        if let Some(bar) = &self.0 {
+            tokio::spawn(show_later(bar.clone()));
+        }
     }
 
     /// Whether anything is drawn.
@@ -42,14 +48,14 @@ impl Progress {
     }
 
     /// Shows where the run stands.
-    pub(crate) fn update(&self, summary: &Summary) {
+    pub(crate) fn update(&self, report: &Report) {
         let Some(bar) = &self.0 else { return };
-        let failed = (summary.failed() > 0).then(|| format!("{} failed", summary.failed()));
-        let messages = (summary.messages() > 0).then(|| counted(summary.messages(), "message"));
+        let failed = (report.failed() > 0).then(|| format!("{} failed", report.failed()));
+        let messages = (report.messages() > 0).then(|| counted(report.messages(), "message"));
         if messages.is_some() {
             bar.set_style(style(STREAMS));
         }
-        bar.set_position(summary.calls());
+        bar.set_position(report.calls());
         bar.set_message(Vec::from_iter(failed.into_iter().chain(messages)).join("  "));
     }
 

@@ -2,19 +2,21 @@
 
 use crate::terminal;
 use std::fs::File;
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::RecvTimeoutError;
 use std::thread::JoinHandle;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 use tokio::sync::mpsc;
 
 /// Rows are gathered up to this many bytes, or until no more are ready.
 const CHUNK_SIZE: usize = 64 << 10;
 const CHUNKS_AHEAD: usize = 2;
-/// How often a result file is forced to disk.
-const SYNC_EVERY: Duration = Duration::from_secs(1);
+/// How long after a row was written its file is forced to disk.
+const SYNC_AFTER: Duration = Duration::from_secs(1);
 
 /// Where rows go.
-pub(crate) enum Destination {
+pub(crate) enum Target {
     /// Stdout, when it is not a terminal.
     Stdout,
     /// Stdout on a terminal, which the bar may share. With `escapes`, the rows are not yet safe to show.
@@ -25,6 +27,17 @@ pub(crate) enum Destination {
     Device(File),
     /// A result file.
     File(File),
+}
+
+impl Target {
+    /// Stdout, whatever it leads to.
+    pub(crate) fn stdout(escapes: bool) -> Self {
+        if io::stdout().is_terminal() { Self::Terminal { escapes } } else { Self::Stdout }
+    }
+
+    pub(crate) fn has_colour(&self) -> bool {
+        matches!(self, Self::Terminal { .. }) && console::colors_enabled()
+    }
 }
 
 /// A buffer of rows, and the thread that empties it.
@@ -38,15 +51,10 @@ pub(crate) struct Sink {
 
 impl Sink {
     /// Starts the thread.
-    pub(crate) fn new(destination: Destination) -> Self {
+    pub(crate) fn new(target: Target) -> Self {
         let (chunks, receiver) = mpsc::channel(CHUNKS_AHEAD);
-        let is_stdout = matches!(destination, Destination::Stdout);
-        Self {
-            buffer: Vec::new(),
-            chunks,
-            is_stdout,
-            writer: std::thread::spawn(move || write_all(receiver, destination)),
-        }
+        let is_stdout = matches!(target, Target::Stdout);
+        Self { buffer: Vec::new(), chunks, is_stdout, writer: std::thread::spawn(move || write_all(receiver, target)) }
     }
 
     /// Whether the buffer should be flushed before it takes more.
@@ -85,28 +93,44 @@ impl Sink {
     }
 }
 
-fn write_all(mut chunks: mpsc::Receiver<Vec<u8>>, mut destination: Destination) -> io::Result<()> {
-    let mut synced = Instant::now();
+fn write_all(mut chunks: mpsc::Receiver<Vec<u8>>, mut target: Target) -> io::Result<()> {
     while let Some(chunk) = chunks.blocking_recv() {
-        match &mut destination {
+        match &mut target {
             // A chunk ends a line, so stdout's own buffer passes it straight on.
-            Destination::Stdout => io::stdout().write_all(&chunk)?,
-            Destination::Terminal { escapes } => show(&mut io::stdout(), &chunk, *escapes)?,
-            Destination::NamedTerminal { device, escapes } => show(device, &chunk, *escapes)?,
-            Destination::Device(file) => file.write_all(&chunk)?,
-            Destination::File(file) => {
-                file.write_all(&chunk)?;
-                if synced.elapsed() >= SYNC_EVERY {
-                    file.sync_data()?;
-                    synced = Instant::now();
-                }
-            }
+            Target::Stdout => io::stdout().write_all(&chunk)?,
+            Target::Terminal { escapes } => show(&mut io::stdout(), &chunk, *escapes)?,
+            Target::NamedTerminal { device, escapes } => show(device, &chunk, *escapes)?,
+            Target::Device(file) => file.write_all(&chunk)?,
+            Target::File(file) => return write_durably(chunk, chunks, file),
         }
     }
-    match destination {
-        Destination::File(file) => file.sync_data(),
-        _ => Ok(()),
-    }
+    Ok(())
+}
+
+/// Writes `first` and the later chunks, while another thread forces them to disk, also when no more come.
+fn write_durably(first: Vec<u8>, mut chunks: mpsc::Receiver<Vec<u8>>, mut file: &File) -> io::Result<()> {
+    let is_unsynced = &AtomicBool::new(false);
+    let (writing, has_ended) = std::sync::mpsc::channel::<()>();
+    std::thread::scope(|scope| {
+        let syncing = scope.spawn(move || {
+            while has_ended.recv_timeout(SYNC_AFTER) == Err(RecvTimeoutError::Timeout) {
+                if is_unsynced.swap(false, Ordering::AcqRel) {
+                    file.sync_data()?;
+                }
+            }
+            file.sync_data()
+        });
+        let mut next = Some(first);
+        let mut written = Ok(());
+        // The other thread only ends early for an error.
+        while let Some(chunk) = next.filter(|_| !syncing.is_finished()) {
+            written = file.write_all(&chunk);
+            is_unsynced.store(true, Ordering::Release);
+            next = if written.is_ok() { chunks.blocking_recv() } else { None };
+        }
+        drop((writing, chunks));
+        written.and(syncing.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+    })
 }
 
 fn show(screen: &mut impl Write, chunk: &[u8], escapes: bool) -> io::Result<()> {

@@ -2,76 +2,52 @@
 
 use super::short_time;
 use crate::terminal::counted;
-use allcall::{Code, Outcome};
+use allcall::Code;
+use allcall::rows::{Report, ResultRow};
 use hdrhistogram::Histogram;
 use std::fmt;
 use std::time::{Duration, Instant};
 
-/// Counts and latencies of the calls that have ended.
+/// Counts and latencies of the rows that were written.
 pub(crate) struct Summary {
     started: Instant,
-    by_code: [u64; Code::ALL.len()],
-    unsent: u64,
-    messages: u64,
+    report: Report,
     /// Microseconds, to two digits, of the calls that were sent.
     latencies: Histogram<u64>,
 }
 
 impl Summary {
-    /// A summary of the run that began at `started`.
-    pub(crate) fn new(started: Instant) -> Self {
+    /// A summary of the run that begins now.
+    pub(crate) fn new(quorum: Option<u64>) -> Self {
         let latencies = Histogram::new(2).expect("two digits are a valid precision");
-        Self { started, by_code: Default::default(), unsent: 0, messages: 0, latencies }
+        Self { started: Instant::now(), report: Report::new(quorum), latencies }
     }
 
-    /// Counts a call.
-    pub(crate) fn add(&mut self, outcome: &Outcome) {
-        self.by_code[outcome.code() as usize] += 1;
-        if outcome.sent {
+    pub(super) fn add(&mut self, row: &ResultRow) {
+        self.report.add(row);
+        if let Some(outcome) = row.outcome().filter(|outcome| outcome.sent) {
             // The histogram grows to fit, and only refuses spans of many thousand years.
             let _ = self.latencies.record(outcome.elapsed.as_micros() as u64);
-        } else {
-            self.unsent += 1;
         }
     }
 
-    /// Counts a message of a stream.
-    pub(crate) fn add_message(&mut self) {
-        self.messages += 1;
-    }
-
-    /// The calls that have ended.
-    pub(crate) fn calls(&self) -> u64 {
-        self.by_code.iter().sum()
-    }
-
-    /// The calls that were OK.
-    pub(crate) fn succeeded(&self) -> u64 {
-        self.by_code[Code::Ok as usize]
-    }
-
-    /// The calls that were not.
-    pub(crate) fn failed(&self) -> u64 {
-        self.calls() - self.succeeded()
-    }
-
-    pub(super) fn messages(&self) -> u64 {
-        self.messages
+    pub(crate) fn report(&self) -> &Report {
+        &self.report
     }
 }
 
 impl fmt::Display for Summary {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} in {}", counted(self.calls(), "call"), short_time(self.started.elapsed()))?;
-        let counts = Code::ALL.iter().zip(self.by_code).filter(|&(_, count)| count > 0);
-        for (position, (code, count)) in counts.enumerate() {
-            write!(f, "{} {count} {code}", if position == 0 { ':' } else { ',' })?;
+        let report = &self.report;
+        write!(f, "{} in {}", counted(report.calls(), "call"), short_time(self.started.elapsed()))?;
+        for (position, code) in Code::ALL.into_iter().filter(|&code| report.count(code) > 0).enumerate() {
+            write!(f, "{} {} {code}", if position == 0 { ':' } else { ',' }, report.count(code))?;
         }
-        if self.unsent > 0 {
-            write!(f, " ({} not sent)", self.unsent)?;
+        if report.unsent() > 0 {
+            write!(f, " ({} not sent)", report.unsent())?;
         }
-        if self.messages > 0 {
-            write!(f, "; {}", counted(self.messages, "message"))?;
+        if report.messages() > 0 {
+            write!(f, "; {}", counted(report.messages(), "message"))?;
         }
         if self.latencies.len() > 1 {
             let at = |quantile| short_time(Duration::from_micros(self.latencies.value_at_quantile(quantile)));

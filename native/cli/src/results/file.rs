@@ -1,15 +1,18 @@
 //! Opening, locking and replacing a result file.
 
-use super::job::{Job, partial_length, split_readings};
+use super::placement::{Placement, PlacementCheck};
 use super::records::{Record, Remainder, Syntax, scan};
+use super::stamp::{Stamp, partial_length, split_input_row, split_readings};
 use crate::exit::cannot;
 use crate::input::Source;
 use crate::output::Format;
 use allcall::Status;
-use rustc_hash::FxHashMap;
+use allcall::rows::IndexSet;
 use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::Display;
 use std::fs::{self, File, TryLockError};
 use std::io::{self, BufReader, BufWriter, Seek, SeekFrom, Write};
+use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 
 /// What to do with a file that is not empty.
@@ -20,27 +23,11 @@ pub(crate) enum Existing {
     Resume,
 }
 
-/// A set of call indices, at about a bit for each.
+/// What kinds of call a file's rows are from.
 #[derive(Default)]
-pub(crate) struct IndexSet(FxHashMap<u64, u64>);
-
-impl IndexSet {
-    /// Says whether `index` is new.
-    fn insert(&mut self, index: u64) -> bool {
-        let is_new = !self.contains(index);
-        *self.0.entry(index / 64).or_default() |= 1 << (index % 64);
-        is_new
-    }
-
-    /// Whether the set has `index`.
-    pub(crate) fn contains(&self, index: u64) -> bool {
-        self.0.get(&(index / 64)).is_some_and(|bits| bits >> (index % 64) & 1 == 1)
-    }
-
-    /// How many indices it has.
-    pub(crate) fn len(&self) -> u64 {
-        self.0.values().map(|bits| u64::from(bits.count_ones())).sum()
-    }
+struct Kinds {
+    has_streams: bool,
+    has_unary: bool,
 }
 
 /// A regular file that this process alone has locked.
@@ -53,6 +40,10 @@ pub(crate) struct ResultFile {
     header: Vec<u8>,
     /// How the input was read for the rows that stay.
     readings: BTreeSet<String>,
+    /// The calls whose rows stay.
+    done: IndexSet,
+    placement: Placement,
+    kinds: Kinds,
     /// The length of the file's start, if all that stays lies there. It can then be cut in place, even on a full disk.
     kept_length: Option<u64>,
     /// Whether this run made the file and has not begun to use it.
@@ -79,54 +70,83 @@ impl ResultFile {
             syntax,
             header: Vec::new(),
             readings: BTreeSet::new(),
+            done: IndexSet::default(),
+            placement: Placement::default(),
+            kinds: Kinds::default(),
             kept_length: Some(0),
             is_unused,
         })
     }
 
     /// The calls that have an OK row. Fails if the rows are of another job.
-    pub(crate) fn read(&mut self, job: &Job, input: Option<&Source>) -> Result<IndexSet, Status> {
-        let mut done = IndexSet::default();
+    pub(crate) fn read(&mut self, stamp: &Stamp, input: Option<&Source>) -> Result<IndexSet, Status> {
+        let (mut done, mut placement, mut kinds) = (IndexSet::default(), Placement::default(), Kinds::default());
         let (mut has_rows_to_drop, mut length) = (false, 0);
-        // A stamp for more of a pipe vouches for those before it.
+        // Of the stamps from an open pipe, only the one that covers most of it is checked, since it covers the others.
         let mut longest_partial = (0, None);
         let (mut checked, mut all_readings) = (String::new(), BTreeSet::new());
-        let remainder = self.scan(|Record { index, code, job: stamp }, bytes| {
-            let (stamp, readings) = split_readings(stamp);
-            if code == Some(0) && !all_readings.contains(readings) {
+        let remainder = self.scan(|Record { index, address, code, has_response, job }, bytes| {
+            let (job, input_row) = split_input_row(job);
+            let (digest, readings) = split_readings(job);
+            let is_ok = code == Some(0);
+            if is_ok && !all_readings.contains(readings) {
                 all_readings.insert(readings.to_owned());
             }
-            match partial_length(stamp) {
-                Some(length) if length >= longest_partial.0 => longest_partial = (length, Some(stamp.to_owned())),
-                None if stamp != checked || stamp.is_empty() => {
-                    job.check(stamp, input).map_err(io::Error::other)?;
-                    stamp.clone_into(&mut checked);
+            match partial_length(digest) {
+                Some(length) if length >= longest_partial.0 => longest_partial = (length, Some(digest.to_owned())),
+                None if digest != checked || digest.is_empty() => {
+                    stamp.check(digest, input).map_err(io::Error::other)?;
+                    digest.clone_into(&mut checked);
                 }
                 _ => {}
             }
-            has_rows_to_drop |= !(code == Some(0) && done.insert(index));
+            // Without its input row, an OK row's address alone could match by chance, so the failed rows count too.
+            if stamp.names_input_rows() && (is_ok || (input_row.is_none() && address.parse::<SocketAddr>().is_ok())) {
+                placement.add(index, input_row, &address);
+            }
+            // In CSV, an empty reply cannot be told from none.
+            kinds.has_streams |= code.is_none() || (is_ok && !has_response && self.syntax == Syntax::Jsonl);
+            kinds.has_unary |= is_ok && has_response;
+            has_rows_to_drop |= !(is_ok && done.insert(index));
             length += bytes.len() as u64;
             Ok(())
         });
-        let refuse = |cause: String| cannot(format_args!("resume {}", self.name), cause);
-        let remainder = remainder.map_err(|error| refuse(error.to_string()))?;
-        for stamp in longest_partial.1.iter().chain(&remainder.unended_job) {
-            job.check(split_readings(stamp).0, input).map_err(refuse)?;
+        let remainder = remainder.map_err(|error| self.refusal(error))?;
+        for job in longest_partial.1.iter().chain(&remainder.unended_job) {
+            stamp.check(split_readings(job).0, input).map_err(|cause| self.refusal(cause))?;
         }
-        self.readings = all_readings;
-        if done.len() > 0 {
+        if !done.is_empty() {
             length += remainder.header.len() as u64;
             let is_torn_within = remainder.torn_at.is_some_and(|offset| offset < length);
             self.kept_length = (!has_rows_to_drop && !is_torn_within).then_some(length);
-            self.header = remainder.header;
+            (self.header, self.readings, self.placement, self.kinds) =
+                (remainder.header, all_readings, placement, kinds);
+            self.done.clone_from(&done);
         }
         Ok(done)
     }
 
-    /// Fails if the rows that stay meant something else than `job` would make of them.
-    pub(crate) fn check_readings(&self, job: &Job) -> Result<(), Status> {
-        let checked = self.readings.iter().try_for_each(|earlier| job.check_readings(earlier));
-        checked.map_err(|cause| cannot(format_args!("resume {}", self.name), cause))
+    /// Without a schema only `--stream` tells the kind of the calls. Fails if the rows that stay are of the other kind.
+    pub(crate) fn check_kind(&self, is_stream: bool) -> Result<(), Status> {
+        let Kinds { has_streams, has_unary } = self.kinds;
+        if has_streams == has_unary || has_streams == is_stream {
+            return Ok(());
+        }
+        let before = if has_streams { "with" } else { "without" };
+        Err(self.refusal(format_args!("its rows were made {before} --stream, which must stay the same")))
+    }
+
+    /// Fails if the rows that stay were read otherwise than `stamp` says.
+    pub(crate) fn check_readings(&self, stamp: &Stamp) -> Result<(), Status> {
+        self.readings.iter().try_for_each(|earlier| stamp.check_readings(earlier)).map_err(|cause| self.refusal(cause))
+    }
+
+    pub(crate) fn placement_check(&self) -> Option<PlacementCheck<'_>> {
+        self.placement.check()
+    }
+
+    fn refusal(&self, cause: impl Display) -> Status {
+        cannot(format_args!("resume {}", self.name), cause)
     }
 
     /// The columns of the CSV rows that stay, which new rows must follow.
@@ -136,8 +156,9 @@ impl ResultFile {
         Some(names.iter().map(str::to_owned).collect())
     }
 
-    /// Drops everything but the rows of the calls that are `done`, and returns a handle that appends.
-    pub(crate) fn begin(&mut self, done: &IndexSet) -> Result<File, Status> {
+    /// Drops everything but the rows of the calls that are done, and returns a handle that appends.
+    pub(crate) fn begin(&mut self) -> Result<File, Status> {
+        let done = std::mem::take(&mut self.done);
         self.is_unused = false;
         let mut begin = || {
             remove_if_present(&self.spare_path())?;

@@ -5,8 +5,10 @@
 //! resumed run to drop all but the OK calls, and after any run to put the rows in input order.
 
 mod file;
-mod job;
+mod placement;
 mod records;
+mod stamp;
 
-pub(crate) use file::{Existing, IndexSet, ResultFile};
-pub(crate) use job::{HEADER, Job};
+pub(crate) use file::{Existing, ResultFile};
+pub(crate) use placement::PlacementCheck;
+pub(crate) use stamp::{HEADER_LINE, Stamp};

@@ -1,6 +1,8 @@
 //! Reads a result file back, however a crash left it.
 
-use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serde::{Deserialize, Deserializer};
+use std::borrow::Cow;
 use std::io::{self, BufRead, Read};
 
 const JSON_START: &[u8] = b"{\"index\":";
@@ -18,9 +20,18 @@ pub(crate) enum Syntax {
 #[derive(Deserialize)]
 pub(crate) struct Record<'a> {
     pub(crate) index: u64,
+    #[serde(borrow, default)]
+    pub(crate) address: Cow<'a, str>,
     /// A message of a stream has none.
     pub(crate) code: Option<u32>,
+    /// In CSV: whether the column `response` is filled in.
+    #[serde(default, rename = "response", deserialize_with = "is_present")]
+    pub(crate) has_response: bool,
     pub(crate) job: &'a str,
+}
+
+fn is_present<'a, D: Deserializer<'a>>(value: D) -> Result<bool, D::Error> {
+    IgnoredAny::deserialize(value).map(|_| true)
 }
 
 /// What a file holds besides its rows.
@@ -41,7 +52,7 @@ pub(crate) fn scan(
     mut each: impl FnMut(Record<'_>, &[u8]) -> io::Result<()>,
 ) -> io::Result<Remainder> {
     let mut remainder = Remainder::default();
-    let mut bytes = Vec::new();
+    let (mut bytes, mut response_column) = (Vec::new(), None);
     let (mut line, mut offset, mut follows_zeros) = (1, 0, false);
     loop {
         bytes.clear();
@@ -62,14 +73,15 @@ pub(crate) fn scan(
             if bytes.contains(&0) || !bytes.trim_ascii_end().ends_with(CSV_END) {
                 return Err(foreign(line));
             }
+            response_column = bytes.split(|&byte| byte == b',').position(|name| name == b"response");
             remainder.header.clone_from(&bytes);
-        } else if let Some(record) = is_whole.then(|| parse(&bytes, syntax)).flatten() {
+        } else if is_whole && let Some(record) = parse(&bytes, syntax, response_column) {
             each(record, &bytes)?;
             follows_zeros = false;
         } else {
             let is_binary = line == 1 && bytes[0] == 0 && bytes.iter().any(|&byte| byte != 0);
             if syntax == Syntax::Jsonl && is_json(&bytes) {
-                remainder.unended_job = Some(parse(&bytes, syntax).ok_or_else(|| foreign(line))?.job.to_owned());
+                remainder.unended_job = Some(parse(&bytes, syntax, None).ok_or_else(|| foreign(line))?.job.to_owned());
             } else if is_binary || !(is_header || is_debris(&bytes, syntax, is_whole, follows_zeros)) {
                 return Err(foreign(line));
             }
@@ -103,7 +115,7 @@ fn before_zeros(bytes: &[u8]) -> &[u8] {
 }
 
 fn is_json(bytes: &[u8]) -> bool {
-    serde_json::from_slice::<serde::de::IgnoredAny>(bytes).is_ok()
+    serde_json::from_slice::<IgnoredAny>(bytes).is_ok()
 }
 
 fn foreign(line: u64) -> io::Error {
@@ -126,23 +138,31 @@ fn read_record(file: &mut impl BufRead, syntax: Syntax, bytes: &mut Vec<u8>) -> 
     Ok(0)
 }
 
-fn parse(bytes: &[u8], syntax: Syntax) -> Option<Record<'_>> {
+fn parse(bytes: &[u8], syntax: Syntax, response_column: Option<usize>) -> Option<Record<'_>> {
     let text = std::str::from_utf8(bytes).ok()?;
     if syntax == Syntax::Jsonl {
         return serde_json::from_str(text).ok();
     }
-    // The three cells that matter are never quoted, so they are only found, not unescaped.
     let mut is_quoted = false;
     let mut cells = text.split(|c| {
         is_quoted ^= c == '"';
         c == ',' && !is_quoted
     });
     let index = cells.next()?.parse().ok()?;
-    let code = match cells.nth(2)? {
+    let address = cells.next()?;
+    // Of the cells that matter here, only this one can be quoted.
+    let unquoted = address.strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));
+    let address = unquoted.map_or(address.into(), |text| text.replace("\"\"", "\"").into());
+    let code = match cells.nth(1)? {
         "" => None,
         code => Some(code.parse().ok()?),
     };
-    Some(Record { index, code, job: cells.last()?.trim_end() })
+    let (mut has_response, mut last) = (false, None);
+    for (column, cell) in (4..).zip(cells) {
+        has_response |= Some(column) == response_column && !cell.is_empty();
+        last = Some(cell);
+    }
+    Some(Record { index, address, code, has_response, job: last?.trim_end() })
 }
 
 #[cfg(test)]

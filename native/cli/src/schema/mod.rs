@@ -38,6 +38,12 @@ pub(crate) struct SchemaArgs {
 impl SchemaArgs {
     /// Reads the local files. Reflection, if it is on, waits until something is looked up.
     pub(crate) fn load(&self, dispatcher: &Dispatcher, addresses: &[Address]) -> Result<Schema, Status> {
+        let schema = self.read_files()?;
+        Ok(if self.uses_reflection() { schema.with_reflection(dispatcher, addresses) } else { schema })
+    }
+
+    /// The built-in types, and those of the local files.
+    pub(crate) fn read_files(&self) -> Result<Schema, Status> {
         // Encoded sets merge when joined. Added at once, no file misses an import that a later one has.
         let mut set = sources::compile(&self.proto, &self.import_path)?;
         for path in &self.protoset {
@@ -45,14 +51,14 @@ impl SchemaArgs {
         }
         let schema = if self.has_files() { Schema::from_descriptor_set(&set)? } else { Schema::new() };
         print_warnings(&schema);
-        Ok(if self.uses_reflection() { schema.with_reflection(dispatcher, addresses) } else { schema })
+        Ok(schema)
     }
 
     fn has_files(&self) -> bool {
         !self.proto.is_empty() || !self.protoset.is_empty()
     }
 
-    fn uses_reflection(&self) -> bool {
+    pub(crate) fn uses_reflection(&self) -> bool {
         self.reflect || !self.has_files()
     }
 }

@@ -2,7 +2,7 @@
 
 use super::dialect;
 use crate::exit::cannot;
-use crate::whole;
+use crate::read_limited;
 use allcall::Status;
 use allcall::schema::prost_reflect::prost_types::{FileDescriptorProto, FileDescriptorSet};
 use prost::Message;
@@ -59,7 +59,7 @@ pub(super) fn read_descriptor_set(path: &Path) -> Result<Vec<u8>, Status> {
 }
 
 fn read(path: &Path) -> Result<Vec<u8>, Status> {
-    let read = File::open(path).and_then(|file| whole::read(file, MOST_MIB));
+    let read = File::open(path).and_then(|file| read_limited::read(file, MOST_MIB));
     read.map_err(|error| cannot(format_args!("read {}", path.display()), error))
 }
 

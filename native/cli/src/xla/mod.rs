@@ -1,14 +1,14 @@
 //! `allcall xla`.
 
-mod rows;
+mod output;
 
 use crate::args::{self, ConnectionArgs, LimitArgs, count, duration};
 use crate::exit::{Exit, cannot};
-use crate::whole;
+use crate::read_limited;
 use allcall::tensor::Limit;
 use allcall::xla::{self, Computation, Literal, Runs, Xla};
 use allcall::{Address, Outcome, Status};
-use rows::{OutputArgs, Report};
+use output::{Output, OutputArgs};
 use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -115,7 +115,10 @@ impl RunArgs {
 impl BatchArgs {
     fn read(&self) -> Result<(Vec<Address>, Computation), Status> {
         let addresses = args::addresses(&self.addresses)?;
-        let module = File::open(&self.module).and_then(|file| whole::read(file, MOST_MODULE_MIB));
+        if addresses.is_empty() {
+            crate::terminal::warn("the list of addresses is empty");
+        }
+        let module = File::open(&self.module).and_then(|file| read_limited::read(file, MOST_MODULE_MIB));
         let module = module.map_err(|error| cannot(format_args!("read {}", self.module.display()), error))?;
         Ok((addresses, Computation::new(module).map_err(|fault| about(&self.module, &fault))?))
     }
@@ -126,10 +129,10 @@ impl BatchArgs {
         start: impl FnOnce(Xla) -> Result<Runs, Status>,
         response: fn(&Outcome) -> Result<String, Status>,
     ) -> Result<Exit, Status> {
-        let report = Report::new(&self.output, self.quorum.map(|quorum| quorum as u64));
+        let output = Output::new(&self.output, self.quorum.map(|quorum| quorum as u64));
         let client = self.connection.client()?;
-        let client = client.with(|options| report.apply(self.limits.apply(options)).stop_on_error(self.stop_on_error));
-        report.print(start(Xla::new(&client))?, addresses, response).await
+        let client = client.with(|options| output.apply(self.limits.apply(options)).stop_on_error(self.stop_on_error));
+        output.print(start(Xla::new(&client))?, addresses, response).await
     }
 }
 

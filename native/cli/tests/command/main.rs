@@ -14,6 +14,8 @@ mod outages;
 mod policies;
 mod released;
 mod result_files;
+mod resuming;
+mod row_cases;
 mod rows;
 mod schemas;
 mod scripted;

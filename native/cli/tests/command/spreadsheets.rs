@@ -159,7 +159,7 @@ fn without_a_schema_columns_of_fields_are_not_sent_as_empty_requests() {
         assert_eq!(echoed(send(table)), json!(["EAE="]), "{table}");
     }
     for table in ["count,price\n1,2\n", "EAE=\nEAI=\n", "data\nEAE=\n"] {
-        send(table).refuses("line 1: with --raw, the requests are base64 in a column named `request`");
+        send(table).refuses("line 1: the requests are base64 in a column named `request` (the first row must name the columns); that is how --raw");
     }
 }
 

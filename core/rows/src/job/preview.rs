@@ -1,0 +1,130 @@
+//! What the first rows say of a run. A CSV header, a table's widths and the concurrency are settled before any call.
+
+use super::Job;
+use super::calls::servers_ahead;
+use super::input::Input;
+use super::methods::Signature;
+use allcall_batch::{Address, Method, Status};
+use allcall_schema::MessageDescriptor;
+use futures_util::future::join_all;
+
+/// The most methods that are looked up ahead of their calls.
+const MOST_METHODS: usize = 32;
+
+/// What a run is like, as far as its first rows tell. The default is a run of unary calls with responses of unknown type.
+#[derive(Clone, Debug, Default)]
+pub struct Preview {
+    /// The type of the responses, if all that were seen have the same.
+    pub(crate) response: Option<MessageDescriptor>,
+    /// Whether later rows may call other methods.
+    pub(crate) may_vary: bool,
+    pub(crate) proto_names: bool,
+    pub(crate) copies_input: bool,
+    /// The names of a table's columns.
+    pub(crate) input_columns: Vec<String>,
+    pub(super) has_streams: bool,
+    has_signature: bool,
+    methods: Vec<Method>,
+    longest_address: usize,
+    header_line: Option<u64>,
+}
+
+impl Preview {
+    /// Whether any of the calls is a server stream.
+    pub fn has_streams(&self) -> bool {
+        self.has_streams
+    }
+
+    /// The methods that are called.
+    pub fn methods(&self) -> &[Method] {
+        &self.methods
+    }
+
+    /// The length of the longest address.
+    pub fn longest_address(&self) -> usize {
+        self.longest_address
+    }
+
+    /// If the input is a table, the line of its header.
+    pub fn header_line(&self) -> Option<u64> {
+        self.header_line
+    }
+
+    /// What the job says by itself.
+    pub(super) fn of_job(job: &Job) -> Self {
+        Self {
+            proto_names: job.options.proto_names,
+            copies_input: job.options.copies_input,
+            may_vary: job.reads_calls,
+            longest_address: job.servers().iter().map(|address| address.as_str().len()).max().unwrap_or(0),
+            ..Self::default()
+        }
+    }
+
+    /// Looks at the rows ahead. Fails for a schema error that no call could survive.
+    pub(super) async fn of(job: &mut Job, input: &mut Input) -> Result<Self, Status> {
+        let mut preview = Self::of_job(job);
+        let usual = job.options.method.clone();
+        let mut methods = preview.read_rows(job, input);
+        methods.truncate(MOST_METHODS);
+        let methods = Vec::from_iter(methods.into_iter().map(|(method, own)| {
+            let others = servers_ahead(input, &method, usual.as_ref());
+            (method, Vec::from_iter(own), others)
+        }));
+        if methods.len() > 1 {
+            let job = &*job;
+            // The searches run side by side here, and the loop below finds their results.
+            join_all(methods.iter().map(async |(method, own, others)| {
+                job.methods.search(method, &[own, job.servers(), others].concat()).await
+            }))
+            .await;
+        }
+        for (method, own, others) in methods {
+            let Ok(signature) = job.signature(&method, &own, || others).await? else { continue };
+            if let (Some(first), Some(message), false) =
+                (input.ahead().next(), &signature.request, preview.has_signature)
+            {
+                first.confirm_header(message)?;
+            }
+            preview.add(&signature);
+        }
+        Ok(preview)
+    }
+
+    pub(super) fn add(&mut self, signature: &Signature) {
+        self.has_streams |= signature.streams_replies;
+        if !std::mem::replace(&mut self.has_signature, true) {
+            self.response.clone_from(&signature.response);
+        } else if self.response != signature.response {
+            self.response = None;
+        }
+    }
+
+    /// Returns each method that has a server to call, with the first address of its own that a row gives for it.
+    fn read_rows(&mut self, job: &Job, input: &Input) -> Vec<(Method, Option<Address>)> {
+        let mut methods: Vec<(Method, Option<Address>)> = Vec::new();
+        let mut add = |method: Option<Method>, own: Option<Address>| {
+            if let Some(method) = method
+                && (own.is_some() || !job.servers().is_empty())
+                && methods.iter().all(|(known, _)| *known != method)
+            {
+                methods.push((method, own));
+            }
+        };
+        self.may_vary |= input.ahead().any(|row| row.is_call());
+        if !self.may_vary {
+            add(job.options.method.clone(), None);
+        }
+        for parts in input.ahead().take(256).map(|row| row.parts()) {
+            self.longest_address = self.longest_address.max(parts.address.map_or(0, str::len));
+            let method = parts.method.map(Method::from).or_else(|| job.options.method.clone());
+            add(method, parts.address.and_then(|own| own.parse().ok()));
+        }
+        if let Some(cells) = input.ahead().next().and_then(|row| row.cells()) {
+            self.header_line = Some(cells.header_line());
+            self.input_columns = cells.copied_names().map(str::to_owned).collect();
+        }
+        self.methods = methods.iter().map(|(method, _)| method.clone()).collect();
+        methods
+    }
+}

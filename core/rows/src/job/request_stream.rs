@@ -1,0 +1,131 @@
+//! A job whose rows are the messages of one stream of requests, which goes to each address.
+
+use super::calls::Prepared;
+use super::fan_out::fan_out;
+use super::methods::Signature;
+use super::run::Reading;
+use super::{Job, Preview, Run};
+use crate::Row;
+use allcall_batch::{Address, BoxStream, Bytes, Call, MaybeSend, Metadata, Status};
+use futures_util::{Stream, StreamExt, stream};
+use rustc_hash::FxHashMap;
+use std::sync::Arc;
+
+/// Requests up to this size in all are held as a list, so that they can be sent again.
+const LARGEST_LIST: usize = 4 << 20;
+
+type Messages = BoxStream<'static, Result<Bytes, Status>>;
+
+impl Job {
+    /// As [`start`](Self::start), but the rows are the messages of one stream, which is sent to each address.
+    ///
+    /// An input that is not [live](super::JobOptions::live_input) and has at most 4 MiB of requests is checked before
+    /// anything is sent, and its calls can be retried. Any other is sent as it is read, at the pace of the slowest
+    /// server. A row that cannot be read or encoded then fails every call, and no server is told that the stream ended.
+    /// The calls have no timeout unless the dispatcher has one.
+    ///
+    /// # Errors
+    /// If the job lacks addresses or a method, if the method does not exist or does not stream its requests, or if
+    /// the dispatcher's limits do not let an input that is sent as it is read go to all addresses at once.
+    pub async fn start_stream(
+        mut self,
+        rows: impl Stream<Item = Result<Row, Status>> + MaybeSend + 'static,
+    ) -> Result<Run, Status> {
+        let (Some(method), Some(addresses)) = (self.options.method.clone(), self.targets.given().cloned()) else {
+            return Err(Status::invalid_argument("a stream of requests needs the job's own addresses and method"));
+        };
+        let indices = Vec::from_iter((0..addresses.len() as u64).filter(|&index| self.options.takes(index)));
+        let signature = match indices.is_empty() {
+            true => Err(Status::invalid_argument("there is no call to make")),
+            false => self.signature(&method, &[], Vec::new).await?,
+        };
+        let mut preview = Preview::of_job(&self);
+        if let Ok(signature) = &signature {
+            if signature.request.is_some() && !signature.streams_requests {
+                return Err(Status::invalid_argument(format!("{method} takes one request, not a stream of them")));
+            }
+            preview.add(signature);
+        }
+        self.surveyed_calls = Some(addresses.len() as u64);
+        let mut start = self.start_of(preview, true, true);
+        start.reading.end();
+        if start.dispatcher.options().get_timeout().is_none() {
+            start.dispatcher = start.dispatcher.with(|options| options.timeout(None));
+        }
+
+        let request = signature.clone().map(|signature| (signature, Bytes::new()));
+        let row = Prepared {
+            addresses,
+            first_index: 0,
+            input_row: 0,
+            method,
+            metadata: Metadata::new(),
+            request,
+            input: None,
+        };
+        let calls = Vec::from_iter(indices.into_iter().map(|index| self.call(&row, index)));
+        let Ok(signature) = signature else { return Ok(start.run(Box::pin(stream::iter(calls)))) };
+
+        let is_live = self.options.is_live;
+        let mut messages = self.messages(Box::pin(rows), signature, start.reading.clone());
+        let (mut list, mut size) = (Vec::new(), 0);
+        while !is_live && size <= LARGEST_LIST {
+            let Some(message) = messages.next().await.transpose()? else {
+                let calls = calls.into_iter().map(move |call| call.requests(list.iter().cloned()));
+                return Ok(start.run(Box::pin(stream::iter(calls))));
+            };
+            size += message.len() + size_of::<Bytes>();
+            list.push(message);
+        }
+        check_all_can_run(&calls, start.dispatcher.options())?;
+        let copies = fan_out(Box::pin(stream::iter(list).map(Ok).chain(messages)), calls.len());
+        let calls = Vec::from_iter(calls.into_iter().zip(copies).map(|(call, copy)| call.live_requests(copy)));
+        Ok(start.run(Box::pin(stream::iter(calls))))
+    }
+
+    /// The encoded rows. An input without any is an error, since an empty upload could wipe what the server has.
+    fn messages(
+        self,
+        rows: BoxStream<'static, Result<Row, Status>>,
+        signature: Arc<Signature>,
+        reading: Arc<Reading>,
+    ) -> Messages {
+        let state = Box::new((self, rows, signature, reading, true));
+        Box::pin(stream::unfold(state, |mut state| async move {
+            let (job, rows, signature, reading, is_first) = &mut *state;
+            let message = match rows.next().await {
+                Some(Ok(row)) => {
+                    let parts = row.parts();
+                    match parts.fault {
+                        Some(fault) => Err(row.located(fault.clone())),
+                        None => job.encode(&row, &parts, signature).await,
+                    }
+                }
+                Some(Err(error)) => Err(error),
+                None if *is_first => {
+                    let name = job.input_name.as_deref().unwrap_or("the input");
+                    Err(Status::invalid_argument(format!("{name} holds no request; the empty message is {{}}")))
+                }
+                None => return None,
+            };
+            *is_first = false;
+            Some((message.inspect_err(|error| reading.fail(error.clone())), state))
+        }))
+    }
+}
+
+/// A message is dropped once every call has taken it, so a call that waits for a permit would hold up those that have one.
+fn check_all_can_run(calls: &[Call], options: &allcall_batch::Options) -> Result<(), Status> {
+    let mut at_address = FxHashMap::<&Address, usize>::default();
+    for call in calls {
+        *at_address.entry(call.get_address()).or_default() += 1;
+    }
+    let per_address = options.get_per_address().unwrap_or(usize::MAX);
+    if calls.len() <= options.get_concurrency() && at_address.values().all(|&count| count <= per_address) {
+        return Ok(());
+    }
+    Err(Status::invalid_argument(format!(
+        "requests that are sent as they are read go to all {} addresses at once, but the concurrency allows fewer",
+        calls.len()
+    )))
+}

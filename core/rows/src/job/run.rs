@@ -1,0 +1,153 @@
+//! A job under way: its batch, and the result rows that come of it.
+
+use super::{Preview, Report};
+use crate::{Notes, ResultRow};
+use allcall_batch::support::lock;
+use allcall_batch::{BoxFuture, BoxStream, Call, Dispatcher, Events, Status, Stop};
+use allcall_schema::{Json, Schema};
+use futures_util::{FutureExt, Stream, StreamExt};
+use std::fmt;
+use std::pin::Pin;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex};
+use std::task::{Context, Poll, ready};
+
+/// How far the input has been read. The batch owns the reading half of a run, and this is how the other half hears.
+#[derive(Default)]
+pub(super) struct Reading {
+    /// The index of the first call that has not been read, or `u64::MAX` once all have.
+    next_index: AtomicU64,
+    error: Mutex<Option<Status>>,
+}
+
+impl Reading {
+    pub(super) fn reach(&self, next_index: u64) {
+        self.next_index.store(next_index, Ordering::Relaxed);
+    }
+
+    pub(super) fn end(&self) {
+        self.reach(u64::MAX);
+    }
+
+    pub(super) fn fail(&self, error: Status) {
+        *lock(&self.error) = Some(error);
+    }
+}
+
+/// The result rows of a job: one for each call that was read, and one for each message of a server stream.
+///
+/// Nothing is sent until it is polled, and it reads its input only while it is polled. Dropping it aborts its calls.
+#[must_use = "nothing is sent until the stream is polled"]
+pub struct Run {
+    events: Events<Counted>,
+    /// Decodes error details. A raw job has none.
+    json: Option<Json>,
+    /// A row whose details are being decoded.
+    decoding: Option<BoxFuture<'static, ResultRow>>,
+    reading: Arc<Reading>,
+    preview: Preview,
+    report: Report,
+    notes: Notes,
+}
+
+/// What a [`Run`] starts from.
+pub(super) struct Start {
+    pub(super) dispatcher: Dispatcher,
+    pub(super) json: Option<Json>,
+    pub(super) reading: Arc<Reading>,
+    pub(super) preview: Preview,
+    pub(super) report: Report,
+    pub(super) notes: Notes,
+    /// How many calls there are, if that is known.
+    pub(super) length: Option<u64>,
+}
+
+impl Start {
+    pub(super) fn run(self, calls: BoxStream<'static, Call>) -> Run {
+        let Self { dispatcher, json, reading, preview, report, notes, length } = self;
+        let calls = Counted { calls, left: length.and_then(|length| length.try_into().ok()) };
+        Run { events: dispatcher.streams_from(calls), json, decoding: None, reading, preview, report, notes }
+    }
+}
+
+impl Run {
+    /// What the first rows say of the run, for choosing the columns of its output.
+    pub fn preview(&self) -> &Preview {
+        &self.preview
+    }
+
+    /// The counts so far. Once the rows have ended, it also says whether the work was done.
+    pub fn report(&self) -> &Report {
+        &self.report
+    }
+
+    /// Why the batch stopped early or, under a quorum, whether that was reached.
+    pub fn stopped(&self) -> Option<Stop> {
+        self.events.stopped()
+    }
+
+    /// The job's notes.
+    pub fn notes(&self) -> &Notes {
+        &self.notes
+    }
+
+    fn poll_row(&mut self, cx: &mut Context<'_>) -> Poll<Option<ResultRow>> {
+        loop {
+            if let Some(decoding) = &mut self.decoding {
+                let row = ready!(decoding.poll_unpin(cx));
+                self.decoding = None;
+                return Poll::Ready(Some(row));
+            }
+            let row = ready!(self.events.poll_next_unpin(cx)).map(ResultRow::new);
+            match row {
+                Some(row) if row.needs_details() => {
+                    let json = self.json.get_or_insert_with(|| Schema::new().json()).clone();
+                    self.decoding = Some(Box::pin(row.with_details(json)));
+                }
+                row => return Poll::Ready(row),
+            }
+        }
+    }
+}
+
+impl Stream for Run {
+    type Item = ResultRow;
+
+    fn poll_next(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<ResultRow>> {
+        let row = ready!(self.poll_row(cx));
+        let Self { report, reading, .. } = &mut *self;
+        if let Some(row) = &row {
+            report.add(row);
+        } else {
+            report.first_unread = Some(reading.next_index.load(Ordering::Relaxed)).filter(|&index| index != u64::MAX);
+            report.error.clone_from(&lock(&reading.error));
+        }
+        Poll::Ready(row)
+    }
+}
+
+impl fmt::Debug for Run {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Run").field("report", &self.report).finish_non_exhaustive()
+    }
+}
+
+/// Calls that tell their number, if it is known, so that a quorum is seen to be lost before they have all been read.
+struct Counted {
+    calls: BoxStream<'static, Call>,
+    left: Option<usize>,
+}
+
+impl Stream for Counted {
+    type Item = Call;
+
+    fn poll_next(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Call>> {
+        let call = ready!(self.calls.poll_next_unpin(cx));
+        self.left = self.left.map(|left| left.saturating_sub(1));
+        Poll::Ready(call)
+    }
+
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        (self.left.unwrap_or(0), self.left)
+    }
+}

@@ -1,0 +1,93 @@
+//! Broadcasting: which addresses each row goes to.
+
+use super::options::{Expander, JobOptions, Pairing};
+use allcall_batch::Address;
+use rustc_hash::FxHashMap;
+use std::sync::Arc;
+
+/// How many bytes of rows' own addresses are kept parsed and expanded.
+const MOST_REMEMBERED: usize = 32 << 20;
+/// Roughly the memory of one parsed address, besides its text.
+const ADDRESS_SIZE: usize = 400;
+
+/// The job's addresses, and the rules that rows' own addresses follow too.
+pub(super) struct Targets {
+    /// After expanding, and as one address if they are replicas. `None` if the job has none.
+    given: Option<Arc<[Address]>>,
+    /// Each server among them.
+    servers: Vec<Address>,
+    pairing: Pairing,
+    expander: Option<Arc<dyn Expander>>,
+    own: FxHashMap<Box<str>, Arc<[Address]>>,
+    own_size: usize,
+}
+
+impl Targets {
+    pub(super) async fn new(options: &mut JobOptions) -> Self {
+        let (pairing, expander) = (options.pairing, options.expander.take());
+        let mut targets =
+            Self { given: None, servers: Vec::new(), pairing, expander, own: FxHashMap::default(), own_size: 0 };
+        if let Some(addresses) = options.addresses.take() {
+            let given = targets.expand(addresses).await;
+            targets.servers = given.iter().flat_map(Address::replicas).cloned().collect();
+            targets.given = Some(given);
+        }
+        targets
+    }
+
+    async fn expand(&self, mut addresses: Vec<Address>) -> Arc<[Address]> {
+        if let Some(expander) = &self.expander {
+            addresses = expander.expand(addresses).await;
+        }
+        let are_replicas = self.pairing == Pairing::Spread && addresses.len() > 1;
+        if are_replicas { Arc::new([Address::spread(addresses)]) } else { addresses.into() }
+    }
+
+    pub(super) fn servers(&self) -> &[Address] {
+        &self.servers
+    }
+
+    /// The job's addresses, with a set of replicas as one.
+    pub(super) fn given(&self) -> Option<&Arc<[Address]>> {
+        self.given.as_ref()
+    }
+
+    /// How many rows there must be, if each is paired with an address.
+    pub(super) fn paired_length(&self) -> Option<usize> {
+        self.given.as_ref().map(|given| given.len()).filter(|&length| length != 1 && self.pairing != Pairing::Cross)
+    }
+
+    /// How many calls a row without an address makes.
+    pub(super) fn calls_per_row(&self) -> u64 {
+        self.given.as_ref().filter(|_| self.paired_length().is_none()).map_or(1, |given| given.len() as u64)
+    }
+
+    /// Where the row at `position` goes. `None` if neither it nor the job has an address for it.
+    pub(super) async fn of_row(&mut self, position: u64, own: Option<&str>) -> Option<Arc<[Address]>> {
+        let Some(text) = own else {
+            let given = self.given.as_ref()?;
+            return match self.paired_length() {
+                Some(_) => Some(Arc::new([given.get(usize::try_from(position).ok()?)?.clone()])),
+                None => Some(given.clone()),
+            };
+        };
+        if let Some(known) = self.own.get(text) {
+            return Some(known.clone());
+        }
+        // An address that is malformed is kept whole, and fails when it is called.
+        let replicas = if self.pairing == Pairing::Spread { comma_list(text) } else { None };
+        let addresses = Box::pin(self.expand(replicas.unwrap_or_else(|| vec![text.into()]))).await;
+        if self.own_size > MOST_REMEMBERED {
+            (self.own, self.own_size) = (FxHashMap::default(), 0);
+        }
+        self.own_size +=
+            2 * text.len() + ADDRESS_SIZE * addresses.iter().map(|one| one.replicas().len()).sum::<usize>();
+        self.own.insert(text.into(), addresses.clone());
+        Some(addresses)
+    }
+}
+
+fn comma_list(text: &str) -> Option<Vec<Address>> {
+    let lines = text.trim().split('\n').map(|line| line.trim().trim_end_matches(','));
+    lines.flat_map(|line| line.split(',')).map(|address| address.trim().parse().ok()).collect()
+}

@@ -1,0 +1,46 @@
+//! Turns bytes into UTF-8.
+
+use allcall_batch::Status;
+use encoding_rs_io::{DecodeReaderBytes, DecodeReaderBytesBuilder};
+use std::io::Read;
+use std::str::FromStr;
+
+/// An encoding of the WHATWG Encoding Standard. Parse it from a name such as `windows-1252`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Encoding(&'static encoding_rs::Encoding);
+
+impl Encoding {
+    /// Its name in the standard.
+    pub fn name(self) -> &'static str {
+        self.0.name()
+    }
+
+    pub(super) fn is_utf8(self) -> bool {
+        self.0 == encoding_rs::UTF_8
+    }
+}
+
+impl FromStr for Encoding {
+    type Err = Status;
+
+    fn from_str(label: &str) -> Result<Self, Status> {
+        // Python spells `latin-1`, `utf_16_le` and `cp932` in ways that the standard's labels lack.
+        let bare = label.replace(['-', '_'], "").to_ascii_lowercase();
+        let unicode = bare.replace("utf", "utf-").replace("sig", "");
+        let code_page = bare.replace("cp932", "ms932").replace("cp936", "gbk").replace("cp949", "windows-949");
+        let find = |label: &str| encoding_rs::Encoding::for_label_no_replacement(label.as_bytes());
+        [label, &bare, &unicode, &code_page].into_iter().find_map(find).map(Self).ok_or_else(|| {
+            Status::invalid_argument(
+                "give an encoding such as utf-8, utf-16le, windows-1252, macintosh, shift_jis, gbk or euc-kr",
+            )
+        })
+    }
+}
+
+pub(super) type Decoded<R> = DecodeReaderBytes<R, Vec<u8>>;
+
+/// A byte-order mark outranks `encoding`. Bytes that claim to be UTF-8 pass unchecked, for their reader to refuse.
+pub(super) fn decoded<R: Read>(bytes: R, encoding: Option<Encoding>) -> Decoded<R> {
+    let other = encoding.filter(|encoding| !encoding.is_utf8()).map(|encoding| encoding.0);
+    DecodeReaderBytesBuilder::new().encoding(other).bom_override(true).utf8_passthru(true).strip_bom(true).build(bytes)
+}

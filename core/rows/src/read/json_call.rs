@@ -1,0 +1,105 @@
+//! A row of JSON that gives a whole call.
+
+use super::row::{Parts, Request, masked};
+use crate::json;
+use allcall_batch::{Metadata, Status};
+use serde_json::Value;
+use std::borrow::Cow;
+use std::ops::Range;
+
+/// An object of `address`, `method`, `request` and `metadata`, taken apart once.
+#[derive(Default)]
+pub(super) struct JsonCall {
+    json: Box<str>,
+    address: Option<String>,
+    method: Option<String>,
+    /// Where the request stands in `json`.
+    request: Option<Range<usize>>,
+    metadata: Metadata,
+    fault: Option<Status>,
+    unknown_member: Option<String>,
+}
+
+impl JsonCall {
+    pub(super) fn new(json: Box<str>) -> Self {
+        let mut call = Self::default();
+        match json::members(&json) {
+            Some(members) => {
+                for (name, value) in members.into_iter().filter(|(_, value)| *value != "null") {
+                    let fault = call.take_member(&name, value, value.as_ptr().addr() - json.as_ptr().addr()).err();
+                    call.fault = call.fault.or(fault);
+                }
+            }
+            None => {
+                let message = "a call is an object of `address`, `method`, `request` and `metadata`";
+                call.fault = Some(Status::invalid_argument(message));
+            }
+        }
+        Self { json, ..call }
+    }
+
+    fn take_member(&mut self, name: &str, value: &str, offset: usize) -> Result<(), Status> {
+        let text = || {
+            let not_text = || Status::invalid_argument(format!("`{name}` must be a string, not {}", masked(value)));
+            json::string(value).map(Cow::into_owned).ok_or_else(not_text)
+        };
+        match name {
+            "address" => self.address = Some(text()?),
+            "method" => self.method = Some(text()?),
+            "metadata" => add_metadata(&mut self.metadata, value)?,
+            "request" => self.request = Some(offset..offset + value.len()),
+            _ => self.unknown_member = self.unknown_member.take().or_else(|| Some(name.to_owned())),
+        }
+        Ok(())
+    }
+
+    pub(super) fn size(&self) -> usize {
+        // All but the request is held a second time.
+        size_of::<Self>() + 2 * self.json.len() - self.request.as_ref().map_or(0, Range::len)
+    }
+
+    pub(super) fn parts(&self) -> Parts<'_> {
+        Parts {
+            address: self.address.as_deref(),
+            method: self.method.as_deref(),
+            request: self.request.clone().map(|range| Request::Json(&self.json[range])),
+            metadata: self.metadata.clone(),
+            fault: self.fault.as_ref(),
+            unknown_member: self.unknown_member.as_deref(),
+        }
+    }
+
+    /// A misspelt `Metadata` or `Address` holds the same secrets, so names are matched loosely here.
+    pub(super) fn to_json(&self) -> String {
+        let json = json::on_one_line(&self.json);
+        let Some(members) = json::members(&json) else { return json };
+        let is = |name: &str, part| name.split('.').next().is_some_and(|head| head.trim().eq_ignore_ascii_case(part));
+        json::object(members.iter().filter(|(name, _)| !is(name, "metadata")).map(|(name, value)| {
+            if is(name, "address")
+                && let Cow::Owned(address) = masked(&json::string(value).unwrap_or(Cow::Borrowed(value)))
+            {
+                return (name, Cow::Owned(json::quoted(&address)));
+            }
+            (name, Cow::Borrowed(*value))
+        }))
+    }
+}
+
+/// Adds the headers of a JSON object.
+pub(super) fn add_metadata(metadata: &mut Metadata, json: &str) -> Result<(), Status> {
+    let malformed =
+        || Status::invalid_argument("`metadata` must be an object whose values are strings or lists of strings");
+    for (name, values) in json::members(json).ok_or_else(malformed)? {
+        let values = match serde_json::from_str(values).map_err(|_| malformed())? {
+            Value::Array(values) => values,
+            // A number keeps its spelling.
+            Value::Number(_) | Value::Bool(_) => vec![values.into()],
+            Value::Null => Vec::new(),
+            value => vec![value],
+        };
+        for value in values {
+            metadata.append(&name, value.as_str().ok_or_else(malformed)?)?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,102 @@
+//! From the bytes of a file to rows.
+
+mod encoding;
+mod json_call;
+mod json_values;
+mod options;
+mod row;
+mod setup;
+mod table;
+
+pub use encoding::Encoding;
+pub use options::{InputFormat, Layout, ReadOptions};
+pub use row::Row;
+pub(crate) use row::{Parts, Request};
+pub(crate) use setup::Setup;
+
+use crate::Notes;
+use allcall_batch::Status;
+use json_values::JsonValues;
+use std::io::Read;
+use std::sync::Arc;
+use table::Table;
+
+/// The most bytes in one row.
+const LONGEST_ROW: usize = 256 << 20;
+
+/// Splits bytes into rows. [`Job::reader`](crate::Job::reader) gives one that knows the type of the requests, by which
+/// it tells a table's header from the titles above it.
+#[derive(Clone, Debug)]
+pub struct Reader(Arc<Setup>);
+
+impl Reader {
+    /// A reader that knows no schema.
+    pub fn new(options: ReadOptions) -> Self {
+        Self::of(Setup::new(options))
+    }
+
+    pub(crate) fn of(setup: Setup) -> Self {
+        Self(Arc::new(setup))
+    }
+
+    /// Where it leaves its notes. For a job's reader, these are the job's.
+    pub fn notes(&self) -> Notes {
+        self.0.notes.clone()
+    }
+
+    /// The same reader with notes of its own, for reading an input a second time.
+    #[must_use]
+    pub fn with_own_notes(&self) -> Self {
+        Self::of(Setup { notes: Notes::default(), ..Setup::clone(&self.0) })
+    }
+
+    /// The rows of `bytes`, which are read as the rows are asked for.
+    pub fn rows<R: Read>(&self, bytes: R) -> Rows<R> {
+        let text = encoding::decoded(bytes, self.0.options.encoding);
+        let format = match self.0.options.format {
+            InputFormat::Json => Format::Json(JsonValues::new(text)),
+            InputFormat::Csv | InputFormat::Tsv => Format::Table(Table::new(text, self.0.clone())),
+        };
+        Rows { setup: self.0.clone(), format }
+    }
+}
+
+/// The rows of one input. An error is the last item.
+pub struct Rows<R> {
+    setup: Arc<Setup>,
+    format: Format<encoding::Decoded<R>>,
+}
+
+enum Format<R> {
+    Json(JsonValues<R>),
+    Table(Table<R>),
+}
+
+impl<R: Read> Iterator for Rows<R> {
+    type Item = Result<Row, Status>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        let row = match &mut self.format {
+            Format::Json(values) => values.next()?.map(|(line, json)| Row::of_json(&self.setup, line, json)),
+            Format::Table(table) => return table.next(),
+        };
+        Some(row.map_err(|broken| self.setup.located(broken)))
+    }
+}
+
+/// Why reading cannot go on.
+#[derive(Debug)]
+struct Broken {
+    line: u64,
+    cause: Status,
+}
+
+impl Broken {
+    fn new(line: u64, cause: impl Into<String>) -> Self {
+        Self { line, cause: Status::invalid_argument(cause) }
+    }
+
+    fn with_hint(self, hint: allcall_batch::Hint) -> Self {
+        Self { cause: self.cause.with_hint(hint), ..self }
+    }
+}

@@ -1,0 +1,146 @@
+//! One row of input, and the parts of a call that it gives.
+
+use super::json_call::JsonCall;
+use super::table::TableRow;
+use super::{Broken, Layout, Setup};
+use crate::json;
+use allcall_batch::{Address, Metadata, Status};
+use allcall_schema::MessageDescriptor;
+use std::borrow::Cow;
+use std::fmt;
+use std::sync::Arc;
+
+/// One row of input: a request, or a call with its own address, method or headers. Whether it fits its method is found
+/// out when the job encodes it.
+pub struct Row {
+    /// The input that it is from, and the line that it starts on.
+    origin: Option<(Arc<Setup>, u64)>,
+    body: Body,
+}
+
+enum Body {
+    Request(Box<str>),
+    Call(Box<JsonCall>),
+    Cells(Box<TableRow>),
+}
+
+/// What a row says of its call. The job gives the rest.
+#[derive(Default)]
+pub(crate) struct Parts<'a> {
+    pub(crate) address: Option<&'a str>,
+    pub(crate) method: Option<&'a str>,
+    pub(crate) request: Option<Request<'a>>,
+    pub(crate) metadata: Metadata,
+    /// Why the call cannot be made. The other parts still say which call it is.
+    pub(crate) fault: Option<&'a Status>,
+    /// The first member of a JSON call that is none of its parts.
+    pub(crate) unknown_member: Option<&'a str>,
+}
+
+/// A request that is yet to be encoded.
+#[derive(Clone, Copy)]
+pub(crate) enum Request<'a> {
+    Json(&'a str),
+    Cells(&'a TableRow),
+}
+
+impl Row {
+    /// A request as JSON. For a job without a schema, that is a string of base64.
+    pub fn request(json: impl Into<Box<str>>) -> Self {
+        Self { origin: None, body: Body::Request(json.into()) }
+    }
+
+    /// A JSON object with any of `address`, `method`, `request` and `metadata`.
+    pub fn call(json: impl Into<Box<str>>) -> Self {
+        Self { origin: None, body: Body::Call(Box::new(JsonCall::new(json.into()))) }
+    }
+
+    pub(super) fn of_json(setup: &Arc<Setup>, line: u64, json: Box<str>) -> Self {
+        let row = if setup.options.layout == Layout::Calls { Self::call(json) } else { Self::request(json) };
+        Self { origin: Some((setup.clone(), line)), ..row }
+    }
+
+    pub(super) fn of_cells(setup: &Arc<Setup>, line: u64, cells: TableRow) -> Self {
+        Self { origin: Some((setup.clone(), line)), body: Body::Cells(Box::new(cells)) }
+    }
+
+    /// The line that it starts on, if a [`Reader`](crate::Reader) gave it.
+    pub fn line(&self) -> Option<u64> {
+        self.origin.as_ref().map(|(_, line)| *line)
+    }
+
+    /// Roughly the memory that it takes, for bounding how far an input is read ahead.
+    pub fn size(&self) -> usize {
+        64 + match &self.body {
+            Body::Request(json) => json.len(),
+            Body::Call(call) => call.size(),
+            Body::Cells(cells) => cells.size(),
+        }
+    }
+
+    /// The row as one line of JSON, without a call's metadata or the secrets of its address. The cells of a table are
+    /// strings under their columns' names.
+    pub fn to_json(&self) -> String {
+        match &self.body {
+            Body::Request(json) => json::on_one_line(json),
+            Body::Call(call) => call.to_json(),
+            Body::Cells(cells) => cells.to_json(),
+        }
+    }
+
+    pub(crate) fn parts(&self) -> Parts<'_> {
+        match &self.body {
+            Body::Request(json) => Parts { request: Some(Request::Json(json)), ..Parts::default() },
+            Body::Call(call) => call.parts(),
+            Body::Cells(cells) => cells.parts(),
+        }
+    }
+
+    /// The record, if it is from a table.
+    pub(crate) fn cells(&self) -> Option<&TableRow> {
+        if let Body::Cells(cells) = &self.body { Some(cells) } else { None }
+    }
+
+    /// Whether it could name a method of its own.
+    pub(crate) fn is_call(&self) -> bool {
+        matches!(self.body, Body::Call(_)) || self.setup().is_some_and(|setup| setup.options.layout == Layout::Calls)
+    }
+
+    pub(crate) fn ignores_unknown_columns(&self) -> bool {
+        self.setup().is_some_and(|setup| setup.options.ignores_unknown_columns)
+    }
+
+    /// Fails for a row of a table whose header, chosen before the schema came, is not one for `message`.
+    pub(crate) fn confirm_header(&self, message: &MessageDescriptor) -> Result<(), Status> {
+        self.cells().map_or(Ok(()), |cells| cells.confirm_header(message))
+    }
+
+    /// Puts the row's input and line before the message.
+    pub(crate) fn located(&self, cause: Status) -> Status {
+        match &self.origin {
+            Some((setup, line)) => setup.located(Broken { line: *line, cause }),
+            None => cause,
+        }
+    }
+
+    fn setup(&self) -> Option<&Setup> {
+        self.origin.as_ref().map(|(setup, _)| &**setup)
+    }
+}
+
+/// A row may hold secrets, so only its line is shown.
+impl fmt::Debug for Row {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Row").field("line", &self.line()).finish_non_exhaustive()
+    }
+}
+
+/// An address, or a list of them, without credentials, a query or a fragment.
+pub(super) fn masked(addresses: &str) -> Cow<'_, str> {
+    if !addresses.contains(['@', '?', '#']) {
+        return addresses.into();
+    }
+    // The whole goes first, since a password may hold a comma.
+    let whole = Address::from(addresses);
+    Vec::from_iter(whole.as_str().split(',').map(|one| Address::from(one).to_string())).join(",").into()
+}

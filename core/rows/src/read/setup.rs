@@ -1,0 +1,32 @@
+//! What is known of an input before it is read.
+
+use super::{Broken, ReadOptions};
+use crate::Notes;
+use allcall_batch::Status;
+use allcall_schema::MessageDescriptor;
+
+/// The reading options, and what the job adds to them.
+#[derive(Clone, Debug)]
+pub(crate) struct Setup {
+    pub(crate) options: ReadOptions,
+    /// The type of the requests, if it is known before the rows are read.
+    pub(crate) request: Option<MessageDescriptor>,
+    /// Whether the job has no schema, so that a request is a base64 string.
+    pub(crate) is_raw: bool,
+    /// Whether the job has a request for the rows that have none.
+    pub(crate) has_request: bool,
+    /// Whether the next line may be long in coming, as from a pipe.
+    pub(crate) is_live: bool,
+    pub(crate) notes: Notes,
+}
+
+impl Setup {
+    pub(crate) fn new(options: ReadOptions) -> Self {
+        Self { options, request: None, is_raw: false, has_request: false, is_live: false, notes: Notes::default() }
+    }
+
+    /// Puts the input's name and the line before the message.
+    pub(super) fn located(&self, Broken { line, cause }: Broken) -> Status {
+        cause.within(format_args!("{}, line {line}", self.options.name))
+    }
+}

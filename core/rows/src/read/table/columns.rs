@@ -1,0 +1,171 @@
+//! A header's columns, and whether requests may be made from them.
+
+use super::header::Header;
+use super::role::{Role, Roles};
+use crate::read::{Broken, Setup};
+use allcall_batch::{Hint, Status, support::lock};
+use allcall_schema::{CellOptions, Columns, DecimalMark, FieldFinder, MessageDescriptor, UnknownColumns};
+use std::collections::{HashMap, HashSet};
+use std::sync::{Arc, Mutex};
+
+const NO_HEADER: &str = "(the first row must name the columns)";
+const UNCONFIRMED: &str = "this line was taken as the header before the schema was known, and the schema does not \
+    confirm it; run again now that a server is up, or take out the lines above the header";
+
+/// What all the rows of a table share.
+pub(super) struct TableColumns {
+    pub(super) setup: Arc<Setup>,
+    pub(super) header: Header,
+    pub(super) roles: Vec<Role>,
+    /// The header's names, with a number after each that repeats.
+    pub(super) keys: Vec<String>,
+    /// How many cells a row must have: the columns up to the last that has a name.
+    pub(super) width: usize,
+    /// The positions of the columns that are not fields or unnamed.
+    pub(super) call_columns: Vec<usize>,
+    pub(super) has_fields: bool,
+    /// By the name of the request's type, since each row may have its own method.
+    fields: Mutex<HashMap<String, Result<Arc<Columns>, Status>>>,
+}
+
+impl TableColumns {
+    /// Checks the header as far as `setup` allows.
+    pub(super) fn new(mut header: Header, setup: Arc<Setup>) -> Result<Self, Status> {
+        if setup.request.is_some() || setup.is_raw {
+            // It is only needed to confirm the header when the schema comes late.
+            header.sample = Vec::new();
+        }
+        let by_name = Roles::new(&setup);
+        let roles = Vec::from_iter(header.names.iter().map(|name| by_name.of(name)));
+        let columns = Self {
+            keys: distinct(&header.names),
+            width: roles.iter().rposition(|role| *role != Role::Unnamed).map_or(0, |last| last + 1),
+            call_columns: (0..roles.len()).filter(|&at| !matches!(roles[at], Role::Field(_) | Role::Unnamed)).collect(),
+            has_fields: roles.iter().any(|role| matches!(role, Role::Field(_))),
+            roles,
+            header,
+            setup,
+            fields: Mutex::default(),
+        };
+        for (single, name) in [(Role::Address, "address"), (Role::Method, "method"), (Role::Request, "request")] {
+            if columns.roles.iter().filter(|role| **role == single).count() > 1 {
+                return Err(columns.refusal(Status::invalid_argument(format!("two columns are named `{name}`"))));
+            }
+        }
+        match &columns.setup.request {
+            Some(message) if !columns.methods_vary() => columns.check(message)?,
+            None if columns.setup.is_raw => columns.check_raw()?,
+            _ => {}
+        }
+        Ok(columns)
+    }
+
+    /// Makes the checks that had to wait for the schema.
+    pub(super) fn confirm(&self, message: &MessageDescriptor) -> Result<(), Status> {
+        if self.setup.request.is_some() || self.methods_vary() {
+            return Ok(());
+        }
+        let setup = Setup { request: Some(message.clone()), ..Setup::clone(&self.setup) };
+        let roles = Roles::new(&setup);
+        let has_same_roles = self.header.names.iter().zip(&self.roles).all(|(name, role)| roles.of(name) == *role);
+        match roles.with_clues(|clues| self.header.is_confirmed_by(clues)) {
+            Some(true) if has_same_roles => return self.check(message),
+            // An unknown column is the likelier fault, and its message says more.
+            None if has_same_roles && !setup.options.ignores_unknown_columns => self.check(message)?,
+            _ => {}
+        }
+        Err(self.refusal(Status::invalid_argument(UNCONFIRMED).with_hint(Hint::GiveSchema)))
+    }
+
+    /// How the cells go into the fields of `message`.
+    pub(super) fn fields(&self, message: &MessageDescriptor) -> Result<Arc<Columns>, Status> {
+        let mut known = lock(&self.fields);
+        if let Some(columns) = known.get(message.full_name()) {
+            return columns.clone();
+        }
+        let paths = Vec::from_iter(self.roles.iter().map(|role| if let Role::Field(path) = role { path } else { "" }));
+        let columns = Columns::new(message, &paths, &self.cell_options(message)).map(Arc::new);
+        known.insert(message.full_name().to_owned(), columns.clone());
+        columns
+    }
+
+    fn cell_options(&self, message: &MessageDescriptor) -> CellOptions {
+        let options = &self.setup.options;
+        // Spreadsheets write semicolons where the comma is taken, as the decimal mark.
+        let usual_mark =
+            if self.header.dialect.separator == b';' { DecimalMark::Unknown } else { DecimalMark::default() };
+        let needs_no_column = self.names_calls() && (self.setup.has_request || message.fields().len() == 0);
+        let unknown = match options.ignores_unknown_columns {
+            // To ignore every column would be to send empty requests.
+            true if needs_no_column || self.gives_requests(message) => UnknownColumns::Ignore,
+            _ if self.methods_vary() => UnknownColumns::RefuseValues,
+            _ => UnknownColumns::Refuse,
+        };
+        CellOptions::new()
+            .decimal_mark(options.decimal_mark.unwrap_or(usual_mark))
+            .date_order(options.date_order)
+            .utc_offset(options.utc_offset)
+            .unknown_columns(unknown)
+    }
+
+    fn check(&self, message: &MessageDescriptor) -> Result<(), Status> {
+        let Err(error) = self.fields(message) else { return Ok(()) };
+        let remarked = |remark| Status::invalid_argument(format!("{} {remark}", error.message()));
+        Err(self.refusal(match (self.gives_requests(message), self.names_calls()) {
+            (false, false) => remarked(NO_HEADER),
+            (false, true) => remarked("(no column names a field)").with_hint(Hint::SendEmptyRequests),
+            (true, _) => error,
+        }))
+    }
+
+    /// Without a schema, any name but `request` could itself be a request, in a file that has no header.
+    fn check_raw(&self) -> Result<(), Status> {
+        let may_ignore = self.names_calls() && self.setup.has_request && self.setup.options.ignores_unknown_columns;
+        if !self.has_fields || may_ignore || self.roles.contains(&Role::Request) {
+            return Ok(());
+        }
+        let cause = format!("the requests are base64 in a column named `request` {NO_HEADER}");
+        Err(self.refusal(Status::invalid_argument(cause).with_hint(Hint::RawRequests)))
+    }
+
+    fn methods_vary(&self) -> bool {
+        self.roles.contains(&Role::Method)
+    }
+
+    /// Whether a column gives a part of the call other than its request.
+    fn names_calls(&self) -> bool {
+        self.call_columns.iter().any(|&at| self.roles[at] != Role::Request)
+    }
+
+    fn gives_requests(&self, message: &MessageDescriptor) -> bool {
+        let mut fields = FieldFinder::new(message);
+        self.roles.iter().any(|role| match role {
+            Role::Field(path) => fields.is_field(path),
+            role => *role == Role::Request,
+        })
+    }
+
+    fn refusal(&self, cause: Status) -> Status {
+        self.setup.located(Broken { line: self.header.line, cause })
+    }
+}
+
+/// Numbers the names that repeat, as in `note`, `note_2`, and passes over numbers that give another column's name.
+fn distinct(names: &[String]) -> Vec<String> {
+    let given: HashSet<&String> = names.iter().collect();
+    let mut numbers = HashMap::new();
+    let key = |name: &String| {
+        let number = numbers.entry(name.clone()).or_insert(0);
+        loop {
+            *number += 1;
+            if *number == 1 {
+                return name.clone();
+            }
+            let numbered = format!("{name}_{number}");
+            if !given.contains(&numbered) {
+                return numbered;
+            }
+        }
+    };
+    names.iter().map(key).collect()
+}

@@ -1,0 +1,138 @@
+//! One record of a table, and the parts of a call that its columns give.
+
+use super::columns::TableColumns;
+use super::records::Record;
+use super::role::Role;
+use crate::json;
+use crate::read::json_call::add_metadata;
+use crate::read::row::masked;
+use crate::read::{Layout, Parts, Request};
+use allcall_batch::{Metadata, Status};
+use allcall_schema::MessageDescriptor;
+use std::sync::Arc;
+
+/// A record of a CSV or TSV file.
+pub(crate) struct TableRow {
+    columns: Arc<TableColumns>,
+    record: Record,
+    metadata: Metadata,
+    /// Why its cells cannot be trusted, or its headers cannot be sent.
+    fault: Option<Status>,
+}
+
+impl TableRow {
+    pub(super) fn new(columns: Arc<TableColumns>, record: Record, fault: Option<Status>) -> Self {
+        let mut row = Self { columns, record, metadata: Metadata::new(), fault };
+        if row.fault.is_none() {
+            match row.read_metadata() {
+                Ok(metadata) => row.metadata = metadata,
+                Err(status) => row.fault = Some(status),
+            }
+        } else if row.columns.setup.options.layout == Layout::Calls {
+            row.clear_secrets();
+        }
+        row
+    }
+
+    pub(in crate::read) fn parts(&self) -> Parts<'_> {
+        Parts {
+            address: self.cell(&Role::Address),
+            method: self.cell(&Role::Method),
+            request: Some(Request::Cells(self)),
+            metadata: self.metadata.clone(),
+            fault: self.fault.as_ref(),
+            unknown_member: None,
+        }
+    }
+
+    /// The line of its header.
+    pub(crate) fn header_line(&self) -> u64 {
+        self.columns.header.line
+    }
+
+    /// The names under which [`to_json`](Self::to_json) gives the cells.
+    pub(crate) fn copied_names(&self) -> impl Iterator<Item = &str> {
+        self.copied().map(|at| self.columns.keys[at].as_str())
+    }
+
+    /// The request as JSON, or `None` if the job is to give it.
+    pub(crate) fn request(&self, message: &MessageDescriptor) -> Result<Option<String>, Status> {
+        let mut from_fields = None;
+        if self.columns.has_fields {
+            let json = self.columns.fields(message)?.to_json(&Vec::from_iter(self.record.cells()))?;
+            from_fields = Some(json).filter(|json| json != "{}");
+        }
+        match (self.whole_request(), from_fields) {
+            (Some(_), Some(_)) => {
+                Err(Status::invalid_argument("the row has both a `request` and cells for its fields"))
+            }
+            (Some(whole), None) => Ok(Some(whole.to_owned())),
+            (None, from_fields) => Ok(from_fields),
+        }
+    }
+
+    /// The `request` cell.
+    pub(crate) fn whole_request(&self) -> Option<&str> {
+        self.cell(&Role::Request)
+    }
+
+    pub(in crate::read) fn confirm_header(&self, message: &MessageDescriptor) -> Result<(), Status> {
+        self.columns.confirm(message)
+    }
+
+    pub(in crate::read) fn size(&self) -> usize {
+        size_of::<Self>() + self.record.size()
+    }
+
+    /// An object from the header's names to the cells' text, without metadata or the secrets of the address.
+    pub(in crate::read) fn to_json(&self) -> String {
+        json::object(self.copied().map(|at| {
+            let cell = self.record.cell(at);
+            let text = if self.columns.roles[at] == Role::Address { masked(cell) } else { cell.into() };
+            (&self.columns.keys[at], json::quoted(&text))
+        }))
+    }
+
+    fn copied(&self) -> impl Iterator<Item = usize> {
+        let roles = &self.columns.roles;
+        (0..roles.len()).filter(|&at| roles[at] != Role::Unnamed && !roles[at].is_metadata())
+    }
+
+    fn read_metadata(&self) -> Result<Metadata, Status> {
+        let mut metadata = Metadata::new();
+        for (role, cell) in self.call_cells() {
+            if let Role::Header(name) = role {
+                metadata.append(name, cell)?;
+            }
+        }
+        if let Some(json) = self.cell(&Role::Metadata) {
+            add_metadata(&mut metadata, json)?;
+        }
+        Ok(metadata)
+    }
+
+    /// Empties the cells of a malformed call into which a token, or an address with a secret, may have shifted.
+    fn clear_secrets(&mut self) {
+        let roles = &self.columns.roles;
+        let missing = roles.len().saturating_sub(self.record.width());
+        let shifted =
+            roles.iter().position(Role::is_metadata).map_or(usize::MAX, |first| first.saturating_sub(missing));
+        for at in 0..self.record.width() {
+            let cell = self.record.cell(at);
+            let may_be_address = cell.contains('@') || (cell.contains("://") && cell.contains(['?', '#']));
+            if at >= shifted || (may_be_address && roles.get(at) != Some(&Role::Address)) {
+                self.record.clear_cell(at);
+            }
+        }
+    }
+
+    fn cell(&self, wanted: &Role) -> Option<&str> {
+        self.call_cells().find(|(role, _)| *role == wanted).map(|(_, cell)| cell)
+    }
+
+    /// The cells that are filled in, outside the columns of fields.
+    fn call_cells(&self) -> impl Iterator<Item = (&Role, &str)> {
+        let cells = self.columns.call_columns.iter().map(|&at| (&self.columns.roles[at], self.record.cell(at).trim()));
+        cells.filter(|(_, cell)| !cell.is_empty())
+    }
+}

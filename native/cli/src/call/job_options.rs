@@ -1,0 +1,94 @@
+//! From the flags to the options of the job and of its batch. A new flag of `call` is handed on here.
+
+use super::args::CallArgs;
+use super::destination::Destination;
+use super::requests::Requests;
+use crate::output::Format;
+use allcall::rows::{JobOptions, Pairing};
+use allcall::{Address, Client, Method, Options, Status};
+
+impl CallArgs {
+    /// The command line's addresses. `None` if the rows are to bring them all.
+    pub(super) fn given_addresses(&self) -> Result<Option<Vec<Address>>, Status> {
+        let refuse = |message: &str| Err(Status::invalid_argument(message));
+        let has_calls = self.input.calls.is_some();
+        let Some(text) = &self.addresses else {
+            return if has_calls {
+                Ok(None)
+            } else {
+                refuse("give ADDRESSES and a METHOD, or --calls FILE; see allcall call --help")
+            };
+        };
+        let is_method = !text.starts_with('@') && text.contains('/') && text.parse::<Method>().is_ok();
+        match (self.method(), is_method, has_calls) {
+            (None, true, true) => refuse(&format!("`{text}` stands where the addresses go; write --method {text}")),
+            (None, true, false) => refuse(&format!("the addresses are missing: allcall call ADDRESSES {text}")),
+            (None, false, false) => refuse(
+                "the method is missing: allcall call ADDRESSES pkg.Service/Method; allcall list ADDRESS shows them",
+            ),
+            _ => crate::args::addresses(text).map(Some),
+        }
+    }
+
+    pub(super) fn batch_options(&self, options: Options, destination: &Destination) -> Options {
+        (self.limits.apply(options))
+            .quorum(self.quorum())
+            .stop_on_error(self.batch.stop_on_error)
+            .keep_metadata(self.output.show_metadata)
+            // A result file takes each row as it comes, so that a crash loses none, and is sorted at the end.
+            .unordered(self.output.unordered || destination.is_result_file())
+    }
+
+    pub(super) fn quorum(&self) -> Option<u64> {
+        self.batch.quorum.map(|quorum| quorum as u64)
+    }
+
+    /// Reads the schema's files, if there are any.
+    pub(super) fn job_options(
+        &self,
+        addresses: Option<Vec<Address>>,
+        client: &Client,
+        requests: &Requests,
+        format: Format,
+    ) -> Result<JobOptions, Status> {
+        let Self { batch, messages, output, .. } = self;
+        let pairing = match (batch.spread, batch.cross || requests.is_one_for_all()) {
+            (true, _) => Pairing::Spread,
+            (false, true) => Pairing::Cross,
+            (false, false) => Pairing::InOrder,
+        };
+        let mut options = JobOptions::new()
+            .pairing(pairing)
+            .shard(batch.shard.unwrap_or_default())
+            .raw(messages.raw)
+            .raw_streams(messages.stream)
+            .keep_open(messages.keep_open)
+            .bytes(messages.bytes.unwrap_or_default())
+            .proto_names(messages.proto_names)
+            .default_values(messages.default_values || format == Format::Csv)
+            .lenient(messages.lenient)
+            .copy_input(output.copy_input)
+            // A run that resumes copies its pipe to a file first.
+            .live_input(requests.source().is_some_and(|source| !source.is_file()) && !output.resume);
+        if let Some(addresses) = addresses {
+            options = options.addresses(addresses);
+        }
+        if let Some(method) = self.method() {
+            options = options.method(method);
+        }
+        if let Some(request) = requests.for_rows_without() {
+            options = options.request(request);
+        }
+        if batch.each_ip {
+            let client = client.clone();
+            options = options.expand_addresses(move |names| {
+                let client = client.clone();
+                async move { client.each_ip(names).await }
+            });
+        }
+        if !messages.raw {
+            options = options.schema(self.schema.read_files()?).reflection(self.schema.uses_reflection());
+        }
+        Ok(options)
+    }
+}

@@ -1,0 +1,55 @@
+//! What is said on stderr when a run ends, and its exit status.
+
+use super::Summary;
+use crate::exit::Exit;
+use crate::terminal::{self, counted};
+use allcall::Status;
+use allcall::rows::Report;
+use std::io::{self, IsTerminal};
+
+/// How the end of a run is told.
+pub(crate) struct Ending<'a> {
+    /// `--summary` and `--quiet`.
+    pub(crate) wants_summary: bool,
+    pub(crate) is_quiet: bool,
+    /// The file that took the rows, where nobody sees their failures go by.
+    pub(crate) file: Option<&'a str>,
+    /// What one call is called.
+    pub(crate) noun: &'a str,
+}
+
+impl Ending<'_> {
+    /// For a run whose rows were all written.
+    pub(crate) fn conclude(&self, summary: &Summary, report: &Report) -> Result<Exit, Status> {
+        if self.wants_summary || (io::stderr().is_terminal() && !self.is_quiet) {
+            if report.skipped() > 0 {
+                terminal::note(format_args!(
+                    "skipped {} that an earlier run finished",
+                    counted(report.skipped(), self.noun)
+                ));
+            }
+            terminal::note(summary);
+        } else if let Some(file) = self.file.filter(|_| report.failed() > 0 && !report.is_success()) {
+            let calls = counted(report.calls(), self.noun);
+            terminal::warn(format_args!("{} of {calls} failed; {file} has their rows", report.failed()));
+        }
+        if let Some(error) = report.error() {
+            return Err(error.clone());
+        }
+        if let Some(index) = report.first_unread() {
+            terminal::warn(format_args!(
+                "the run stopped early: any calls from index {index} on were not sent and have no rows"
+            ));
+        }
+        if let Some(quorum) = report.quorum().filter(|_| !report.is_success()) {
+            let succeeded = counted(report.succeeded() + report.skipped(), self.noun);
+            terminal::warn(format_args!("the quorum of {quorum} was not reached: {succeeded} succeeded"));
+        }
+        Ok(if report.is_success() { Exit::Ok } else { Exit::Failed })
+    }
+
+    /// For a run whose reader has gone, as `head` does. It ends quietly, with the status of the rows so far.
+    pub(crate) fn cut_off(summary: &Summary) -> Exit {
+        if summary.report().failed() > 0 { Exit::Failed } else { Exit::Ok }
+    }
+}
