@@ -2,12 +2,13 @@
 
 import argparse
 import io
+import sys
 import time
 from contextlib import redirect_stdout
 
 from .parts import PARTS, Settings
 from .processes import ROOT
-from .report import replace_section
+from .report import Goals, replace_section
 
 PAGE = ROOT / "docs/performance.md"
 
@@ -21,7 +22,7 @@ if unknown := [name for name in arguments.parts if name not in PARTS]:
 if arguments.rounds < 1:
     parser.error("--rounds must be at least 1")
 
-settings = Settings(arguments.rounds, PAGE.with_suffix(".svg") if arguments.write else None)
+settings = Settings(arguments.rounds, PAGE.with_suffix(".svg") if arguments.write else None, Goals())
 for name in arguments.parts or PARTS:
     started = time.perf_counter()
     with redirect_stdout(io.StringIO()) as tables:
@@ -30,3 +31,4 @@ for name in arguments.parts or PARTS:
     print(f"## {name} ({time.perf_counter() - started:.0f} s)\n\n{section}", end="", flush=True)
     if arguments.write:
         PAGE.write_text(replace_section(PAGE.read_text(), name, section))
+print(*settings.goals.verdicts, sep="\n", file=sys.stderr)

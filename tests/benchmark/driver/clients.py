@@ -92,6 +92,10 @@ def grpc_js(load: Load, server: Server) -> Run:
     return checked(load, run(["node", FOLDER / "peers/grpc-js-client.cjs", *load.arguments(server)]))
 
 
+def grpc_go(load: Load, server: Server) -> Run:
+    return checked(load, run([os.environ["GRPC_GO_CLIENT"], *load.arguments(server)]))
+
+
 def command_words(load: Load, server: Server, *, raw: bool) -> Words:
     """The command that sends the load from a file of rows, each row to every address."""
     row = json.dumps(base64.b64encode(load.request).decode() if raw else {"payload": load.payload})

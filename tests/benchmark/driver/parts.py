@@ -13,20 +13,22 @@ from pathlib import Path
 from . import clients
 from .clients import FOLDER, METHOD, Client, Load
 from .processes import BENCHMARK, COMMAND, ROOT, Run, Server, Words, medians, run, serving, with_open_files
-from .report import at_least, at_most, chart, figure, table
+from .report import Goals, chart, figure, table
+from .rows import jobs
 
 SMALL = Load("100,000 × 32 B", 100_000, 32)
 MEDIUM = Load("50,000 × 1 KiB", 50_000, 1 << 10)
 LARGE = Load("5,000 × 64 KiB", 5_000, 64 << 10)
 FLEET = Load("100 addresses × 200", 20_000, 32, ports=100)
-# With each load: how many times cheaper than tonic, and how many times h2load's cost, are the goals.
-GOALS = [(SMALL, 4, 2), (MEDIUM, 4, 2), (LARGE, 2, 1.5), (FLEET, 2.5, 2)]
+# With each load: the most that a call should cost, as a multiple of h2load's cost.
+LOADS = [(SMALL, 0.75), (MEDIUM, 0.75), (LARGE, 1.1), (FLEET, 1.1)]
 
 
 @dataclass
 class Settings:
     rounds: int
     chart: Path | None
+    goals: Goals
 
     def compare(self, load: Load, rivals: Mapping[str, Client]) -> dict[str, list[float]]:
         return medians(self.rounds, {name: partial(load.measure, client) for name, client in rivals.items()})
@@ -48,9 +50,10 @@ def machine(_: Settings) -> None:
     locked = (ROOT / "Cargo.lock").read_text()
     versions = {
         "rustc": version("rustc", "--version"),
-        **{name: first(f'name = "{name}"\nversion = "(.*)"', locked) for name in ("h2", "tokio", "tonic")},
+        **{name: first(f'name = "{name}"\nversion = "(.*)"', locked) for name in ("tokio", "tonic")},
         "h2load": version("h2load", "--version"),
         "grpcurl": version("grpcurl", "-version"),
+        "grpc-go": version(os.environ["GRPC_GO_CLIENT"], "--version"),
         "grpcio": version(os.environ["GRPCIO_PYTHON"], "-c", "import grpc; print(grpc.__version__)"),
         "grpc-js": version("node", "-p", "require('@grpc/grpc-js/package.json').version"),
     }
@@ -69,37 +72,53 @@ def library(settings: Settings) -> None:
     }
     rows: list[list[str | float]] = []
     panels = {}
-    for load, under_tonic, over_h2load in GOALS:
+    for load, goal in LOADS:
         cost = settings.costs(load, rivals)
-        cheaper, dearer = cost["tonic"] / cost["allcall"], cost["allcall"] / cost["h2load"]
-        rows.append([load.name, *cost.values(), at_least(cheaper, under_tonic), at_most(dearer, over_h2load)])
+        ratio = settings.goals.at_most(f"{load.name}, against h2load", cost["allcall"] / cost["h2load"], goal)
+        rows.append([load.name, *cost.values(), ratio])
         panels[load.name] = {name: cost[name] for name in ("allcall", "tonic", "h2load")}
-    table(["Load", *rivals, "Times cheaper than tonic", "Times h2load's cost"], rows)
+    table(["Load", *rivals, "allcall ÷ h2load"], rows)
     if settings.chart:
         settings.chart.write_text(chart("Client CPU, µs a call (less is better)", panels, ours="allcall"))
 
 
 def peers(settings: Settings) -> None:
-    """Client CPU, in µs a call, beside other stacks. The loads are a fifth as long, and start-up counts."""
+    """Client CPU, in µs a call, beside other stacks. The loads are a tenth as long, and start-up counts."""
     rivals = {
         "allcall": clients.library,
         "allcall over grpc-tonic": clients.rust("library", "--protocol=grpc-tonic"),
+        "grpc-go": clients.grpc_go,
         "grpcio": clients.grpcio,
         "grpc-js": clients.grpc_js,
     }
     brief = replace(settings, rounds=min(settings.rounds, 3))
-    costs = [(load, brief.costs(replace(load, calls=load.calls // 5), rivals)) for load, _, _ in GOALS]
+    costs = [(load, brief.costs(replace(load, calls=load.calls // 10), rivals)) for load, _ in LOADS]
     table(["Load, shortened", *rivals], [[load.name, *cost.values()] for load, cost in costs])
 
 
 def command(settings: Settings) -> None:
     """The whole command, from a file to rows: CPU in µs a call, for 100,000 × 32 B."""
-    cost = settings.costs(SMALL, {"raw": clients.command_raw, "json": clients.command_json, "tonic": clients.tonic})
-    rows: list[list[str | float]] = [
-        [name, cost[key], cost["tonic"], at_least(cost["tonic"] / cost[key], goal)]
-        for name, key, goal in [("`--raw`", "raw", 3), ("JSON, with `--proto`", "json", 1)]
-    ]
-    table(["Rows", "The command", "tonic, bytes only", "Times cheaper"], rows)
+    forms = {"`--raw`": clients.command_raw, "JSON, with `--proto`": clients.command_json}
+    cost = settings.costs(SMALL, {**forms, "h2load": clients.h2load})
+    settings.goals.at_most("the command with --raw, against h2load", cost["`--raw`"] / cost["h2load"], 1.25)
+    lines: list[list[str | float]] = [[name, cost[name], cost["h2load"], cost[name] / cost["h2load"]] for name in forms]
+    table(["Rows", "The command", "h2load", "The command ÷ h2load"], lines)
+
+
+def formats(settings: Settings) -> None:
+    """The whole command with a schema: CPU in µs a row. Both versions write the same text for every response."""
+    commands = {"The command": COMMAND, "Release 0.1.0": Path(os.environ["RELEASED_ALLCALL"])}
+    lines: list[list[str | float]] = []
+    for job, goal in zip(jobs(), (0.6, 0.6, 0.5), strict=True):
+        texts: set[int] = set()
+        trials = {name: partial(job.measure, command, texts) for name, command in commands.items()}
+        [now], [released] = medians(min(settings.rounds, 3), trials).values()
+        if len(texts) > 1:
+            raise SystemExit(f"{job.name}: the text differs from the release's")
+        lines.append(
+            [job.name, now, released, settings.goals.at_most(f"{job.name}, against 0.1.0", now / released, goal)]
+        )
+    table(["Rows", *commands, "Ratio"], lines)
 
 
 def startup(settings: Settings) -> None:
@@ -119,17 +138,18 @@ def startup(settings: Settings) -> None:
     table(["Program", "Wall", "CPU"], [[name, *figures] for name, figures in times.items()])
 
 
-def memory(_: Settings) -> None:
+def memory(settings: Settings) -> None:
     """Peak resident memory, in MB, from one run each."""
     rows: list[list[str | float]] = []
     for name, client in [("`--raw`", clients.command_raw), ("JSON", clients.command_json)]:
         short, long = (replace(SMALL, calls=calls).measure(client)[2] for calls in (100_000, 1_000_000))
-        rows.append([name, short, at_most(long, 40), at_most(long / short, 1.25)])
+        settings.goals.at_most(f"MB for a million {name} rows", long, 40)
+        rows.append([name, short, long, settings.goals.at_most(f"growth of memory, {name}", long / short, 1.25)])
     table(["The command", "100,000 rows", "A million rows", "Ratio"], rows)
 
 
-def budget(_: Settings) -> None:
-    """The library's peak memory, in MB. The goal is 64 MiB of replies, 64 MiB of HTTP/2 windows and 25% over."""
+def budget(settings: Settings) -> None:
+    """The library's peak memory, in MB."""
     large = Load("", 400, 32, reply_size=8 << 20)
     cases = {
         "2,000 of 1 MiB": (Load("", 2000, 32, reply_size=1 << 20), []),
@@ -139,7 +159,10 @@ def budget(_: Settings) -> None:
         "The same, while the consumer pauses for 3 s": (large, ["--pause-ms=3000"]),
     }
     peaks = {name: load.measure(clients.rust("library", *flags))[2] for name, (load, flags) in cases.items()}
-    table(["Replies", "Peak"], [[name, at_most(peak, 168)] for name, peak in peaks.items()])
+    # 64 MiB of replies, 64 MiB of HTTP/2 windows, and a quarter over.
+    table(
+        ["Replies", "Peak"], [[name, settings.goals.at_most(f"MB: {name}", peak, 168)] for name, peak in peaks.items()]
+    )
 
 
 def addresses(settings: Settings) -> None:
@@ -169,9 +192,10 @@ def stragglers(settings: Settings) -> None:
         raise SystemExit(f"{awaited} calls to healthy addresses did not succeed")
 
     tenths = {"healthy": "--delay-ms=50", "slow (2 s a call)": "--delay-ms=2000", "silent": "--silent"}
-    times = medians(settings.rounds, {name: partial(time_the_others, flag) for name, flag in tenths.items()})
+    times = medians(min(settings.rounds, 3), {name: partial(time_the_others, flag) for name, flag in tenths.items()})
     rows: list[list[str | float]] = [
-        [name, seconds, at_most(seconds / times["healthy"][0], 1.25)] for name, [seconds] in times.items()
+        [name, seconds, settings.goals.at_most(f"beside a {name} address", seconds / times["healthy"][0], 1.25)]
+        for name, [seconds] in times.items()
     ]
     table(["The tenth address", "The others are done after", "Ratio to healthy"], rows)
 
@@ -180,7 +204,12 @@ def tls(settings: Settings) -> None:
     """Client CPU over TLS 1.3, in µs a call."""
     rivals = {"allcall": clients.library, "h2load": clients.h2load}
     costs = [(load, settings.costs(replace(load, server_flags=["--tls"]), rivals)) for load in (SMALL, LARGE)]
-    table(["Load", *rivals], [[load.name, *cost.values()] for load, cost in costs])
+    ratios = [cost["allcall"] / cost["h2load"] for _, cost in costs]
+    settings.goals.at_most(f"{SMALL.name} over TLS, against h2load", ratios[0], 1)
+    lines: list[list[str | float]] = [
+        [load.name, *cost.values(), ratio] for (load, cost), ratio in zip(costs, ratios, strict=True)
+    ]
+    table(["Load", *rivals, "allcall ÷ h2load"], lines)
 
 
 def link(settings: Settings) -> None:
@@ -193,8 +222,15 @@ def link(settings: Settings) -> None:
         Load("One reply of 4 MB", 1, 32, reply_size=4_000_000),
     ]
     brief = replace(settings, rounds=min(settings.rounds, 3))
-    times = [(load, brief.compare(replace(load, server_flags=["--round-trip-ms=50"]), rivals)) for load in loads]
-    table(["Load", *rivals], [[load.name, *(figures[1] for figures in row.values())] for load, row in times])
+    lines: list[list[str | float]] = []
+    for load in loads:
+        measured = brief.compare(replace(load, server_flags=["--round-trip-ms=50"]), rivals)
+        wall = {name: figures[1] for name, figures in measured.items()}
+        ratio = settings.goals.at_most(
+            f"{load.name} on the link, against h2load", wall["allcall"] / wall["h2load"], 1.1
+        )
+        lines.append([load.name, *wall.values(), ratio])
+    table(["Load", *rivals, "allcall ÷ h2load"], lines)
 
 
 def hedging(settings: Settings) -> None:
@@ -227,6 +263,7 @@ PARTS: dict[str, Callable[[Settings], None]] = {
         machine,
         library,
         command,
+        formats,
         startup,
         peers,
         tls,

@@ -1,4 +1,4 @@
-"""Tables in Markdown, and the chart."""
+"""Tables in Markdown, the verdicts on goals, and the chart."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from html import escape
@@ -9,12 +9,16 @@ def figure(value: float) -> str:
     return f"{value:,.0f}" if value >= 100 else f"{value:.1f}" if value >= 10 else f"{value:.2f}"
 
 
-def at_least(value: float, goal: float) -> str:
-    return f"{figure(value)} (goal ≥ {goal:g}{'' if value >= goal else ', MISSED'})"
+class Goals:
+    """What the figures should be. Verdicts go to the terminal, and never into the page."""
 
+    def __init__(self) -> None:
+        self.verdicts: list[str] = []
 
-def at_most(value: float, goal: float) -> str:
-    return f"{figure(value)} (goal ≤ {goal:g}{'' if value <= goal else ', MISSED'})"
+    def at_most(self, name: str, value: float, goal: float) -> float:
+        """Notes the verdict on `value`, and returns it."""
+        self.verdicts.append(f"{'met   ' if value <= goal else 'MISSED'} {name}: {figure(value)}, at most {goal:g}")
+        return value
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str | float]]) -> None:

@@ -3,7 +3,7 @@
 use allcall_tests::echo::{self, Behaviour, Echo, Proxy};
 use allcall_tests::servers::Certificates;
 use serde_json::json;
-use std::{io, time::Duration};
+use std::{fs, io, path::PathBuf, time::Duration};
 
 #[derive(clap::Args)]
 pub(crate) struct Serve {
@@ -22,13 +22,17 @@ pub(crate) struct Serve {
     /// Use TLS, and print the path of the authority's certificate too.
     #[arg(long)]
     tls: bool,
+    /// Answer every call with the encoded message in this file.
+    #[arg(long)]
+    reply: Option<PathBuf>,
 }
 
 impl Serve {
     pub(crate) fn run(self) {
         let files = self.tls.then(Certificates::generate);
         let tls = files.as_ref().map(|files| echo::tls(&files.path("server.pem"), &files.path("server.key")));
-        let behaviour = Behaviour { delay: Duration::from_millis(self.delay_ms), tls, ..Behaviour::default() };
+        let reply = self.reply.map(|path| fs::read(path).expect("the reply reads").into());
+        let behaviour = Behaviour { delay: Duration::from_millis(self.delay_ms), tls, reply, ..Behaviour::default() };
         let server = Echo::start_on(vec!["127.0.0.1:0"; self.ports], behaviour);
         let link = self.round_trip_ms.map(|millis| Proxy::delayed(&server, Duration::from_millis(millis)));
         let proxy = link.or_else(|| self.silent.then(Proxy::silent));
