@@ -9,6 +9,7 @@ mod replicas;
 mod request_streams;
 mod retries;
 mod stopping;
+mod stream_budget;
 mod streams;
 
 use allcall_core::transport::Attempt;

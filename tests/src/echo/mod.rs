@@ -70,6 +70,10 @@ pub struct Behaviour {
     pub delay: Duration,
     /// A fault that it causes each time a connection has brought this many more calls.
     pub mishap: Option<(usize, Mishap)>,
+    /// Turns off h2's guard against floods of resets.
+    pub forgives_resets: bool,
+    /// The message that answers every order.
+    pub reply: Option<Bytes>,
     /// See [`tls`].
     pub tls: Option<ServerConfig>,
 }

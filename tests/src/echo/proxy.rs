@@ -90,6 +90,31 @@ impl Proxy {
         })
     }
 
+    /// Gives each connection to the next of `servers`, as a TCP balancer does.
+    pub fn balancing(servers: &[Echo]) -> Self {
+        let (ports, turns): (Vec<_>, _) = (servers.iter().map(Echo::port).collect(), AtomicUsize::new(0));
+        Self::start(move |client| {
+            relay(client, ports[turns.fetch_add(1, Ordering::SeqCst) % ports.len()], [u64::MAX; 2])
+        })
+    }
+
+    /// Lets its first connection through, and closes every other.
+    pub fn admitting_one(server: &Echo) -> Self {
+        let (port, turns) = (server.port(), AtomicUsize::new(0));
+        Self::start(move |client| {
+            relay(client, port, [if turns.fetch_add(1, Ordering::SeqCst) == 0 { u64::MAX } else { 0 }; 2])
+        })
+    }
+
+    /// Cuts each connection one byte later than the last, counting towards the server or from it.
+    pub fn cutting(server: &Echo, is_upstream: bool) -> Self {
+        let (port, turns) = (server.port(), AtomicUsize::new(0));
+        Self::start(move |client| {
+            let size = turns.fetch_add(1, Ordering::SeqCst) as u64;
+            relay(client, port, if is_upstream { [size, u64::MAX] } else { [u64::MAX, size] })
+        })
+    }
+
     /// How many connections it has accepted.
     pub fn connections(&self) -> usize {
         self.connections.load(Ordering::SeqCst)
@@ -119,6 +144,16 @@ async fn connect(port: u16) -> io::Result<(OwnedReadHalf, OwnedWriteHalf)> {
     let server = TcpStream::connect(("127.0.0.1", port)).await?;
     server.set_nodelay(true)?;
     Ok(server.into_split())
+}
+
+/// Passes bytes on, until either side closes or has sent as many as its limit.
+async fn relay(client: TcpStream, port: u16, [up, down]: [u64; 2]) -> io::Result<()> {
+    let ((from_client, mut to_client), (from_server, mut to_server)) = (client.into_split(), connect(port).await?);
+    let (mut from_client, mut from_server) = (from_client.take(up), from_server.take(down));
+    tokio::select! {
+        ended = tokio::io::copy(&mut from_client, &mut to_server) => ended.map(drop),
+        ended = tokio::io::copy(&mut from_server, &mut to_client) => ended.map(drop),
+    }
 }
 
 async fn carry(mut from: OwnedReadHalf, mut to: OwnedWriteHalf, delay: Duration) -> io::Result<()> {

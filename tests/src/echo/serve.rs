@@ -119,6 +119,9 @@ impl Server {
         if let Some(limit) = self.behaviour.max_streams {
             settings.max_concurrent_streams(limit);
         }
+        if self.behaviour.forgives_resets {
+            settings.max_pending_accept_reset_streams(usize::MAX);
+        }
         let mut connection = settings.handshake(socket).await?;
         let mut calls = 0;
         while let Some(call) = connection.accept().await {
@@ -160,6 +163,8 @@ impl Server {
             let mut zeros = vec![0; PREFIX_SIZE + order.reply_size as usize];
             zeros[1..PREFIX_SIZE].copy_from_slice(&order.reply_size.to_be_bytes());
             reply = zeros.into();
+        } else if let Some(message) = &self.behaviour.reply {
+            reply = [&[0], &(message.len() as u32).to_be_bytes()[..], message].concat().into();
         }
         let head = Response::builder().header(CONTENT_TYPE, HeaderValue::from_static("application/grpc")).body(());
         let mut body = respond.send_response(head.expect("the headers are valid"), false).ok()?;

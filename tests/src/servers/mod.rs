@@ -1,7 +1,9 @@
 //! Real servers that nobody here wrote, each on loopback and killed when its handle is dropped.
 
 mod certificates;
+mod envoy;
 mod etcd;
+mod nginx;
 mod ports;
 mod probe;
 mod process;
@@ -10,7 +12,9 @@ mod traefik;
 mod xla;
 
 pub use certificates::Certificates;
+pub use envoy::Envoy;
 pub use etcd::{Etcd, EtcdTls};
+pub use nginx::Nginx;
 pub use ports::{dead_address, free_port};
 pub use probe::Probe;
 pub use process::{Process, tool};

@@ -3,9 +3,14 @@
 mod cancelling;
 mod checks;
 mod connecting;
+mod connection_count;
 mod etcd;
+mod keepalive;
+mod links;
 mod pool;
+mod proxies;
 mod runtimes;
 mod streams;
 mod stress;
 mod tls;
+mod uploads;

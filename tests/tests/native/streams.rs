@@ -84,3 +84,34 @@ async fn a_first_wave_of_large_replies_stays_at_the_servers_until_there_is_room(
         assert_eq!(sizes.collect::<Vec<_>>().await, vec![Ok(MIB); 199]);
     }
 }
+
+/// The most that a server has written to a batch of streams whose consumer took one message and then stalled.
+async fn written_to_a_stalled_consumer(streams: u32, order: Order, buffer_size: usize) -> usize {
+    let server = Echo::healthy();
+    let client = Client::new().with(|options| options.buffer_size(buffer_size).concurrency(streams as usize));
+    let mut events = client.streams((0..streams).map(|_| order.to(server.address())));
+    assert!(matches!(events.next().await, Some(Event::Message(_))));
+    let mut written = 0;
+    // Each of these round trips would let more through, if anything did.
+    while std::mem::replace(&mut written, server.tally().written) + 10_000 < written {
+        for _ in 0..20 {
+            assert_ok(&call(&client, server.address()).await);
+        }
+    }
+    written
+}
+
+#[tokio::test]
+async fn large_messages_of_many_streams_wait_at_their_server() {
+    const MIB: usize = 1 << 20;
+    let written = written_to_a_stalled_consumer(48, stream_of(1, 2 * MIB as u32), 8 * MIB).await;
+    assert!((2 * MIB..20 * MIB).contains(&written), "{} MiB", written / MIB);
+}
+
+#[tokio::test]
+async fn the_windows_of_many_stalled_streams_share_the_buffer_size() {
+    const MIB: usize = 1 << 20;
+    let written = written_to_a_stalled_consumer(400, stream_of(u32::MAX, 1000), 2 * MIB).await;
+    // The buffer, the windows' budget, and 8 KiB each.
+    assert!((MIB..8 * MIB).contains(&written), "{} MiB", written / MIB);
+}
