@@ -4,6 +4,7 @@
 mod advice;
 mod args;
 mod call;
+mod completion;
 mod demo;
 mod exit;
 #[cfg(feature = "tensorflow")]
@@ -35,6 +36,7 @@ struct Cli {
 
 const AFTER_HELP: &str = "\
 Flags may stand anywhere. Each can also be set by a variable: --connect-timeout by ALLCALL_CONNECT_TIMEOUT.
+A grpcurl command line works as it is: allcall -plaintext -d '{}' HOST:PORT pkg.Service/Method.
 
 Exit status: 0 all OK, 1 some call failed, 2 a usage, schema or input error, 130 interrupted.";
 
@@ -58,10 +60,7 @@ enum Command {
     #[cfg(feature = "tensorflow")]
     Worker(Box<worker::WorkerArgs>),
     /// Print a completion script for a shell
-    Completions {
-        /// The shell to print it for
-        shell: clap_complete::Shell,
-    },
+    Completions(completion::CompletionArgs),
 }
 
 impl Command {
@@ -77,20 +76,12 @@ impl Command {
             Self::Demo(args) => args.run().await,
             #[cfg(feature = "tensorflow")]
             Self::Worker(args) => args.run().await,
-            Self::Completions { shell } => completions(shell),
+            Self::Completions(args) => args.run(Cli::command()),
         }
     }
 }
 
-fn completions(shell: clap_complete::Shell) -> Result<Exit, Status> {
-    let mut script = Vec::new();
-    clap_complete::generate(shell, &mut Cli::command(), "allcall", &mut script);
-    terminal::print(&String::from_utf8_lossy(&script))?;
-    Ok(Exit::Ok)
-}
-
-fn run() -> Result<Exit, Status> {
-    let cli: Cli = args::parse()?;
+fn run(cli: Cli) -> Result<Exit, Status> {
     // Each connection needs a file descriptor. If the limit cannot be raised, the client keeps under it.
     let _ = rlimit::increase_nofile_limit(u64::MAX);
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
@@ -102,9 +93,16 @@ fn run() -> Result<Exit, Status> {
 }
 
 fn main() -> ExitCode {
-    let exit = run().unwrap_or_else(|error| {
+    let (result, variables) = match args::parse() {
+        Ok(args::Parsed { cli, variables }) => (run(cli), variables),
+        Err(error) => (Err(error), Vec::new()),
+    };
+    let exit = result.unwrap_or_else(|error| {
         terminal::error(advice::explained(&error));
         Exit::Error
     });
+    if matches!(exit, Exit::Failed | Exit::Error) {
+        args::name_variables(&variables);
+    }
     ExitCode::from(exit as u8)
 }

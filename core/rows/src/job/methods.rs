@@ -43,7 +43,7 @@ impl Methods {
         let schema = (!options.is_raw).then(|| {
             let mut schema = options.schema.clone().unwrap_or_default();
             if options.reflection.unwrap_or(options.schema.is_none()) {
-                schema = schema.with_reflection(dispatcher, servers);
+                schema = schema.with_reflection(options.reflection_client.as_ref().unwrap_or(dispatcher), servers);
             }
             let json = schema.json().proto_names(options.proto_names).default_values(options.default_values);
             (schema, json.lenient(options.is_lenient).bytes(options.bytes))

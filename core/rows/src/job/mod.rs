@@ -80,6 +80,9 @@ impl Job {
         if targets.given().is_some_and(|given| given.is_empty()) {
             notes.warn("the list of addresses is empty".to_owned(), None);
         }
+        if let Some(address) = targets.repeated() {
+            notes.warn(format!("{address} is given more than once, and is called each time"), None);
+        }
         let dispatcher = dispatcher.clone();
         Self {
             dispatcher,

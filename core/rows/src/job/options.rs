@@ -1,7 +1,7 @@
 //! What a job does with its rows. Limits and policies are the dispatcher's [`Options`](allcall_batch::Options).
 
 use super::{IndexSet, Shard};
-use allcall_batch::{Address, BoxFuture, MaybeSend, MaybeSendSync, Method};
+use allcall_batch::{Address, BoxFuture, Dispatcher, MaybeSend, MaybeSendSync, Method};
 use allcall_schema::{BytesAs, Schema};
 use std::{fmt, sync::Arc};
 
@@ -43,6 +43,7 @@ pub struct JobOptions {
     pub(super) request: Option<Box<str>>,
     pub(super) schema: Option<Schema>,
     pub(super) reflection: Option<bool>,
+    pub(super) reflection_client: Option<Dispatcher>,
     pub(super) is_raw: bool,
     pub(super) has_raw_streams: bool,
     pub(super) proto_names: bool,
@@ -101,6 +102,11 @@ impl JobOptions {
     /// Whether the servers are asked for the types that are not known. Defaults to true without a [`schema`](Self::schema).
     pub fn reflection(self, reflection: bool) -> Self {
         Self { reflection: Some(reflection), ..self }
+    }
+
+    /// Makes the calls of reflection over `client`, for headers that differ from the job's own. Defaults to the job's.
+    pub fn reflection_client(self, client: Dispatcher) -> Self {
+        Self { reflection_client: Some(client), ..self }
     }
 
     /// Whether the job uses no schema, so that a request and a response are base64 strings. Defaults to false.

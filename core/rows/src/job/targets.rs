@@ -2,7 +2,7 @@
 
 use super::options::{Expander, JobOptions, Pairing};
 use allcall_batch::Address;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use std::sync::Arc;
 
 /// How many bytes of rows' own addresses are kept parsed and expanded.
@@ -50,6 +50,12 @@ impl Targets {
     /// The job's addresses, with a set of replicas as one.
     pub(super) fn given(&self) -> Option<&Arc<[Address]>> {
         self.given.as_ref()
+    }
+
+    /// An address that would get the same request twice.
+    pub(super) fn repeated(&self) -> Option<&Address> {
+        let mut seen = FxHashSet::default();
+        self.servers.iter().filter(|_| self.pairing == Pairing::Cross).find(|&address| !seen.insert(address))
     }
 
     /// How many rows there must be, if each is paired with an address.

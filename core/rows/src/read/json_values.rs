@@ -86,11 +86,14 @@ impl<R: Read> JsonValues<R> {
             return Ok(json);
         }
         // It is broken, or goes on past the buffer. This parser is slower, but can wait for more.
-        let mut limited = (&mut self.reader).take(LONGEST_ROW as u64);
+        let mut limited = LastByte { reader: &mut self.reader, last: 0 }.take(LONGEST_ROW as u64);
         match Box::<RawValue>::deserialize(&mut serde_json::Deserializer::from_reader(&mut limited)) {
             Ok(value) => Ok(value.into()),
             Err(_) if limited.limit() == 0 => Err(Status::invalid_argument("a row is larger than 256 MiB")),
-            Err(error) => Err(self.explain(&error)),
+            Err(error) => {
+                let is_comment = error.is_syntax() && matches!(limited.get_ref().last, b'/' | b'#');
+                Err(self.explain(&error, is_comment))
+            }
         }
     }
 
@@ -115,9 +118,10 @@ impl<R: Read> JsonValues<R> {
 
     /// serde_json keeps the kind of a syntax error private, so its text is all that there is to go by. If that text
     /// changes, it is shown as it is.
-    fn explain(&self, error: &serde_json::Error) -> Status {
+    fn explain(&self, error: &serde_json::Error, is_comment: bool) -> Status {
         let text = error.to_string();
         let cause = match text.split(" at line ").next().unwrap_or_default() {
+            _ if is_comment => "JSON has no comments",
             "key must be a string" => "expected a name in double quotes, and no comma after the last member",
             "expected value" | "expected ident" => "expected a value; text, NaN and Infinity go in double quotes",
             cause => cause,
@@ -131,6 +135,20 @@ impl<R: Read> JsonValues<R> {
             0 | 1 => format!("broken JSON at byte {} of row {}: {cause}", error.column(), self.rows + 1),
             line => format!("broken JSON at line {}, in the row that starts here: {cause}", self.line + line - 1),
         })
+    }
+}
+
+/// Remembers the last byte that was read. serde_json reads byte by byte, so that is the one at which it gave up.
+struct LastByte<R> {
+    reader: R,
+    last: u8,
+}
+
+impl<R: Read> Read for LastByte<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let length = self.reader.read(buffer)?;
+        self.last = buffer[..length].last().copied().unwrap_or(self.last);
+        Ok(length)
     }
 }
 
@@ -188,6 +206,12 @@ mod tests {
         assert_eq!(split("{}\n{\"a\" 1}\n{}"), ["1:{}", "in, line 2: broken JSON at byte 6 of row 2: expected `:`"]);
         assert_eq!(split("[{}\n{}]"), ["1:{}", "in, line 2: broken JSON: expected `,` or `]`"]);
         assert_eq!(split("// rows\n{}"), ["in, line 1: broken JSON: JSON has no comments"]);
+        for text in ["{\n// \"a\": 1\n}", "{\"a\": 1,\n/* b */}", "{\"a\": 1\n# b\n}"] {
+            assert_eq!(
+                split(text),
+                ["in, line 1: broken JSON at line 2, in the row that starts here: JSON has no comments"]
+            );
+        }
         assert_eq!(split("[{},"), ["1:{}", "in, line 1: broken JSON: the array is not closed"]);
         assert_eq!(split("\n{\"a\":"), ["in, line 2: broken JSON: the input ends inside the row that starts here"]);
         assert_eq!(

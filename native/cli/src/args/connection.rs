@@ -1,6 +1,7 @@
 //! The flags of every subcommand that reaches a server.
 
 use super::headers::{self, Header, HeaderParser};
+use super::profile::ProfileArg;
 use super::units::{TimeLimit, count, time_limit};
 use allcall::{Client, Code, Options, Status};
 use std::path::PathBuf;
@@ -10,6 +11,9 @@ use std::time::Duration;
 #[derive(clap::Args)]
 #[command(next_help_heading = "Connection")]
 pub(crate) struct ConnectionArgs {
+    #[command(flatten)]
+    _profile: ProfileArg,
+
     /// Send a header, as 'name: value'; may be repeated
     #[arg(short = 'H', long, value_name = "HEADER", value_parser = HeaderParser)]
     header: Vec<Header>,

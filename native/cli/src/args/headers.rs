@@ -1,7 +1,7 @@
 //! Request headers, from `-H` and from files that are read again.
 
 use super::{content_lines, read_text};
-use allcall::{Metadata, Options, Status};
+use allcall::{Dispatcher, Metadata, Options, Status};
 use clap::{Arg, Command, builder::TypedValueParser, error::ErrorKind};
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
@@ -13,14 +13,14 @@ const FRESH_FOR: Duration = Duration::from_millis(2);
 
 /// The value of `-H`.
 #[derive(Clone)]
-pub(super) enum Header {
+pub(crate) enum Header {
     Given(Metadata),
     File(PathBuf),
 }
 
 /// Parses `-H`. clap would quote a value that a plain function refuses, and this one may be a secret.
 #[derive(Clone)]
-pub(super) struct HeaderParser;
+pub(crate) struct HeaderParser;
 
 impl TypedValueParser for HeaderParser {
     type Value = Header;
@@ -35,6 +35,19 @@ impl TypedValueParser for HeaderParser {
             .map_err(|error| clap::Error::raw(ErrorKind::ValueValidation, format!("{}\n", error.message())))?;
         Ok(Header::Given(header))
     }
+}
+
+/// `client`, with `headers` after its own. They are for only some of a run's calls, so a file of them is read once.
+pub(crate) fn with_headers(client: &Dispatcher, headers: &[Header]) -> Result<Dispatcher, Status> {
+    let mut all = vec![client.options().get_metadata().clone()];
+    for header in headers {
+        all.push(match header {
+            Header::Given(header) => header.clone(),
+            Header::File(path) => HeaderFile::open(path)?.headers,
+        });
+    }
+    let all = joined(all.iter())?;
+    Ok(client.with(|options| options.metadata(all)))
 }
 
 fn append(headers: &mut Metadata, line: &str) -> Result<(), Status> {

@@ -3,42 +3,77 @@
 mod addresses;
 mod connection;
 mod environment;
-mod flag_order;
+mod grpcurl;
 mod headers;
 mod limits;
+mod profile;
 mod units;
+mod words;
 
 pub(crate) use addresses::addresses;
 pub(crate) use connection::{ConnectionArgs, with_graph_defaults};
+pub(crate) use headers::{Header, HeaderParser, with_headers};
 pub(crate) use limits::LimitArgs;
+pub(crate) use profile::names as profile_names;
 pub(crate) use units::{count, devices, duration, size};
+pub(crate) use words::{Words, own_flag, takes_next_word};
 
 use crate::exit::cannot;
 use crate::read_limited;
 use allcall::Status;
-use clap::{ArgAction, Command, Parser};
+use clap::{Arg, ArgAction, Command, Parser};
 use std::io;
 use std::path::Path;
 
-/// Reads the process's arguments and `ALLCALL_*` variables. Exits for `--help` and for what clap refuses.
-pub(crate) fn parse<Cli: Parser>() -> Result<Cli, Status> {
-    let mut command = last_one_wins(Cli::command());
-    let mut words = flag_order::subcommand_first(&command, std::env::args_os().collect())?;
-    let mut matches = command.try_get_matches_from_mut(&words).unwrap_or_else(|error| error.exit());
-    if environment::add_flags(&command, &matches, &mut words, |name| std::env::var_os(name))? {
-        matches = command.try_get_matches_from_mut(&words).unwrap_or_else(|error| error.exit());
+/// A command line that has been read.
+pub(crate) struct Parsed<Cli> {
+    pub(crate) cli: Cli,
+    /// The variables that added flags to it.
+    pub(crate) variables: Vec<String>,
+}
+
+/// Reads the process's arguments, and adds the flags of `ALLCALL_*` variables and then those of a profile. Exits for
+/// `--help` and for what clap refuses.
+pub(crate) fn parse<Cli: Parser>() -> Result<Parsed<Cli>, Status> {
+    let mut root = last_one_wins(Cli::command());
+    let typed = Vec::from_iter(std::env::args_os());
+    let typed = grpcurl::translate(&root, &typed, |name| std::env::var(name).ok())?.unwrap_or(typed);
+    let mut words = Words::read(&root, typed)?;
+    let wants_help = words.all.iter().any(|word| word == "--help" || word == "-h");
+    let mut variables = Vec::new();
+    if !wants_help {
+        variables = environment::apply(&mut words, |name| std::env::var_os(name))?;
+        profile::apply(&root, &mut words)?;
     }
-    Ok(Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit()))
+    let words = words.all;
+    let parsed = root.try_get_matches_from_mut(words).and_then(|matches| Cli::from_arg_matches(&matches));
+    let cli = parsed.unwrap_or_else(|error| {
+        let _ = error.print();
+        name_variables(&variables);
+        std::process::exit(error.exit_code())
+    });
+    Ok(Parsed { cli, variables })
+}
+
+/// After a failure, tells of the flags that do not show on the command line.
+pub(crate) fn name_variables(variables: &[String]) {
+    if !variables.is_empty() {
+        crate::terminal::note(format_args!("note: flags were also set by {}", variables.join(", ")));
+    }
+}
+
+/// Whether a flag's value names a file or a folder.
+pub(crate) fn is_path(flag: &Arg) -> bool {
+    flag.get_value_parser().type_id() == clap::builder::ValueParser::path_buf().type_id()
 }
 
 /// Lets a repeated flag replace its earlier value, such as one from a shell alias. A flag that names a file is still
 /// refused the second time, so that no input is silently dropped.
 fn last_one_wins(command: Command) -> Command {
     command.mut_subcommands(last_one_wins).mut_args(|arg| {
-        let is_file = arg.get_value_parser().type_id() == clap::builder::ValueParser::path_buf().type_id();
         let is_single = matches!(arg.get_action(), ArgAction::Set | ArgAction::SetTrue);
         let id = arg.get_id().clone();
-        if is_single && !is_file && !arg.is_positional() { arg.overrides_with(id) } else { arg }
+        if is_single && !is_path(&arg) && !arg.is_positional() { arg.overrides_with(id) } else { arg }
     })
 }
 

@@ -1,6 +1,6 @@
 //! The arguments of `allcall call`.
 
-use crate::args::{ConnectionArgs, LimitArgs, count};
+use crate::args::{ConnectionArgs, Header, HeaderParser, LimitArgs, count};
 use crate::input::ReadArgs;
 use crate::output::Format;
 use crate::schema::SchemaArgs;
@@ -72,6 +72,10 @@ pub(super) struct InputArgs {
     /// Rows of address, method, request and metadata; the command line gives what a row leaves out
     #[arg(long, value_name = "FILE")]
     pub(super) calls: Option<PathBuf>,
+
+    /// Send a header with the calls, but not with reflection; may be repeated
+    #[arg(long, value_name = "HEADER", value_parser = HeaderParser)]
+    pub(super) rpc_header: Vec<Header>,
 
     /// The method, when the rows bring their own addresses
     #[arg(long, value_parser = method, conflicts_with = "method_operand")]

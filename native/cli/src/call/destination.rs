@@ -36,6 +36,14 @@ impl Destination {
             _ => Format::Jsonl,
         });
         let name = path.map_or_else(|| "stdout".into(), |path| path.display().to_string());
+        // Other tools choose their format with -o.
+        let names_format = ["json", "jsonl", "ndjson", "csv", "table", "wide", "yaml"].contains(&name.as_str());
+        if names_format && path.is_some_and(|path| !path.exists()) {
+            let advice = format!("for the form of the rows, give --format; for a file of that name, write ./{name}");
+            return Err(Status::invalid_argument(format!(
+                "--output takes a file, and `{name}` looks like a format; {advice}"
+            )));
+        }
         // /dev/stdout may lead to a file that the shell has opened, which is not ours to replace.
         let is_device = |path: &Path| {
             path.starts_with("/dev/stdout")

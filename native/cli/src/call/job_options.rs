@@ -88,6 +88,7 @@ impl CallArgs {
         }
         if !messages.raw {
             options = options.schema(self.schema.read_files()?).reflection(self.schema.uses_reflection());
+            options = options.reflection_client(self.schema.reflection_client(client)?);
         }
         Ok(options)
     }

@@ -15,7 +15,7 @@ pub(super) enum Requests {
     Data(Vec<Box<str>>),
     /// The rows of `--requests` or `--calls`, with the `-d` for those that have no request.
     Rows { source: Source, options: ReadOptions, data: Option<Box<str>> },
-    /// `-d @FILE` with several messages, or `-d @-` on a pipe, which make one stream if the method takes that.
+    /// One `-d` with several messages, or `-d @-` on a pipe, which make one stream if the method takes that.
     Messages(Source),
 }
 
@@ -34,6 +34,12 @@ impl Requests {
             let source = Source::open(path)?;
             let is_stream = messages.stream_requests || !source.is_file() || has_several_values(&source)?;
             return if is_stream { Ok(Self::Messages(source)) } else { Self::one_message(source) };
+        }
+        if let ([only], None) = (input.data.as_slice(), &input.calls)
+            && !messages.raw
+            && json_reader("-d").rows(only.as_bytes()).take(2).flatten().count() == 2
+        {
+            return Source::of_text("-d", only).map(Self::Messages);
         }
         if messages.stream_requests {
             return Err(Status::invalid_argument("--stream-requests takes its messages from one -d @FILE, or -d @-"));
@@ -135,10 +141,17 @@ fn datum(argument: &str, is_raw: bool) -> Result<Box<str>, Status> {
         return Ok(json::quoted(text.trim()).into());
     }
     request(&text, name).map_err(|error| {
-        if name != "-d" || !Path::new(argument).is_file() {
-            return error;
-        }
-        Status::invalid_argument(format!("-d takes JSON; for the file, write -d @{argument} or --requests {argument}"))
+        let advice = match argument.split_once('=') {
+            _ if name != "-d" => return error,
+            _ if Path::new(argument).is_file() => {
+                format!("for the file, write -d @{argument} or --requests {argument}")
+            }
+            Some((field, _)) if field.chars().all(|letter| letter.is_alphanumeric() || "_.".contains(letter)) => {
+                format!("write -d '{{\"{field}\": \"…\"}}'")
+            }
+            _ => return error,
+        };
+        Status::invalid_argument(format!("-d takes JSON; {advice}"))
     })
 }
 

@@ -3,6 +3,7 @@
 use super::args::CallArgs;
 use super::destination::Destination;
 use super::requests::Requests;
+use crate::args::with_headers;
 use crate::exit::{Exit, cannot};
 use crate::input::{Source, read_on_thread};
 use crate::output::{Ending, Printer, Progress, Summary};
@@ -19,9 +20,9 @@ pub(super) async fn run(args: &CallArgs, interrupt: &Cancel) -> Result<Exit, Sta
     let client = args.connection.client()?;
     let requests = Requests::open(args)?;
     let mut destination = Destination::open(args, requests.source())?;
-    let options = args.job_options(addresses.clone(), &client, &requests, destination.format)?;
     let client = client.with(|options| args.batch_options(options, &destination).cancel(interrupt.clone()));
-    let mut job = Job::new(&client, options).await;
+    let options = args.job_options(addresses.clone(), &client, &requests, destination.format)?;
+    let mut job = Job::new(&with_headers(&client, &args.input.rpc_header)?, options).await;
     let notes = job.notes().clone();
 
     let progress = Progress::new(shows_progress(args, &requests));

@@ -41,6 +41,13 @@ impl Source {
         Ok(Self { bytes: open().map_err(|error| cannot(format_args!("read {name}"), error))?, name, is_stdin: false })
     }
 
+    /// Text from the command line, as a file of its own.
+    pub(crate) fn of_text(name: &str, text: &str) -> Result<Self, Status> {
+        let bytes = Bytes::Pipe(Box::new(io::Cursor::new(text.to_owned())));
+        let mut source = Self { name: name.to_owned(), bytes, is_stdin: false };
+        source.spool().map(|()| source)
+    }
+
     pub(crate) fn is_stdin(&self) -> bool {
         self.is_stdin
     }

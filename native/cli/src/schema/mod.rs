@@ -10,12 +10,13 @@ pub(crate) use describe::DescribeArgs;
 pub(crate) use list::ListArgs;
 pub(crate) use sources::compile_source;
 
+use crate::args::{Header, HeaderParser, with_headers};
 use crate::terminal;
 use allcall::schema::Schema;
 use allcall::{Address, Code, Dispatcher, Status};
 use std::path::PathBuf;
 
-#[derive(clap::Args, Clone, Debug, Default)]
+#[derive(clap::Args, Clone, Default)]
 #[command(next_help_heading = "Schema (by default from server reflection)")]
 pub(crate) struct SchemaArgs {
     /// A .proto file with the service; may be repeated
@@ -33,13 +34,21 @@ pub(crate) struct SchemaArgs {
     /// Ask the servers for whatever --proto and --protoset lack
     #[arg(long)]
     reflect: bool,
+
+    /// Send a header only with reflection; may be repeated
+    #[arg(long, value_name = "HEADER", value_parser = HeaderParser)]
+    reflect_header: Vec<Header>,
 }
 
 impl SchemaArgs {
     /// Reads the local files. Reflection, if it is on, waits until something is looked up.
     pub(crate) fn load(&self, dispatcher: &Dispatcher, addresses: &[Address]) -> Result<Schema, Status> {
         let schema = self.read_files()?;
-        Ok(if self.uses_reflection() { schema.with_reflection(dispatcher, addresses) } else { schema })
+        Ok(if self.uses_reflection() {
+            schema.with_reflection(&self.reflection_client(dispatcher)?, addresses)
+        } else {
+            schema
+        })
     }
 
     /// The built-in types, and those of the local files.
@@ -52,6 +61,11 @@ impl SchemaArgs {
         let schema = if self.has_files() { Schema::from_descriptor_set(&set)? } else { Schema::new() };
         print_warnings(&schema);
         Ok(schema)
+    }
+
+    /// `client`, with the headers that are only for reflection.
+    pub(crate) fn reflection_client(&self, client: &Dispatcher) -> Result<Dispatcher, Status> {
+        with_headers(client, &self.reflect_header)
     }
 
     fn has_files(&self) -> bool {

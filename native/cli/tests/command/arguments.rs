@@ -66,7 +66,8 @@ fn usage_errors_say_what_to_write() {
     for (arguments, cause) in [
         ("call -plaintext localhost:1 t.S/M", "write --plaintext, not -plaintext"),
         ("-max-time 3 call localhost:1 t.S/M", "use --timeout"),
-        ("localhost:1 t.S/M", "allcall call ADDRESSES METHOD"),
+        ("call localhost:1 t.S/M -d version=1.5", "write -d '{\"version\": "),
+        ("call localhost:1 t.S/M -o json", "give --format"),
         ("call", "give ADDRESSES and a METHOD"),
         ("call localhost:1", "the method is missing"),
         ("call t.S/M --calls file.json", "write --method t.S/M"),
@@ -90,8 +91,17 @@ fn usage_errors_say_what_to_write() {
 }
 
 #[test]
-fn bash_completes_flags() {
-    let script = "source <(allcall completions bash); COMP_WORDS=(allcall call --per); COMP_CWORD=2
-        _allcall allcall --per call; echo $COMPREPLY";
-    assert_eq!(Shell::new().run(script).exits(0).stdout, "--per-address\n");
+fn a_failure_names_the_variables_that_set_flags() {
+    let ran = Shell::new()
+        .run("ALLCALL_RESUME=1 ALLCALL_HEADER='a: s3cret' allcall call localhost:1 t.S/M")
+        .refuses("--resume needs");
+    assert!(ran.stderr.ends_with("note: flags were also set by ALLCALL_RESUME, ALLCALL_HEADER\n"), "{ran:?}");
+}
+
+#[test]
+fn an_address_that_is_given_twice_is_told() {
+    let server = Scripted::start();
+    let ran =
+        server.shell([""]).run("allcall call \"$A $A\" t.S/M --raw -d $(echo -e 'message a\\nok' | base64)").exits(0);
+    assert!(ran.rows().len() == 2 && ran.stderr.contains("is given more than once"), "{ran:?}");
 }

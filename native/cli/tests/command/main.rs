@@ -3,16 +3,20 @@
 
 mod advice;
 mod arguments;
+mod completions;
 mod connections;
 mod demo;
 mod docs;
 mod etcd;
 mod formats;
 mod graphs;
+mod grpcurl;
 mod input;
 mod outages;
 mod policies;
+mod profiles;
 mod released;
+mod request_streams;
 mod result_files;
 mod resuming;
 mod row_cases;

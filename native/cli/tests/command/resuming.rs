@@ -59,7 +59,7 @@ fn a_switch_that_changes_the_rows_must_stay_the_same() {
 #[cfg(target_os = "linux")]
 #[test]
 fn names_that_have_gained_an_ip_do_not_shift_the_calls() {
-    let shell = Shell::new().with("ISOLATED", concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/isolated"));
+    let shell = Shell::new();
     let call = |name, service| json!({"address": format!("http://{name}:7701"), "request": {"service": service}});
     shell.write_lines("calls", [call("one.test", ""), call("two.test", "unknown"), call("two.test", "")]);
     // Each run has its own /etc/hosts. The mapped form of 127.0.0.1 is a second IP that reaches the same server.

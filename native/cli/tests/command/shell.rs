@@ -1,6 +1,6 @@
 //! A scratch folder in which shell commands run, with `allcall` on the path.
 
-use allcall_tests::servers::fixture;
+use allcall_tests::servers::{fixture, tool};
 use serde_json::Value;
 use std::ffi::{OsStr, OsString};
 use std::io::{BufRead, BufReader, Read, Write};
@@ -21,12 +21,13 @@ pub(crate) struct Shell {
 }
 
 impl Shell {
-    /// `$ETCD` and `$PROBE` are the paths of those servers' `.proto` files.
+    /// `$ETCD` and `$PROBE` are the paths of those servers' `.proto` files, and `$ISOLATED` is `tests/isolated`.
     pub(crate) fn new() -> Self {
         let binaries = Path::new(env!("CARGO_BIN_EXE_allcall")).parent().unwrap();
         Self { folder: TempDir::new().unwrap(), variables: Vec::new() }
             .with("PATH", format!("{}:{}", binaries.display(), std::env::var("PATH").unwrap()))
             .with("ETCD", fixture("etcd/etcd.proto"))
+            .with("ISOLATED", fixture("../isolated"))
             .with("PROBE", fixture("tensorflow/probe.proto"))
     }
 
@@ -34,6 +35,11 @@ impl Shell {
     pub(crate) fn with(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
         self.variables.push((name.to_owned(), value.as_ref().to_owned()));
         self
+    }
+
+    /// Sets a variable to the path of a program from a group of `tests/tools`.
+    pub(crate) fn with_tool(self, name: &str, group: &str, program: &str) -> Self {
+        self.with(name, tool(group, program).get_program())
     }
 
     pub(crate) fn path(&self, file: &str) -> PathBuf {
