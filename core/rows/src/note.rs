@@ -1,6 +1,7 @@
 //! What the user should be told, though the job goes on.
 
 use allcall_batch::{Hint, support::lock};
+use allcall_schema::Json;
 use std::sync::{Arc, Mutex};
 
 /// The most notes that wait to be taken. Later ones are dropped.
@@ -30,6 +31,13 @@ impl Notes {
 
     pub(crate) fn warn(&self, message: String, hint: impl Into<Option<Hint>>) {
         self.add(Note { message, hint: hint.into(), is_warning: true });
+    }
+
+    /// Passes on what `json` has had to leave out of replies.
+    pub(crate) fn warn_of_replies(&self, json: &Json) {
+        for warning in json.take_reply_warnings() {
+            self.warn(warning, None);
+        }
     }
 
     pub(crate) fn inform(&self, message: String) {

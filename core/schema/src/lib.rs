@@ -24,21 +24,26 @@
 mod columns;
 mod files;
 mod json;
+mod lookup;
 mod reflection;
+mod source;
 mod suggest;
 mod template;
 
 #[doc(hidden)]
 pub use columns::FieldFinder;
 pub use columns::{CellOptions, Columns, DateOrder, DecimalMark, UnknownColumns};
-pub use json::{BytesAs, Json};
+#[doc(hidden)]
+pub use files::has_presence;
+pub use json::{BytesAs, Json, MessageFormat};
 pub use prost_reflect::{self, MessageDescriptor, MethodDescriptor, ServiceDescriptor};
+#[doc(hidden)]
+pub use source::{SourceError, parse_proto};
 pub use template::template;
 
 use allcall_batch::support::lock;
-use allcall_batch::{Address, Dispatcher, Metadata, Method, Status};
+use allcall_batch::{Address, Dispatcher, Metadata, Status};
 use files::Files;
-use futures_util::FutureExt;
 use json::Plans;
 use prost_reflect::DescriptorPool;
 use reflection::Reflection;
@@ -55,12 +60,13 @@ use std::time::Duration;
 pub struct Schema {
     files: Arc<Mutex<Files>>,
     reflection: Option<Arc<Reflection>>,
+    short_names: bool,
 }
 
 impl Schema {
     /// A schema of the built-in types.
     pub fn new() -> Self {
-        Self { files: Arc::new(Mutex::new(Files::new())), reflection: None }
+        Self { files: Arc::new(Mutex::new(Files::new())), reflection: None, short_names: false }
     }
 
     /// A schema of the built-in types and an encoded `FileDescriptorSet`.
@@ -89,7 +95,7 @@ impl Schema {
         addresses: impl IntoIterator<Item = impl Into<Address>>,
     ) -> Self {
         let addresses = addresses.into_iter().map(Into::into).collect();
-        Self { files: self.files.clone(), reflection: Some(Arc::new(Reflection::new(dispatcher, addresses))) }
+        Self { reflection: Some(Arc::new(Reflection::new(dispatcher, addresses))), ..self.clone() }
     }
 
     /// The same schema, whose reflection has one call's own `headers` and, if it has one, its own `timeout`.
@@ -103,43 +109,17 @@ impl Schema {
         Self { reflection, ..self.clone() }
     }
 
+    /// The same schema, in which a service is also found by the end of its name, as in `Maintenance/Status`.
+    ///
+    /// A name that fits several is an error, which lists them. A call needs the full name, which the descriptor has.
+    #[must_use]
+    pub fn with_short_names(&self) -> Self {
+        Self { short_names: true, ..self.clone() }
+    }
+
     /// Conversions between JSON and this schema's messages.
     pub fn json(&self) -> Json {
         Json::new(self.clone())
-    }
-
-    /// Finds a method. A near miss gets a suggestion.
-    pub async fn method(&self, method: &Method) -> Result<MethodDescriptor, Status> {
-        self.method_at(method, &[]).await
-    }
-
-    /// As [`method`](Self::method), but any reflection goes to `addresses`, unless there are none.
-    pub async fn method_at(&self, method: &Method, addresses: &[Address]) -> Result<MethodDescriptor, Status> {
-        method.check()?;
-        self.method_in(&self.service_at(method.service(), addresses).await?, method)
-    }
-
-    /// What [`method_at`](Self::method_at) would give, if that takes no call: because the service is known, or because
-    /// a search that took in all of `addresses` has just failed. It is quick, however many servers were asked.
-    #[doc(hidden)]
-    pub fn method_now(&self, method: &Method, addresses: &[Address]) -> Option<Result<MethodDescriptor, Status>> {
-        match &self.reflection {
-            Some(reflection) if method.check().is_ok() && !lock(&self.files).defines(method.service()) => {
-                reflection.recent_failure(method.service(), addresses).map(Err)
-            }
-            _ => self.method(method).now_or_never(),
-        }
-    }
-
-    /// Why `server` did not give `method`, if it was asked and failed.
-    #[doc(hidden)]
-    pub fn failure_at(&self, method: &Method, server: &Address) -> Option<Status> {
-        self.reflection.as_ref()?.failure_at(method.service(), server)
-    }
-
-    /// Finds a service by its full name. A near miss gets a suggestion.
-    pub async fn service(&self, name: &str) -> Result<ServiceDescriptor, Status> {
-        self.service_at(name, &[]).await
     }
 
     /// The full names of the services, sorted: those that were added, and those that a server lists.
@@ -155,7 +135,7 @@ impl Schema {
 
     /// Makes a service, message or enum known, by reflection if need be, for [`pool`](Self::pool).
     pub async fn load(&self, name: &str) -> Result<(), Status> {
-        self.load_at(name, &[]).await?;
+        Self { short_names: false, ..self.clone() }.load_at(name, &[]).await?;
         lock(&self.files).check_complete(name)
     }
 
@@ -180,35 +160,17 @@ impl Schema {
         lock(&self.files).encode()
     }
 
+    /// The files that were added or reflected, with their imports, as a `FileDescriptorSet` for any tool.
+    ///
+    /// Unlike [`descriptor_set`](Self::descriptor_set), it has each compiled file as it came, with its options.
+    pub fn export(&self) -> Vec<u8> {
+        let other_version = lock(&self.files).version_with_more_methods();
+        lock(other_version.as_ref().unwrap_or(&self.files)).export()
+    }
+
     /// The notes about absent imports, and about fields that were left out of replies, since this was last called.
     pub fn take_warnings(&self) -> Vec<String> {
         lock(&self.files).take_warnings()
-    }
-
-    fn method_in(&self, service: &ServiceDescriptor, method: &Method) -> Result<MethodDescriptor, Status> {
-        let found = service.methods().find(|candidate| candidate.name() == method.name()).ok_or_else(|| {
-            let hint = suggest::hint(method.name(), service.methods().map(|candidate| candidate.name().to_owned()));
-            Status::invalid_argument(format!("`{}` has no method `{}`{hint}", service.full_name(), method.name()))
-        })?;
-        lock(&self.files).check_complete(found.full_name())?;
-        Ok(found)
-    }
-
-    async fn service_at(&self, name: &str, addresses: &[Address]) -> Result<ServiceDescriptor, Status> {
-        self.load_at(name, addresses).await?;
-        let service = lock(&self.files).pool().get_service_by_name(name);
-        service.ok_or_else(|| Status::invalid_argument(format!("`{name}` is a type, not a service")))
-    }
-
-    async fn load_at(&self, name: &str, addresses: &[Address]) -> Result<(), Status> {
-        if lock(&self.files).defines(name) {
-            return Ok(());
-        }
-        if let Some(reflection) = &self.reflection {
-            return Box::pin(reflection.load(name, addresses, &self.files)).await;
-        }
-        let hint = suggest::hint(name, lock(&self.files).services());
-        Err(Status::invalid_argument(format!("the schema has no `{name}`{hint}")))
     }
 
     /// Asks for the types inside `Any` messages, and tells whether any of them came.

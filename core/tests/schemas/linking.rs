@@ -1,6 +1,6 @@
 //! Descriptor sets that overlap, lack imports or use editions.
 
-use crate::{fixture, parse, set};
+use crate::{Codec, fixture, parse, set};
 use allcall_core::schema::Schema;
 use futures_util::FutureExt;
 
@@ -54,11 +54,49 @@ fn a_set_that_is_refused_changes_nothing() {
     assert_eq!(schema.message("A").unwrap().fields().len(), 0);
 }
 
+fn codec(source: &str) -> Codec {
+    // The second schema shows that nothing is lost in the first one's descriptor set.
+    let schema = Schema::from_descriptor_set(&set([parse("a.proto", source)])).unwrap();
+    let schema = Schema::from_descriptor_set(&schema.descriptor_set()).unwrap();
+    Codec { json: schema.json(), message: schema.message("M").unwrap() }
+}
+
 #[test]
-fn an_edition_file_that_cannot_be_lowered_says_why() {
-    let mut file =
-        proto3("e.proto", "enum E { ONE = 1; } message A { int32 a = 1 [features.field_presence = IMPLICIT]; }");
-    file.syntax = Some("editions".to_owned());
-    let error = Schema::from_descriptor_set(&set([file])).unwrap_err();
-    assert!(error.message().contains("closed enum, \"E\""), "{error}");
+fn an_edition_may_mix_what_proto2_and_proto3_cannot() {
+    let mixed = codec(
+        r#"edition = "2023";
+        enum Closed { option features.enum_type = CLOSED; ONE = 1; }
+        enum Open { ZERO = 0; }
+        message M {
+          int32 implicit = 1 [features.field_presence = IMPLICIT]; int32 explicit = 2;
+          Closed closed = 3; Open open = 4; repeated int32 packed = 5;
+        }"#,
+    );
+    let request = r#"{"implicit":0,"explicit":0,"closed":1,"open":9,"packed":[1]}"#;
+    assert_eq!(mixed.encode(request).unwrap(), b"\x10\x00\x18\x01\x20\x09\x2a\x01\x01"[..]);
+    assert!(mixed.through(r#"{"closed":9}"#).contains("9 is not a value of Closed"));
+    assert_eq!(mixed.with(|json| json.default_values(true)).through("{}"), r#"{"implicit":0,"packed":[]}"#);
+}
+
+#[test]
+fn a_closed_enum_takes_only_its_own_numbers() {
+    let closed = codec("enum E { A = 0; B = 2; } message M { repeated E all = 1; }");
+    assert_eq!(closed.through(r#"{"all":[2,1]}"#), "field `all[1]`: 1 is not a value of E; it has A, B");
+    assert_eq!(closed.with(|json| json.lenient(true)).through(r#"{"all":[2,1]}"#), r#"{"all":["B"]}"#);
+}
+
+#[test]
+fn edition_2026_may_give_an_enums_value_a_json_name() {
+    let named = codec(
+        r#"edition = "2026"; import option "google/protobuf/json_enumvalue_options.proto";
+        enum E { E_A = 0; E_B = 1 [(pb.enumvalue.json).string = "b \"1"]; E_C = 2 [(pb.enumvalue.json) = { string: "c" }]; }
+        message M { repeated E all = 1; }"#,
+    );
+    assert_eq!(named.through(r#"{"all":["E_A","E_B","c"]}"#), r#"{"all":["E_A","b \"1","c"]}"#);
+}
+
+#[test]
+fn fields_with_one_json_name_go_by_their_own_names() {
+    let clashing = codec("message M { optional int32 a_b = 1; optional int32 aB = 2; optional int32 c_d = 3; }");
+    assert_eq!(clashing.through(r#"{"a_b":1,"aB":2,"c_d":3}"#), r#"{"a_b":1,"aB":2,"cD":3}"#);
 }

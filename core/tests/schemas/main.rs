@@ -6,15 +6,16 @@ mod json;
 mod linking;
 mod mutations;
 mod reflection;
+mod versions;
 
 use allcall_core::schema::prost_reflect::prost_types::{FileDescriptorProto, FileDescriptorSet};
-use allcall_core::schema::{Json, MessageDescriptor, Schema};
+use allcall_core::schema::{Json, MessageDescriptor, Schema, parse_proto};
 use allcall_core::{Bytes, Status};
 use futures_util::FutureExt;
 use prost::Message;
 
 fn parse(name: &str, source: &str) -> FileDescriptorProto {
-    FileDescriptorProto { source_code_info: None, ..protox_parse::parse(name, source).unwrap() }
+    FileDescriptorProto { source_code_info: None, ..parse_proto(name, source).unwrap() }
 }
 
 fn fixture(name: &str) -> FileDescriptorProto {

@@ -1,8 +1,8 @@
 //! Damaged input is refused or read, and never panics.
 
-use crate::{Codec, shop_set};
+use crate::{Codec, set, shop_set};
 use allcall_core::Code;
-use allcall_core::schema::{CellOptions, Columns, Schema, template};
+use allcall_core::schema::{CellOptions, Columns, Schema, parse_proto, template};
 use fastrand::Rng;
 use futures_util::FutureExt;
 
@@ -123,4 +123,22 @@ fn cells_encode_as_their_json_does() {
         assert_eq!(direct, columns.to_json(&cells).and_then(|json| order.encode(&json)), "{cells:?}");
     }
     assert!((1000..2900).contains(&encoded), "{encoded}");
+}
+
+#[test]
+fn a_damaged_proto_file_is_refused_at_one_of_its_lines_or_parsed() {
+    let table = include_str!("../../../tests/fixtures/schemas/beside_protoc.txt");
+    let (mut rng, mut parsed) = (Rng::with_seed(7), 0);
+    for (_, source) in table.split("\n=== ").skip(1).filter_map(|case| case.split_once('\n')) {
+        for round in 0..100 {
+            let damaged = String::from_utf8_lossy(&mutated(&mut rng, source.as_bytes())).into_owned();
+            match parse_proto("a.proto", &damaged) {
+                Err(error) => assert!(error.line <= 1 + damaged.matches(['\n', '\r']).count(), "{error:?} {damaged}"),
+                // Linking takes far longer than parsing.
+                Ok(file) if round % 10 == 0 => parsed += usize::from(Schema::from_descriptor_set(&set([file])).is_ok()),
+                Ok(_) => {}
+            }
+        }
+    }
+    assert!(parsed > 20, "{parsed}");
 }

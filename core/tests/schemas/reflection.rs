@@ -9,7 +9,7 @@ use futures_util::future::join_all;
 use prost::Message;
 use prost::encoding::bytes;
 
-fn field(number: u32, payload: &[u8]) -> Vec<u8> {
+pub(crate) fn field(number: u32, payload: &[u8]) -> Vec<u8> {
     let mut encoded = Vec::new();
     bytes::encode(number, &payload.to_vec(), &mut encoded);
     encoded

@@ -34,14 +34,15 @@ impl Job {
         let address = &row.addresses[(index - row.first_index) as usize];
         let (mut call, is_stream) = match &row.request {
             Ok((signature, request)) => {
-                let call = Call::new(address, &row.method, request.clone());
+                let call = Call::new(address, signature.full_name.as_ref().unwrap_or(&row.method), request.clone());
                 let call = if let Some(check) = &signature.check { call.check(check.clone()) } else { call };
                 (if self.options.keeps_open { call.keep_open() } else { call }, signature.streams_replies)
             }
             Err(status) => {
                 // When no server could be asked for the schema, each call tells what went wrong with its own.
                 let own = if is_final(status) { None } else { self.methods.failure_at(&row.method, address) };
-                (Call::new(address, &row.method, Bytes::new()).rejected(own.unwrap_or_else(|| status.clone())), false)
+                let call = Call::new(address, self.methods.full_name(&row.method), Bytes::new());
+                (call.rejected(own.unwrap_or_else(|| status.clone())), false)
             }
         };
         if !row.metadata.is_empty() {

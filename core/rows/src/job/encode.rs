@@ -20,7 +20,10 @@ pub(super) async fn request(
     let text = match parts.request {
         None => None,
         Some(Request::Json(text)) => Some(known_members(row, text, message, options)?),
-        Some(Request::Cells(cells)) => cells.request(message)?.map(Cow::Owned),
+        Some(Request::Cells(cells)) => match cells.encode(json, message).await? {
+            Some(encoded) => return Ok(encoded),
+            None => None,
+        },
     };
     match text.as_deref().or(options.request.as_deref()) {
         Some(text) => json.encode(message, text).await,

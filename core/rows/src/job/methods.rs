@@ -5,13 +5,16 @@ use super::options::JobOptions;
 use super::time_limit::TimeLimit;
 use crate::Notes;
 use allcall_batch::{Address, Check, Code, Dispatcher, Method, Status};
-use allcall_schema::{Json, MessageDescriptor, MethodDescriptor, Schema};
+use allcall_schema::{Json, MessageDescriptor, MessageFormat, MethodDescriptor, Schema};
 use rustc_hash::FxHashMap;
 use std::sync::Arc;
 
 /// What is known of a method. Without a schema, that is only what the job's options say.
 pub(super) struct Signature {
+    /// The method's full name, if it was given by a short one.
+    pub(super) full_name: Option<Method>,
     pub(super) request: Option<MessageDescriptor>,
+    /// `None` also where a response is written as text, and not by its fields.
     pub(super) response: Option<MessageDescriptor>,
     pub(super) streams_requests: bool,
     pub(super) streams_replies: bool,
@@ -41,15 +44,16 @@ impl Methods {
         notes: Notes,
     ) -> Self {
         let schema = (!options.is_raw).then(|| {
-            let mut schema = options.schema.clone().unwrap_or_default();
+            let mut schema = options.schema.clone().unwrap_or_default().with_short_names();
             if options.reflection.unwrap_or(options.schema.is_none()) {
                 schema = schema.with_reflection(options.reflection_client.as_ref().unwrap_or(dispatcher), servers);
             }
             let json = schema.json().proto_names(options.proto_names).default_values(options.default_values);
-            (schema, json.lenient(options.is_lenient).bytes(options.bytes))
+            (schema, json.lenient(options.is_lenient).bytes(options.bytes).message_format(options.message_format))
         });
         let streams_replies = options.has_raw_streams;
         let raw = Arc::new(Signature {
+            full_name: None,
             request: None,
             response: None,
             streams_requests: false,
@@ -79,10 +83,13 @@ impl Methods {
     pub(super) async fn search(&self, method: &Method, servers: &[Address]) -> Result<(), Status> {
         let Some((schema, _)) = &self.schema else { return Ok(()) };
         let found = self.time_limit.run(schema.method_at(method, servers)).await;
-        for warning in schema.take_warnings() {
-            self.notes.warn(warning, None);
-        }
+        // An import that was not found is no warning here. If the method needs it, this is the error.
         found.ok_or_else(too_late)?.map(drop)
+    }
+
+    /// The name under which `method` is called and shown.
+    pub(super) fn full_name<'a>(&'a self, method: &'a Method) -> &'a Method {
+        self.found.get(method).and_then(|signature| signature.full_name.as_ref()).unwrap_or(method)
     }
 
     /// Why this server in particular did not give a method that could not be had.
@@ -91,12 +98,17 @@ impl Methods {
     }
 
     fn remember(&mut self, method: &Method, found: &MethodDescriptor) -> Arc<Signature> {
+        let service = found.parent_service().full_name();
+        let has_fields = self.json().is_some_and(|json| json.get_message_format() == MessageFormat::Json);
         let signature = Arc::new(Signature {
+            full_name: (service != method.service()).then(|| format!("{service}/{}", found.name()).into()),
             request: Some(found.input()),
-            response: Some(found.output()),
+            response: has_fields.then(|| found.output()),
             streams_requests: found.is_client_streaming(),
             streams_replies: found.is_server_streaming(),
-            check: self.json().map(|json| decoding(json.clone(), found.output(), self.counts_failures)),
+            check: self
+                .json()
+                .map(|json| decoding(json.clone(), found.clone(), self.counts_failures, self.notes.clone())),
         });
         self.found.insert(method.clone(), signature.clone());
         signature

@@ -2,7 +2,7 @@
 
 use super::{IndexSet, Shard};
 use allcall_batch::{Address, BoxFuture, Dispatcher, MaybeSend, MaybeSendSync, Method};
-use allcall_schema::{BytesAs, Schema};
+use allcall_schema::{BytesAs, MessageFormat, Schema};
 use std::{fmt, sync::Arc};
 
 /// Which of several addresses each row goes to. One address takes every row.
@@ -50,6 +50,7 @@ pub struct JobOptions {
     pub(super) default_values: bool,
     pub(super) is_lenient: bool,
     pub(super) bytes: BytesAs,
+    pub(super) message_format: MessageFormat,
     pub(super) keeps_open: bool,
     pub(super) copies_input: bool,
     pub(super) is_live: bool,
@@ -84,7 +85,8 @@ impl JobOptions {
         Self { expander: Some(Arc::new(expand)), ..self }
     }
 
-    /// The method for the rows that have none of their own.
+    /// The method for the rows that have none of their own. With a schema, any method may have a
+    /// [short name](Schema::with_short_names).
     pub fn method(self, method: impl Into<Method>) -> Self {
         Self { method: Some(method.into()), ..self }
     }
@@ -139,6 +141,12 @@ impl JobOptions {
     /// As [`Json::bytes`](allcall_schema::Json::bytes).
     pub fn bytes(self, bytes: BytesAs) -> Self {
         Self { bytes, ..self }
+    }
+
+    /// As [`Json::message_format`](allcall_schema::Json::message_format). An input of messages in the text format is
+    /// [`InputFormat::Text`](crate::InputFormat::Text).
+    pub fn message_format(self, message_format: MessageFormat) -> Self {
+        Self { message_format, ..self }
     }
 
     /// Whether each call is [kept open](allcall_batch::Call::keep_open) after its last request. Defaults to false.

@@ -35,6 +35,11 @@ impl Preview {
         self.has_streams
     }
 
+    /// Whether any method has been found.
+    pub fn has_schema(&self) -> bool {
+        self.has_signature
+    }
+
     /// The methods that are called.
     pub fn methods(&self) -> &[Method] {
         &self.methods
@@ -87,6 +92,9 @@ impl Preview {
                 first.confirm_header(message)?;
             }
             preview.add(&signature);
+        }
+        for method in &mut preview.methods {
+            *method = job.methods.full_name(method).clone();
         }
         Ok(preview)
     }

@@ -102,7 +102,12 @@ impl Run {
             match row {
                 Some(row) if row.needs_details() => {
                     let json = self.json.get_or_insert_with(|| Schema::new().json()).clone();
-                    self.decoding = Some(Box::pin(row.with_details(json)));
+                    let notes = self.notes.clone();
+                    self.decoding = Some(Box::pin(async move {
+                        let row = row.with_details(json.clone()).await;
+                        notes.warn_of_replies(&json);
+                        row
+                    }));
                 }
                 row => return Poll::Ready(row),
             }

@@ -7,6 +7,7 @@ mod options;
 mod row;
 mod setup;
 mod table;
+mod text_messages;
 
 pub use encoding::Encoding;
 pub use options::{InputFormat, Layout, ReadOptions};
@@ -20,6 +21,7 @@ use json_values::JsonValues;
 use std::io::Read;
 use std::sync::Arc;
 use table::Table;
+use text_messages::TextMessages;
 
 /// The most bytes in one row.
 const LONGEST_ROW: usize = 256 << 20;
@@ -55,6 +57,7 @@ impl Reader {
         let text = encoding::decoded(bytes, self.0.options.encoding);
         let format = match self.0.options.format {
             InputFormat::Json => Format::Json(JsonValues::new(text)),
+            InputFormat::Text => Format::Text(TextMessages::new(text)),
             InputFormat::Csv | InputFormat::Tsv => Format::Table(Table::new(text, self.0.clone())),
         };
         Rows { setup: self.0.clone(), format }
@@ -69,6 +72,7 @@ pub struct Rows<R> {
 
 enum Format<R> {
     Json(JsonValues<R>),
+    Text(TextMessages<R>),
     Table(Table<R>),
 }
 
@@ -78,6 +82,7 @@ impl<R: Read> Iterator for Rows<R> {
     fn next(&mut self) -> Option<Self::Item> {
         let row = match &mut self.format {
             Format::Json(values) => values.next()?.map(|(line, json)| Row::of_json(&self.setup, line, json)),
+            Format::Text(messages) => messages.next()?.map(|(line, json)| Row::of_json(&self.setup, line, json)),
             Format::Table(table) => return table.next(),
         };
         Some(row.map_err(|broken| self.setup.located(broken)))

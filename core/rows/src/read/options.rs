@@ -13,6 +13,8 @@ pub enum InputFormat {
     Csv,
     /// As `Csv`, but with a tab where the header shows no separator.
     Tsv,
+    /// Requests in protobuf's text format, with the byte 0x1E between them. Each becomes a JSON string.
+    Text,
 }
 
 impl InputFormat {

@@ -1,7 +1,7 @@
 //! A row straight to the wire format. Text is copied once, and only the other cells become JSON, one at a time.
 
 use super::cell::CellType;
-use super::{Columns, Content, Member};
+use super::{Columns, Content, Member, has_value};
 use crate::json::{Converted, Encoder, Fault, Form, Json, MessagePlan, Missing, Plans, Shape, Type};
 
 impl Columns {
@@ -51,7 +51,7 @@ impl<'a, Cell: Fn(usize) -> &'a str> Row<'a, Cell> {
             (Content::Object(members), Shape::Single, Type::Message(inner))
                 if self.plans.message(inner).form == Form::Object =>
             {
-                if !self.has_value(members) {
+                if !has_value(members, &self.cell) {
                     return Ok(());
                 }
                 encoder.message_field(field, |encoder| self.message(encoder, self.plans.message(inner), members))?;
@@ -67,12 +67,5 @@ impl<'a, Cell: Fn(usize) -> &'a str> Row<'a, Cell> {
         }
         encoder.out.add_field(found, start);
         Ok(())
-    }
-
-    fn has_value(&self, members: &[Member]) -> bool {
-        members.iter().any(|member| match &member.content {
-            Content::Cell(index, kind) => kind.content((self.cell)(*index)).is_some(),
-            Content::Object(members) => self.has_value(members),
-        })
     }
 }

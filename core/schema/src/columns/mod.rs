@@ -83,8 +83,13 @@ impl Columns {
         Ok(json)
     }
 
-    /// The type of the requests.
-    pub fn message(&self) -> &MessageDescriptor {
+    /// Whether any cell of a row sets a field, or must be empty and is not.
+    pub fn has_value(&self, cells: &[impl AsRef<str>]) -> bool {
+        let cell = |index: usize| cells.get(index).map_or("", AsRef::as_ref);
+        has_value(&self.members, &cell) || self.check_unknown(&cell).is_err()
+    }
+
+    pub(crate) fn message(&self) -> &MessageDescriptor {
         &self.message
     }
 
@@ -130,6 +135,13 @@ impl Columns {
         out.push('}');
         Ok(any)
     }
+}
+
+fn has_value<'a>(members: &[Member], cell: &impl Fn(usize) -> &'a str) -> bool {
+    members.iter().any(|member| match &member.content {
+        Content::Cell(index, kind) => kind.content(cell(*index)).is_some(),
+        Content::Object(members) => has_value(members, cell),
+    })
 }
 
 /// Gathers the columns into a tree of members.

@@ -5,7 +5,7 @@
 //! left out and remembered.
 
 use super::symbols::{self, Sort, Symbols, join};
-use super::{built_in, listed};
+use super::{File, built_in};
 use prost_reflect::prost_types::field_descriptor_proto::Type;
 use prost_reflect::prost_types::{DescriptorProto, FieldDescriptorProto, FileDescriptorProto};
 use prost_reflect::{DescriptorError, DescriptorPool};
@@ -20,11 +20,12 @@ pub(super) struct Linked {
     pub(super) incomplete: HashMap<String, Gap>,
 }
 
-pub(super) fn link(added: &[FileDescriptorProto]) -> Result<Linked, DescriptorError> {
+pub(super) fn link(added: &[File]) -> Result<Linked, DescriptorError> {
     let mut symbols = Symbols::default();
     let mut files: Vec<FileDescriptorProto> = Vec::new();
     let mut positions = HashMap::new();
-    for mut file in built_in::well_known().into_iter().chain(added.iter().cloned()).chain(built_in::fallbacks()) {
+    let added = added.iter().map(|file| file.descriptor.clone());
+    for mut file in built_in::well_known().into_iter().chain(added).chain(built_in::fallbacks()) {
         symbols.claim(files.len(), &mut file);
         if positions.contains_key(file.name()) {
             if symbols::definitions(&file) == 0 {
@@ -51,7 +52,7 @@ pub(super) fn link(added: &[FileDescriptorProto]) -> Result<Linked, DescriptorEr
     pool.add_file_descriptor_protos(files)?;
     Ok(Linked {
         pool,
-        absent: imports.into_iter().flat_map(|imports| imports.absent).collect(),
+        absent: imports.iter().flat_map(|imports| imports.absent.iter().cloned()).collect(),
         incomplete: gaps.spread(),
     })
 }
@@ -59,25 +60,25 @@ pub(super) fn link(added: &[FileDescriptorProto]) -> Result<Linked, DescriptorEr
 /// The files that one file sees, through `import public` too.
 struct Imports {
     present: HashSet<usize>,
-    absent: BTreeSet<String>,
+    absent: Arc<BTreeSet<String>>,
 }
 
 impl Imports {
     fn of(index: usize, files: &[FileDescriptorProto], positions: &HashMap<String, usize>) -> Self {
-        let mut imports = Self { present: HashSet::from([index]), absent: BTreeSet::new() };
+        let (mut present, mut absent) = (HashSet::from([index]), BTreeSet::new());
         let mut pending: Vec<&String> = files[index].dependency.iter().collect();
         while let Some(name) = pending.pop() {
             match positions.get(name) {
-                Some(&position) if imports.present.insert(position) => {
+                Some(&position) if present.insert(position) => {
                     let FileDescriptorProto { dependency, public_dependency, .. } = &files[position];
                     pending
                         .extend(public_dependency.iter().filter_map(|&at| dependency.get(usize::try_from(at).ok()?)));
                 }
                 Some(_) => {}
-                None => drop(imports.absent.insert(name.clone())),
+                None => drop(absent.insert(name.clone())),
             }
         }
-        imports
+        Self { present, absent: absent.into() }
     }
 }
 
@@ -147,10 +148,11 @@ impl Linker<'_> {
         self.extensions(&name, &mut message.extension);
     }
 
-    /// Drops custom options, and extensions that cannot be resolved: no message depends on either.
+    /// Drops custom options, extensions that cannot be resolved, and those whose number only a `MessageSet` can have.
     fn extensions(&mut self, scope: &str, extensions: &mut Vec<FieldDescriptorProto>) {
         extensions.retain_mut(|field| {
             self.resolve(scope, &mut field.extendee).is_some()
+                && field.number() < 1 << 29
                 && !field.extendee().starts_with(".google.protobuf.")
                 && (field.type_name().is_empty()
                     || self.resolve(scope, &mut field.type_name).map(|sort| set_type(field, sort, false)).is_some())
@@ -172,12 +174,9 @@ impl Linker<'_> {
         if sort.is_some() {
             self.gaps.users.entry(name.to_owned()).or_default().push(user.to_owned());
         } else {
-            let cause = match self.imports.absent.is_empty() {
-                true => "which no file defines".to_owned(),
-                false => format!("from an import that was not found: {}", listed(self.imports.absent.iter().take(8))),
-            };
-            let missing = format!("the type `{}`, {cause}", name.escape_debug()).into();
-            self.gaps.found.push((user.to_owned(), Gap { missing, is_import: !self.imports.absent.is_empty() }));
+            self.gaps
+                .found
+                .push((user.to_owned(), Gap { type_name: name.into(), imports: self.imports.absent.clone() }));
         }
         sort
     }
@@ -194,8 +193,7 @@ fn set_type(field: &mut FieldDescriptorProto, sort: Sort, in_map: bool) {
 /// A type that a message or a method needs, and that no file defines.
 #[derive(Clone)]
 pub(super) struct Gap {
-    /// The type and the cause, in words.
-    pub(super) missing: Arc<str>,
-    /// Whether an absent import may define it.
-    pub(super) is_import: bool,
+    pub(super) type_name: Arc<str>,
+    /// The absent imports that may define it.
+    pub(super) imports: Arc<BTreeSet<String>>,
 }

@@ -80,6 +80,6 @@ pub(super) fn definitions(file: &FileDescriptorProto) -> usize {
     file.message_type.len() + file.enum_type.len() + file.service.len() + file.extension.len()
 }
 
-pub(super) fn join(scope: &str, name: &str) -> String {
+pub(crate) fn join(scope: &str, name: &str) -> String {
     if scope.is_empty() { name.to_owned() } else { format!("{scope}.{name}") }
 }

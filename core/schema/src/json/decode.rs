@@ -311,6 +311,7 @@ impl<'a> Decoder<'a> {
         });
         if !matches!(decoded, Some(Ok(()))) {
             self.missing.unnamed = unnamed;
+            self.missing.has_odd_payload |= decoded.is_some();
             self.out.truncate(start);
             self.out.push_str(r#","@value":"#);
             BytesAs::Base64.write(payload, self.out);

@@ -10,12 +10,18 @@ pub(crate) struct Missing {
     pub(super) types: BTreeSet<String>,
     /// The first number without a name. A field comes before an enum's value, since only the field is left out.
     pub(super) unnamed: Option<Unnamed>,
+    /// Whether the payload of an `Any` is damaged, or nested too deep.
+    pub(super) has_odd_payload: bool,
 }
 
 impl Missing {
+    pub(super) fn has_field(&self) -> bool {
+        matches!(self.unnamed, Some(Unnamed::Field(..)))
+    }
+
     #[cold]
     pub(super) fn field(&mut self, message: &MessageDescriptor, number: u32) {
-        if !matches!(self.unnamed, Some(Unnamed::Field(..))) {
+        if !self.has_field() {
             self.unnamed = Some(Unnamed::Field(message.clone(), number));
         }
     }

@@ -9,8 +9,10 @@ mod missing;
 mod output;
 mod plan;
 mod records;
+mod reply;
 mod scalar;
 mod text;
+mod text_format;
 mod well_known;
 
 pub use bytes_as::BytesAs;
@@ -19,22 +21,22 @@ pub(super) use fault::{Converted, Fault, excerpt};
 pub(super) use missing::Missing;
 pub(super) use plan::{MessagePlan, Plans, Shape, Type};
 pub(super) use text::{push_string, value};
+pub use text_format::MessageFormat;
 pub(super) use well_known::{Form, camel_case};
 
 use super::{Columns, Schema};
-use allcall_batch::support::lock;
 use allcall_batch::{Code, Detail, Status};
 use bytes::Bytes;
 use decode::Decoder;
-use missing::Unnamed;
 use prost_reflect::MessageDescriptor;
-use std::fmt::Display;
 use std::sync::Arc;
 
 /// The most messages inside one another, as in protobuf's own parsers.
 const DEEPEST: usize = 100;
 /// Each round can reveal the types of `Any` messages one level further in.
 const MOST_LOOKUP_ROUNDS: usize = 8;
+/// Stands for the type of all error details, which share their warnings.
+const DETAILS: &str = "";
 
 /// Converts between JSON and encoded messages, by the ProtoJSON rules. From [`Schema::json`].
 ///
@@ -48,11 +50,19 @@ pub struct Json {
     default_values: bool,
     lenient: bool,
     bytes: BytesAs,
+    format: MessageFormat,
 }
 
 impl Json {
     pub(super) fn new(schema: Schema) -> Self {
-        Self { schema, proto_names: false, default_values: false, lenient: false, bytes: BytesAs::Base64 }
+        Self {
+            schema,
+            proto_names: false,
+            default_values: false,
+            lenient: false,
+            bytes: BytesAs::Base64,
+            format: MessageFormat::Json,
+        }
     }
 
     /// Whether output spells fields as the `.proto` does, rather than in lowerCamelCase. Input
@@ -77,8 +87,21 @@ impl Json {
         Self { bytes, ..self }
     }
 
+    /// The notation of requests and replies. Error details are always ProtoJSON. Defaults to [`MessageFormat::Json`].
+    pub fn message_format(self, format: MessageFormat) -> Self {
+        Self { format, ..self }
+    }
+
+    /// What [`message_format`](Self::message_format) has set.
+    pub fn get_message_format(&self) -> MessageFormat {
+        self.format
+    }
+
     /// Encodes one JSON value as a `message`. An error is INVALID_ARGUMENT, and names the field and the value.
     pub async fn encode(&self, message: &MessageDescriptor, json: &str) -> Result<Bytes, Status> {
+        if self.format == MessageFormat::Text && json.trim_ascii_start().starts_with('"') {
+            return Box::pin(self.encode_text(message, json)).await;
+        }
         let plans = self.schema.plans(message);
         let convert =
             |missing: &mut Missing| Encoder::new(self, missing, json.len()).run(&plans, plans.of(message), json);
@@ -99,16 +122,8 @@ impl Json {
     /// Fields that the schema lacks are left out, with one [warning](Schema::take_warnings) for each type of message.
     pub async fn decode(&self, message: &MessageDescriptor, encoded: &[u8], out: &mut String) -> Result<(), Status> {
         let missing = self.decode_known(message, encoded, out).await?;
-        self.warn_of(&missing, message.full_name(), "a reply");
+        self.warn_of(&missing, message.full_name(), "a reply", "");
         Ok(())
-    }
-
-    /// Warns once of the fields, and once of the enum values, that the schema lacks in messages of one type.
-    fn warn_of(&self, missing: &Missing, type_name: &str, subject: impl Display) {
-        if let Some(unnamed) = &missing.unnamed {
-            let is_field = matches!(unnamed, Unnamed::Field(..));
-            lock(&self.schema.files).warn_of_reply(type_name, is_field, || format!("{subject} has {unnamed}"));
-        }
     }
 
     /// As [`decode`](Self::decode), and tells what the schema lacked.
@@ -125,10 +140,15 @@ impl Json {
             Decoder::new(self, missing, out).message(&plans, plans.of(message), &[encoded])
         };
         let (written, missing) = self.with_lookups(convert).await;
-        written.map(|()| missing).map_err(|fault| {
+        written.map_err(|fault| {
             out.truncate(start);
             Status::new(Code::Internal, format!("cannot decode the reply as {}: {fault}", message.full_name()))
-        })
+        })?;
+        if self.format == MessageFormat::Text {
+            out.truncate(start);
+            self.write_text(message, encoded, &missing, out)?;
+        }
+        Ok(missing)
     }
 
     /// Appends a status's rich error details to `out`, as a JSON array of `Any` messages.
@@ -139,7 +159,7 @@ impl Json {
             Decoder::new(self, missing, out).details(details);
         };
         let ((), missing) = self.with_lookups(convert).await;
-        self.warn_of(&missing, "google.rpc.Status", "an error's detail");
+        self.warn_of(&missing, DETAILS, "an error's detail", "");
     }
 
     /// Runs `convert` again for as long as the types that it missed can be found.

@@ -3,7 +3,7 @@
 use super::push_string;
 use super::scalar::Scalar;
 use super::well_known::Form;
-use crate::files::{has_presence, is_closed};
+use crate::files::{has_presence, is_closed, json_names};
 use prost::encoding::WireType;
 use prost_reflect::{
     DescriptorPool, EnumDescriptor, ExtensionDescriptor, FieldDescriptor, Kind, MessageDescriptor, Syntax,
@@ -259,19 +259,21 @@ pub(super) struct EnumPlan {
 
 impl EnumPlan {
     fn new(values: &EnumDescriptor) -> Self {
-        // Of a number's aliases, the first that is declared is its name.
         let declared = &values.enum_descriptor_proto().value;
-        let mut texts: Vec<(i32, Box<str>)> =
-            declared.iter().map(|value| (value.number(), format!("\"{}\"", value.name()).into())).collect();
+        let json_names: FxHashMap<&str, &str> = json_names(values).collect();
+        let (mut numbers, mut texts) = (FxHashMap::default(), Vec::new());
+        for value in declared {
+            let (json_name, mut text) = (json_names.get(value.name()).copied().unwrap_or(value.name()), String::new());
+            numbers.entry(value.name().into()).or_insert(value.number());
+            numbers.insert(json_name.into(), value.number());
+            push_string(&mut text, json_name);
+            texts.push((value.number(), text.into()));
+        }
+        // Of a number's aliases, the first that is declared is its name.
         texts.sort_by_key(|(number, _)| *number);
         texts.dedup_by_key(|(number, _)| *number);
-        Self {
-            descriptor: values.clone(),
-            is_closed: is_closed(values),
-            is_null: values.full_name() == NULL_VALUE,
-            numbers: declared.iter().map(|value| (value.name().into(), value.number())).collect(),
-            texts,
-        }
+        let (is_closed, is_null) = (is_closed(values), values.full_name() == NULL_VALUE);
+        Self { descriptor: values.clone(), is_closed, is_null, numbers, texts }
     }
 
     pub(super) fn number(&self, name: &str) -> Option<i32> {

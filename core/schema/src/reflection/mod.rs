@@ -1,19 +1,25 @@
 //! Server reflection: whom to ask, and what has been asked before.
 
 mod race;
+mod received;
 mod server;
+mod versions;
+
+pub(super) use race::is_refusal;
 
 use super::files::{self, Files};
-use super::suggest;
+use super::{lookup, suggest};
 use allcall_batch::support::lock;
 use allcall_batch::{Address, Code, Dispatcher, Metadata, Status};
 use futures_util::future::join_all;
 use futures_util::lock::Mutex as AsyncMutex;
-use race::{is_refusal, most_telling, race};
+use prost_reflect::{MethodDescriptor, ServiceDescriptor};
+use race::{most_telling, race};
 use server::Server;
 use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
+use versions::Versions;
 
 /// Reflection is the first to reach a server, so it needs time for the handshakes.
 const LEAST_TIMEOUT: Duration = Duration::from_millis(500);
@@ -21,6 +27,8 @@ const LEAST_TIMEOUT: Duration = Duration::from_millis(500);
 const MOST_TYPE_LOOKUPS: usize = 1024;
 const MOST_REMEMBERED: usize = 4096;
 const TYPES_AT_ONCE: usize = 32;
+/// The most services that are fetched for one short name.
+const MOST_NAMESAKES: usize = 32;
 
 pub(super) struct Reflection {
     dispatcher: Dispatcher,
@@ -40,6 +48,7 @@ struct Memory {
     /// The failed searches for each name. The lock lets one search serve all who wait.
     misses: HashMap<Search, Arc<AsyncMutex<Misses>>>,
     types_asked: HashSet<String>,
+    versions: Versions,
 }
 
 /// This is the only record of failed reflection, so that a million rows do not each ask again.
@@ -100,9 +109,41 @@ impl Reflection {
     }
 
     /// Adds the files that define `symbol`, from `addresses` or, if there are none, the usual ones.
-    pub(super) async fn load(&self, symbol: &str, addresses: &[Address], files: &Mutex<Files>) -> Result<(), Status> {
-        let servers = self.servers(if addresses.is_empty() { &self.addresses } else { addresses });
-        self.load_from(servers, symbol, files, true).await
+    ///
+    /// With `may_be_short`, a server that lacks it gives the services whose names end in it.
+    pub(super) async fn load(
+        &self,
+        symbol: &str,
+        addresses: &[Address],
+        files: &Mutex<Files>,
+        may_be_short: bool,
+    ) -> Result<(), Status> {
+        let ask = |server: Arc<Server>| async move { fetch_or_explain(&server, symbol, files, may_be_short).await };
+        self.ask_any(self.servers_at(addresses), symbol, || lock(files).is_loaded(symbol, may_be_short), ask).await
+    }
+
+    /// Looks for a method that `service` lacks in each server's own version of it.
+    pub(super) async fn find_method(
+        &self,
+        service: &ServiceDescriptor,
+        name: &str,
+        addresses: &[Address],
+        files: &Arc<Mutex<Files>>,
+    ) -> Option<MethodDescriptor> {
+        let path = &lookup::path(service, name);
+        let ask = |server: Arc<Server>| async move {
+            let version = self.version_at(&server.address, service.full_name(), files).await?.files;
+            let method = lock(&version).method(service.full_name(), name)?;
+            lock(files).add_method_elsewhere(path, method, version);
+            Ok(())
+        };
+        let found = || lock(files).method_elsewhere(path);
+        self.ask_any(self.servers_at(addresses), path, || found().is_some(), ask).await.ok()?;
+        found()
+    }
+
+    fn servers_at(&self, addresses: &[Address]) -> Vec<Arc<Server>> {
+        self.servers(if addresses.is_empty() { &self.addresses } else { addresses })
     }
 
     /// What came of a recent search for `symbol` that failed, if it took in all of `addresses`.
@@ -138,22 +179,39 @@ impl Reflection {
         }
         let mut learnt = false;
         for some in names.chunks(TYPES_AT_ONCE) {
-            let loads = some.iter().map(|name| self.load_from(servers.clone(), name, files, false));
+            let loads = some.iter().map(|name| self.load_type(servers.clone(), name, files));
             learnt |= join_all(loads).await.iter().any(Result::is_ok);
         }
         learnt
     }
 
-    async fn load_from(
+    async fn load_type(&self, servers: Vec<Arc<Server>>, name: &str, files: &Mutex<Files>) -> Result<(), Status> {
+        let ask = |server: Arc<Server>| async move {
+            match fetch(&server, name, files).await? {
+                true => Ok(()),
+                false => Err(Status::invalid_argument(format!("{} has no `{name}`", server.address))),
+            }
+        };
+        self.ask_any(servers, name, || lock(files).defines(name), ask).await
+    }
+
+    /// Whether `server` is among those that are asked for the types of `Any` messages.
+    pub(super) fn has_helped(&self, server: &Address) -> bool {
+        lock(&self.helpful).iter().any(|helpful| helpful.address == *server)
+    }
+
+    /// Asks `servers` about `symbol` until one succeeds, apart from those that have failed lately. One search for it
+    /// runs at a time, and `is_found` tells whether an earlier one has done the work.
+    async fn ask_any<Asking: Future<Output = Result<(), Status>>>(
         &self,
         mut servers: Vec<Arc<Server>>,
         symbol: &str,
-        files: &Mutex<Files>,
-        suggest: bool,
+        is_found: impl Fn() -> bool,
+        ask: impl Fn(Arc<Server>) -> Asking,
     ) -> Result<(), Status> {
         let misses = self.misses_of(symbol);
         let mut misses = misses.lock().await;
-        if lock(files).defines(symbol) {
+        if is_found() {
             return Ok(());
         }
         let clock = &**self.dispatcher.clock();
@@ -165,20 +223,17 @@ impl Reflection {
             statuses.extend(miss.map(|miss| miss.status.clone()));
             miss.is_none()
         });
-        let mut failures =
-            match race(clock, servers.len(), |index| fetch(&servers[index], symbol, files, suggest)).await {
-                Ok((index, ())) => {
-                    self.prefer(&servers[index]);
-                    return Ok(());
-                }
-                Err(failures) => failures,
-            };
+        let mut failures = match race(clock, servers.len(), |index| ask(servers[index].clone())).await {
+            Ok((index, ())) => {
+                self.prefer(&servers[index]);
+                return Ok(());
+            }
+            Err(failures) => failures,
+        };
         failures.sort_by_key(|(index, _)| *index);
         let verdict = most_telling(failures.iter().map(|(_, status)| status).chain(&statuses));
 
-        // Finding out again may take at most a fifth of the time, however slowly a server fails.
-        let now = clock.now();
-        let again = now + (now.saturating_sub(started) * 4).max(Duration::from_secs(1));
+        let again = ask_again_at(started, clock.now());
         if misses.by_server.len() > MOST_REMEMBERED + addresses && !servers.is_empty() {
             misses.by_server.clear();
         }
@@ -225,15 +280,49 @@ impl Reflection {
     }
 }
 
-async fn fetch(server: &Server, symbol: &str, files: &Mutex<Files>, suggest: bool) -> Result<(), Status> {
-    let found = server.files_for(symbol, files).await?;
-    if !found.is_empty() {
-        return lock(files).add_reflected(found, symbol);
+/// Finding out again may take at most a fifth of the time, however slowly a server fails.
+fn ask_again_at(started: Duration, now: Duration) -> Duration {
+    now + (now.saturating_sub(started) * 4).max(Duration::from_secs(1))
+}
+
+/// Adds the files that define `symbol`, and tells whether the server has any.
+async fn fetch(server: &Server, symbol: &str, files: &Mutex<Files>) -> Result<bool, Status> {
+    let fetched = server.files_for(symbol, |name| lock(files).has_file(name)).await?;
+    if fetched.files.is_empty() {
+        return Ok(false);
+    }
+    lock(files).add_reflected(fetched.files, &fetched.invalid, symbol).map(|()| true)
+}
+
+async fn fetch_or_explain(
+    server: &Server,
+    symbol: &str,
+    files: &Mutex<Files>,
+    may_be_short: bool,
+) -> Result<(), Status> {
+    if fetch(server, symbol, files).await? {
+        return Ok(());
     }
     let address = &server.address;
-    let listed = if suggest { server.services().await.unwrap_or_default() } else { Vec::new() };
-    Err(Status::invalid_argument(match listed.iter().any(|name| name == symbol) {
-        true => format!("{address} lists `{symbol}`, but its reflection cannot describe it"),
-        false => format!("{address} has no `{symbol}`{}", suggest::hint(symbol, listed)),
-    }))
+    let undescribed =
+        |name| Status::invalid_argument(format!("{address} lists `{name}`, but its reflection cannot describe it"));
+    let listed = server.services().await.unwrap_or_default();
+    if listed.iter().any(|name| name == symbol) {
+        return Err(undescribed(symbol));
+    }
+    let full_names: Vec<_> = listed.iter().filter(|name| may_be_short && lookup::is_short_for(symbol, name)).collect();
+    if full_names.is_empty() {
+        return Err(Status::invalid_argument(format!("{address} has no `{symbol}`{}", suggest::hint(symbol, listed))));
+    }
+    if full_names.len() > MOST_NAMESAKES {
+        return Err(Status::invalid_argument(format!("{address} has {} services called `{symbol}`", full_names.len())));
+    }
+    for name in full_names {
+        let is_known = lock(files).defines(name);
+        if !is_known && !fetch(server, name, files).await? {
+            return Err(undescribed(name));
+        }
+    }
+    lock(files).set_expanded(symbol);
+    Ok(())
 }

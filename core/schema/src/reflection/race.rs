@@ -60,7 +60,7 @@ where
 }
 
 /// Whether a server was reached, and lacks the name or lacks reflection.
-pub(super) fn is_refusal(status: &Status) -> bool {
+pub(crate) fn is_refusal(status: &Status) -> bool {
     matches!(status.code(), Code::InvalidArgument | Code::Unimplemented)
 }
 

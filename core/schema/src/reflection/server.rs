@@ -2,24 +2,17 @@
 //!
 //! Each question is a call of its own, which every server accepts and which also passes through gRPC-Web.
 
-use crate::files::{self, Files};
-use allcall_batch::support::lock;
+use super::received::{Fetched, MOST_BYTES, MOST_FILES, Received, Wanted};
+use crate::files;
 use allcall_batch::{Address, Call, Code, Dispatcher, Hint, Metadata, Status, encode};
 use futures_util::future::join_all;
 use prost::Message;
-use prost_reflect::prost_types::FileDescriptorProto;
-use std::collections::HashSet;
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 const V1: &str = "/grpc.reflection.v1.ServerReflection/ServerReflectionInfo";
 const V1_ALPHA: &str = "/grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo";
 
-/// A server could name new imports for ever.
-const MOST_FILES: usize = 4096;
-const MOST_BYTES: usize = 64 << 20;
-const IMPORTS_AT_ONCE: usize = 32;
 /// A timeout meant for small calls should not fail the download of a large schema.
 const TIME_TO_ANSWER: Duration = Duration::from_secs(2);
 
@@ -30,18 +23,58 @@ struct Question {
     file_by_filename: Option<String>,
     #[prost(string, optional, tag = "4")]
     file_containing_symbol: Option<String>,
+    #[prost(message, optional, tag = "5")]
+    file_containing_extension: Option<Extension>,
+    #[prost(string, optional, tag = "6")]
+    all_extension_numbers_of_type: Option<String>,
     #[prost(string, optional, tag = "7")]
     list_services: Option<String>,
+}
+
+impl Question {
+    fn about(wanted: &Wanted) -> Self {
+        match wanted.clone() {
+            Wanted::Import(name) => Self { file_by_filename: Some(name), ..Default::default() },
+            Wanted::ExtensionsOf(message) => {
+                Self { all_extension_numbers_of_type: Some(message), ..Default::default() }
+            }
+            Wanted::Extension(message, number) => {
+                Self { file_containing_extension: Some(Extension { message, number }), ..Default::default() }
+            }
+        }
+    }
+}
+
+#[derive(Message)]
+struct Extension {
+    #[prost(string, tag = "1")]
+    message: String,
+    #[prost(int32, tag = "2")]
+    number: i32,
 }
 
 #[derive(Message)]
 struct Answer {
     #[prost(message, optional, tag = "4")]
     files: Option<FileList>,
+    #[prost(message, optional, tag = "5")]
+    extensions: Option<ExtensionList>,
     #[prost(message, optional, tag = "6")]
     services: Option<ServiceList>,
     #[prost(message, optional, tag = "7")]
     error: Option<Refusal>,
+}
+
+impl Answer {
+    fn into_files(self) -> Vec<Vec<u8>> {
+        self.files.unwrap_or_default().encoded
+    }
+}
+
+#[derive(Message)]
+struct ExtensionList {
+    #[prost(int32, repeated, tag = "2")]
+    numbers: Vec<i32>,
 }
 
 #[derive(Message)]
@@ -90,39 +123,41 @@ impl Server {
         Ok(names.filter(|name| files::is_full_name(name)).collect())
     }
 
-    /// The file that defines `symbol`, with the imports that `known` lacks. Empty if the server has none.
-    pub(super) async fn files_for(
-        &self,
-        symbol: &str,
-        known: &Mutex<Files>,
-    ) -> Result<Vec<FileDescriptorProto>, Status> {
+    /// The file that defines `symbol`, with the imports that are not known and the files that extend their messages.
+    /// There are no files if the server does not have it.
+    pub(super) async fn files_for(&self, symbol: &str, is_known: impl Fn(&str) -> bool) -> Result<Fetched, Status> {
         let first =
             self.ask(Question { file_containing_symbol: Some(symbol.to_owned()), ..Default::default() }).await?;
         let mut received = Received::default();
+        let mut files = first.into_files().into_iter();
         // Any other file that cannot be read counts as absent, but this one is the point of asking.
-        if let Some(defining) = first.files.as_ref().and_then(|files| files.encoded.first()) {
-            files::read(defining)?;
+        received.take(files.next());
+        if let Some((_, why)) = received.fetched.invalid.pop() {
+            return Err(why);
         }
-        received.take(first);
+        received.take(files);
         loop {
-            if received.seen.len() > MOST_FILES || received.bytes > MOST_BYTES {
+            if received.is_too_large() {
                 return Err(Status::invalid_argument(format!(
                     "the schema of `{symbol}` at {} is larger than {MOST_FILES} files or {} MiB",
                     self.address,
                     MOST_BYTES >> 20
                 )));
             }
-            let wanted = received.next_imports(&lock(known));
+            let wanted = received.next_wanted(&is_known);
             if wanted.is_empty() {
-                return Ok(received.files);
+                return Ok(received.fetched);
             }
-            let ask = |name| self.ask(Question { file_by_filename: Some(name), ..Default::default() });
-            for answer in join_all(wanted.into_iter().map(ask)).await {
-                match answer {
-                    Ok(answer) => received.take(answer),
-                    Err(status) if is_outage(&status) => return Err(status),
-                    // Servers say "no such file" with all sorts of codes.
-                    Err(_) => {}
+            let answers = join_all(wanted.iter().map(|wanted| self.ask(Question::about(wanted)))).await;
+            for (wanted, answer) in wanted.into_iter().zip(answers) {
+                match (wanted, answer) {
+                    (Wanted::ExtensionsOf(message), Ok(answer)) => {
+                        received.expect_extensions(&message, answer.extensions.unwrap_or_default().numbers);
+                    }
+                    (_, Ok(answer)) => received.take(answer.into_files()),
+                    (Wanted::Import(_), Err(status)) if is_outage(&status) => return Err(status),
+                    // Servers say "no such file" with all sorts of codes, and some know nothing of extensions.
+                    (_, Err(_)) => {}
                 }
             }
         }
@@ -173,35 +208,4 @@ impl Server {
 /// Whether a failure says nothing about what the server has.
 pub(super) fn is_outage(status: &Status) -> bool {
     matches!(status.code(), Code::Unavailable | Code::DeadlineExceeded | Code::Cancelled | Code::ResourceExhausted)
-}
-
-#[derive(Default)]
-struct Received {
-    files: Vec<FileDescriptorProto>,
-    names: HashSet<String>,
-    /// Files that came or were asked for.
-    seen: HashSet<String>,
-    imports: Vec<String>,
-    bytes: usize,
-}
-
-impl Received {
-    fn take(&mut self, answer: Answer) {
-        for encoded in answer.files.unwrap_or_default().encoded {
-            let Ok(Some(file)) = files::read(&encoded) else { continue };
-            let is_blank =
-                FileDescriptorProto { name: None, syntax: None, package: None, ..file.clone() }.encoded_len() == 0;
-            if !is_blank && self.names.insert(file.name().to_owned()) {
-                self.bytes += encoded.len();
-                self.seen.insert(file.name().to_owned());
-                self.imports.extend(file.dependency.iter().cloned());
-                self.files.push(file);
-            }
-        }
-    }
-
-    fn next_imports(&mut self, known: &Files) -> Vec<String> {
-        let imports = std::iter::from_fn(|| self.imports.pop());
-        imports.filter(|name| !known.has_file(name) && self.seen.insert(name.clone())).take(IMPORTS_AT_ONCE).collect()
-    }
 }

@@ -81,10 +81,11 @@ impl<'a> Words<'a> {
         self.operands.insert(0, operand);
     }
 
-    /// The flags of the subcommand that set something.
+    /// The flags of the subcommand that a variable or a profile may set.
     pub(crate) fn settings(&self) -> impl Iterator<Item = &'a Arg> + use<'a> {
         let sets = |flag: &&Arg| matches!(flag.get_action(), ArgAction::Set | ArgAction::Append | ArgAction::SetTrue);
-        self.command.get_arguments().filter(sets).filter(|flag| flag.get_long().is_some())
+        let is_open = |flag: &&Arg| flag.get_long().is_some() && flag.get_id() != crate::schema::SCHEMA_FORMAT;
+        self.command.get_arguments().filter(sets).filter(is_open)
     }
 }
 

@@ -4,7 +4,11 @@ use crate::args::{ConnectionArgs, Header, HeaderParser, LimitArgs, count};
 use crate::input::ReadArgs;
 use crate::output::Format;
 use crate::schema::SchemaArgs;
-use allcall::{Method, Status, rows::Shard, schema::BytesAs};
+use allcall::schema::{BytesAs, MessageFormat};
+use allcall::{
+    Method, Status,
+    rows::{InputFormat, Shard},
+};
 use std::path::PathBuf;
 
 pub(super) const EXAMPLES: &str = "\
@@ -22,7 +26,7 @@ pub(crate) struct CallArgs {
     /// A comma list, or @FILE with one a line, of host:port, a URL or unix:PATH
     pub(super) addresses: Option<String>,
 
-    /// The method, as pkg.Service/Method
+    /// The method, as pkg.Service/Method, or Service/Method if that is unique
     #[arg(value_name = "METHOD", value_parser = method)]
     method_operand: Option<Method>,
 
@@ -52,6 +56,11 @@ pub(crate) struct CallArgs {
 }
 
 impl CallArgs {
+    /// The syntax of a `-d`, and of a file of requests whose name says nothing.
+    pub(super) fn request_format(&self) -> InputFormat {
+        if self.messages.message_format == Some(MessageFormat::Text) { InputFormat::Text } else { InputFormat::Json }
+    }
+
     /// The method for the calls that do not name their own.
     pub(super) fn method(&self) -> Option<&Method> {
         self.method_operand.as_ref().or(self.input.method.as_ref())
@@ -85,7 +94,7 @@ pub(super) struct InputArgs {
 #[derive(clap::Args)]
 pub(super) struct MessageArgs {
     /// Use no schema: a request and a response are base64 strings
-    #[arg(long, conflicts_with_all = ["proto", "protoset"])]
+    #[arg(long, conflicts_with_all = ["proto", "protoset", "protoset_out"])]
     pub(super) raw: bool,
 
     /// With --raw, the method streams its replies; a schema says so by itself
@@ -99,6 +108,10 @@ pub(super) struct MessageArgs {
     /// Do not half-close after the last request, for a server that would then end its replies
     #[arg(long)]
     pub(super) keep_open: bool,
+
+    /// The notation of requests and responses: json, or text for protobuf's text format [default: json]
+    #[arg(long, value_name = "FORMAT", value_parser = message_format, conflicts_with = "raw")]
+    pub(super) message_format: Option<MessageFormat>,
 
     /// How bytes fields are read and shown: base64, text or hex [default: base64]
     #[arg(long, value_name = "AS", value_parser = bytes_as)]
@@ -193,6 +206,10 @@ fn shard(text: &str) -> Result<Shard, String> {
 
 fn method(text: &str) -> Result<Method, &'static str> {
     text.parse().or(Err("write the method as package.Service/Method, after the addresses"))
+}
+
+fn message_format(text: &str) -> Result<MessageFormat, String> {
+    text.parse().map_err(|error: Status| error.message().to_owned())
 }
 
 fn bytes_as(text: &str) -> Result<BytesAs, String> {

@@ -7,7 +7,7 @@ use crate::input::Source;
 use crate::output::{Format, Formatter, Sink, Table, Target, write_options};
 use crate::results::{Existing, HEADER_LINE, PlacementCheck, ResultFile, Stamp};
 use crate::terminal;
-use allcall::rows::{IndexSet, Notes, Preview, Shard, Writer};
+use allcall::rows::{IndexSet, InputFormat, Notes, Preview, Shard, Writer};
 use allcall::{Address, Status};
 use std::fs::File;
 use std::io::{self, IsTerminal, Read};
@@ -102,7 +102,7 @@ impl Destination {
         if args.output.resume {
             done = file.read(&stamp, requests.source()).or_else(|refusal| {
                 // A `-d @-` with one message is stamped as a `-d` where it was read whole before the first call.
-                let Some(single) = requests.as_single() else { return Err(refusal) };
+                let Some(single) = requests.as_single(args.request_format()) else { return Err(refusal) };
                 stamp = Stamp::new(&settings(args, addresses, &[single]), None, false)?;
                 file.read(&stamp, None)
             })?;
@@ -209,6 +209,9 @@ fn settings(args: &CallArgs, addresses: &[Address], data: &[Box<str>]) -> Vec<St
     // The same file makes other calls as one stream than as `--requests`.
     if data.is_empty() && !args.input.data.is_empty() {
         settings.push("one stream".to_owned());
+    }
+    if args.request_format() == InputFormat::Text {
+        settings.push("text format".to_owned());
     }
     settings
 }

@@ -5,6 +5,7 @@ use super::destination::Destination;
 use super::requests::Requests;
 use crate::output::Format;
 use allcall::rows::{JobOptions, Pairing};
+use allcall::schema::Schema;
 use allcall::{Address, Client, Method, Options, Status};
 
 impl CallArgs {
@@ -43,10 +44,10 @@ impl CallArgs {
         self.batch.quorum.map(|quorum| quorum as u64)
     }
 
-    /// Reads the schema's files, if there are any.
     pub(super) fn job_options(
         &self,
         addresses: Option<Vec<Address>>,
+        schema: Option<Schema>,
         client: &Client,
         requests: &Requests,
         format: Format,
@@ -64,6 +65,7 @@ impl CallArgs {
             .raw_streams(messages.stream)
             .keep_open(messages.keep_open)
             .bytes(messages.bytes.unwrap_or_default())
+            .message_format(messages.message_format.unwrap_or_default())
             .proto_names(messages.proto_names)
             .default_values(messages.default_values || format == Format::Csv)
             .lenient(messages.lenient)
@@ -86,8 +88,8 @@ impl CallArgs {
                 async move { client.each_ip(names).await }
             });
         }
-        if !messages.raw {
-            options = options.schema(self.schema.read_files()?).reflection(self.schema.uses_reflection());
+        if let Some(schema) = schema {
+            options = options.schema(schema).reflection(self.schema.uses_reflection());
             options = options.reflection_client(self.schema.reflection_client(client)?);
         }
         Ok(options)

@@ -22,6 +22,7 @@ pub(super) enum Requests {
 impl Requests {
     pub(super) fn open(args: &CallArgs) -> Result<Self, Status> {
         let (input, messages) = (&args.input, &args.messages);
+        let format = args.request_format();
         if input.calls.is_some() && input.data.len() > 1 {
             return Err(Status::invalid_argument(
                 "with --calls, -d is the request of the rows that have none; give it once",
@@ -32,38 +33,42 @@ impl Requests {
             && (!messages.raw || messages.stream_requests)
         {
             let source = Source::open(path)?;
-            let is_stream = messages.stream_requests || !source.is_file() || has_several_values(&source)?;
-            return if is_stream { Ok(Self::Messages(source)) } else { Self::one_message(source) };
+            let is_stream = messages.stream_requests || !source.is_file() || has_several_values(&source, format)?;
+            return if is_stream { Ok(Self::Messages(source)) } else { Self::one_message(source, format) };
         }
         if let ([only], None) = (input.data.as_slice(), &input.calls)
             && !messages.raw
-            && json_reader("-d").rows(only.as_bytes()).take(2).flatten().count() == 2
+            && reader("-d", format).rows(only.as_bytes()).take(2).flatten().count() == 2
         {
             return Source::of_text("-d", only).map(Self::Messages);
         }
         if messages.stream_requests {
             return Err(Status::invalid_argument("--stream-requests takes its messages from one -d @FILE, or -d @-"));
         }
-        let data = input.data.iter().map(|argument| datum(argument, messages.raw)).collect::<Result<Vec<_>, _>>()?;
+        let data =
+            input.data.iter().map(|argument| datum(argument, messages.raw, format)).collect::<Result<Vec<_>, _>>()?;
         let (path, layout) = match (&input.requests, &input.calls) {
             (Some(path), _) => (path, Layout::Requests),
             (None, Some(path)) => (path, Layout::Calls),
             (None, None) => return Ok(Self::Data(data)),
         };
         let source = Source::open(path)?;
-        let options = args.read.options(&source.name).layout(layout);
+        let options = args
+            .read
+            .options(&source.name, if layout == Layout::Calls { InputFormat::Json } else { format })
+            .layout(layout);
         Ok(Self::Rows { source, options, data: data.into_iter().next() })
     }
 
     /// Asks whether the method streams its requests, where that matters. If it does not, `Messages` must be one request.
-    pub(super) async fn settled(self, job: &mut Job) -> Result<Self, Status> {
+    pub(super) async fn settled(self, job: &mut Job, format: InputFormat) -> Result<Self, Status> {
         let Self::Messages(source) = self else { return Ok(self) };
         match job.streams_requests().await {
             Ok(true) => Ok(Self::Messages(source)),
-            Ok(false) => Self::one_message(source),
+            Ok(false) => Self::one_message(source, format),
             // Nobody should have to end their input to learn that the server is down.
             Err(_) if source.is_stdin() && io::stdin().is_terminal() => Ok(Self::Messages(source)),
-            Err(cause) => Self::one_message(source).inspect_err(|_| {
+            Err(cause) => Self::one_message(source, format).inspect_err(|_| {
                 let cause = advice::explained(&cause);
                 terminal::warn(format_args!("it is not known whether the method takes a stream of requests: {cause}"));
             }),
@@ -71,15 +76,15 @@ impl Requests {
     }
 
     /// `Messages` as the one request that they are, if there is only one.
-    pub(super) fn as_single(&self) -> Option<Box<str>> {
+    pub(super) fn as_single(&self, format: InputFormat) -> Option<Box<str>> {
         let Self::Messages(source) = self else { return None };
         let text = source.peek(|file| text_of(file, &source.name)).ok()??.ok()?;
-        request(&text, &source.name).ok()
+        request(&text, &source.name, format).ok()
     }
 
-    fn one_message(source: Source) -> Result<Self, Status> {
+    fn one_message(source: Source, format: InputFormat) -> Result<Self, Status> {
         let name = source.name.clone();
-        Ok(Self::Data(vec![request(&text_of(source.into_reader(), &name)?, &name)?]))
+        Ok(Self::Data(vec![request(&text_of(source.into_reader(), &name)?, &name, format)?]))
     }
 
     /// The file or pipe, if there is one.
@@ -122,16 +127,16 @@ fn file_of(argument: &str) -> Option<&Path> {
     argument.strip_prefix('@').map(|path| Path::new(if path.is_empty() { "-" } else { path }))
 }
 
-fn json_reader(name: &str) -> Reader {
-    Reader::new(ReadOptions::new(name, InputFormat::Json))
+fn reader(name: &str, format: InputFormat) -> Reader {
+    Reader::new(ReadOptions::new(name, format))
 }
 
-fn has_several_values(source: &Source) -> Result<bool, Status> {
-    Ok(source.peek(|file| json_reader(&source.name).rows(file).take(2).flatten().count())? == Some(2))
+fn has_several_values(source: &Source, format: InputFormat) -> Result<bool, Status> {
+    Ok(source.peek(|file| reader(&source.name, format).rows(file).take(2).flatten().count())? == Some(2))
 }
 
 /// The JSON of one `-d`.
-fn datum(argument: &str, is_raw: bool) -> Result<Box<str>, Status> {
+fn datum(argument: &str, is_raw: bool, format: InputFormat) -> Result<Box<str>, Status> {
     let (name, text) = match file_of(argument) {
         Some(path) if path == Path::new("-") => ("stdin", read_text(path)?),
         Some(path) => (&argument[1..], read_text(path)?),
@@ -140,7 +145,7 @@ fn datum(argument: &str, is_raw: bool) -> Result<Box<str>, Status> {
     if is_raw && !text.trim_start().starts_with('"') {
         return Ok(json::quoted(text.trim()).into());
     }
-    request(&text, name).map_err(|error| {
+    request(&text, name, format).map_err(|error| {
         let advice = match argument.split_once('=') {
             _ if name != "-d" => return error,
             _ if Path::new(argument).is_file() => {
@@ -155,13 +160,16 @@ fn datum(argument: &str, is_raw: bool) -> Result<Box<str>, Status> {
     })
 }
 
-/// `text` if it is one JSON value.
-fn request(text: &str, name: &str) -> Result<Box<str>, Status> {
-    if serde_json::from_str::<serde::de::IgnoredAny>(text).is_ok() {
+/// The JSON of `text`, if that is one request.
+fn request(text: &str, name: &str, format: InputFormat) -> Result<Box<str>, Status> {
+    if format == InputFormat::Text && !text.contains('\u{1e}') {
+        return Ok(json::quoted(text).into());
+    }
+    if format == InputFormat::Json && serde_json::from_str::<serde::de::IgnoredAny>(text).is_ok() {
         return Ok(text.trim().into());
     }
     // A `-d` is never a table.
-    let values = json_reader(name).rows(text.as_bytes()).take(2).collect::<Result<Vec<_>, _>>();
+    let values = reader(name, format).rows(text.as_bytes()).take(2).collect::<Result<Vec<_>, _>>();
     let values =
         values.map_err(|error| error.clone().with_hint(error.hint().filter(|&hint| hint != Hint::ReadAsTable)))?;
     Err(Status::invalid_argument(match values.len() {

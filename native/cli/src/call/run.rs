@@ -8,7 +8,7 @@ use crate::exit::{Exit, cannot};
 use crate::input::{Source, read_on_thread};
 use crate::output::{Ending, Printer, Progress, Summary};
 use crate::{interrupt, terminal};
-use allcall::rows::{InputFormat, Job, ReadOptions, Reader, Row, Run};
+use allcall::rows::{Job, ReadOptions, Reader, Row, Run};
 use allcall::{Cancel, Code, Status};
 use futures_util::stream;
 use std::io::{self, IsTerminal};
@@ -20,14 +20,15 @@ pub(super) async fn run(args: &CallArgs, interrupt: &Cancel) -> Result<Exit, Sta
     let client = args.connection.client()?;
     let requests = Requests::open(args)?;
     let mut destination = Destination::open(args, requests.source())?;
+    let schema = if args.messages.raw { None } else { Some(args.schema.read_files()?) };
     let client = client.with(|options| args.batch_options(options, &destination).cancel(interrupt.clone()));
-    let options = args.job_options(addresses.clone(), &client, &requests, destination.format)?;
+    let options = args.job_options(addresses.clone(), schema.clone(), &client, &requests, destination.format)?;
     let mut job = Job::new(&with_headers(&client, &args.input.rpc_header)?, options).await;
     let notes = job.notes().clone();
 
     let progress = Progress::new(shows_progress(args, &requests));
     let started = async {
-        let mut requests = requests.settled(&mut job).await?;
+        let mut requests = requests.settled(&mut job, args.request_format()).await?;
         // What a name resolves to decides which call has which index, unless the addresses are replicas.
         let identity = if args.batch.spread { addresses.unwrap_or_default() } else { job.servers().to_vec() };
         job.skip(destination.read_earlier_rows(args, &identity, &mut requests)?);
@@ -50,6 +51,12 @@ pub(super) async fn run(args: &CallArgs, interrupt: &Cancel) -> Result<Exit, Sta
     };
 
     let printed = Printer::new(formatter, sink, progress, notes, summary).print(&mut run).await;
+    // By now the schema also has the types that were inside the replies.
+    if let Some(schema) = &schema
+        && run.preview().has_schema()
+    {
+        args.schema.save(schema)?;
+    }
     match printed.is_whole {
         Ok(true) => {}
         Ok(false) => return Ok(Ending::cut_off(&printed.summary)),
@@ -94,7 +101,7 @@ async fn start(
         }
         Requests::Messages(source) => {
             progress.set_total(job.calls_of_rows()(1));
-            let reader = job.reader(ReadOptions::new(&source.name, InputFormat::Json)).await?;
+            let reader = job.reader(ReadOptions::new(&source.name, args.request_format())).await?;
             job.start_stream(read_on_thread(reader, destination.watch(source.into_reader()))).await
         }
         Requests::Rows { source, options, .. } => {

@@ -64,12 +64,13 @@ enum Order {
 
 impl ReadArgs {
     /// How to read the input that is called `name`.
-    pub(crate) fn options(&self, name: &str) -> ReadOptions {
+    pub(crate) fn options(&self, name: &str, usual: InputFormat) -> ReadOptions {
         let format = match self.input_format {
             Some(Format::Json) => InputFormat::Json,
             Some(Format::Csv) => InputFormat::Csv,
             Some(Format::Tsv) => InputFormat::Tsv,
-            None => InputFormat::of_name(name),
+            None if name.ends_with(".json") || name.ends_with(".jsonl") => InputFormat::Json,
+            None => Some(InputFormat::of_name(name)).filter(|format| *format != InputFormat::Json).unwrap_or(usual),
         };
         let mark = self.decimal_mark.map(|mark| match mark {
             Mark::Point => DecimalMark::Point,

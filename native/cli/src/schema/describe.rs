@@ -1,12 +1,17 @@
-//! `allcall describe`: definitions in `.proto` notation, and a request to start from.
+//! `allcall describe`: definitions, and a request to start from.
 
-use super::target::{Target, all_services};
+use super::json;
+use super::notation::{Notation, value_kind};
+use super::target::{Format, Target, all_services, json_text};
 use crate::exit::Exit;
-use allcall::schema::prost_reflect::{EnumDescriptor, FieldDescriptor, FileDescriptor, Kind};
+use allcall::schema::prost_reflect::Kind;
 use allcall::schema::{MessageDescriptor, MethodDescriptor, Schema, ServiceDescriptor, template};
 use allcall::{Method, Status};
+use serde_json::{Value, json};
+use std::collections::HashSet;
+use std::io::IsTerminal;
 
-/// The types that a message uses are shown too, nearest first, up to this many.
+/// In text, the types that a message uses are shown too, nearest first, up to this many.
 const MOST_TYPES: usize = 24;
 
 #[derive(clap::Args)]
@@ -15,6 +20,14 @@ pub(crate) struct DescribeArgs {
     /// Print only the JSON template of a method's request, or of a message
     #[arg(long)]
     template: bool,
+
+    /// Also print comments, the types that fields use and a request template [default: unless on a terminal]
+    #[arg(long)]
+    full: bool,
+
+    /// Print only what was named, and a method's request and response [default: on a terminal]
+    #[arg(long, conflicts_with = "full")]
+    short: bool,
 
     #[command(flatten)]
     target: Target,
@@ -28,7 +41,17 @@ enum Described {
 
 impl DescribeArgs {
     pub(crate) async fn run(self) -> Result<Exit, Status> {
-        self.target.show(async |schema, name| text(find(schema, name).await?, self.template)).await
+        let (format, is_short_unasked) = (self.target.format, !self.full && std::io::stdout().is_terminal());
+        let shown = self.target.show(async |schema, name| {
+            let described = find(schema, name).await?;
+            match format {
+                _ if self.template => described.template(),
+                Format::Json => Ok(json_text(&described.json(self.short))),
+                Format::Text if self.short || is_short_unasked => Ok(described.short_text()),
+                Format::Text => Ok(described.full_text()),
+            }
+        });
+        shown.await
     }
 }
 
@@ -42,135 +65,119 @@ async fn find(schema: &Schema, name: Option<&str>) -> Result<Described, Status> 
     if name.contains('/') {
         return schema.method(&method).await.map(Described::Method);
     }
-    if let Err(error) = schema.load(name).await {
-        // It may be `pkg.Service.Method`; some servers send the service's file for that name.
-        let is_method = super::is_fatal(&error) && schema.service(method.service()).await.is_ok();
-        return if is_method { schema.method(&method).await.map(Described::Method) } else { Err(error) };
-    }
+    let service = schema.service(name).await;
     let pool = schema.pool();
-    match pool.get_message_by_name(name).map(Kind::Message).or_else(|| pool.get_enum_by_name(name).map(Kind::Enum)) {
-        Some(kind) => Ok(Described::Type(kind)),
-        None => Ok(Described::Services(vec![schema.service(name).await?])),
+    if let Some(kind) =
+        pool.get_message_by_name(name).map(Kind::Message).or_else(|| pool.get_enum_by_name(name).map(Kind::Enum))
+    {
+        return schema.load(name).await.map(|()| Described::Type(kind));
+    }
+    match service {
+        Ok(service) => Ok(Described::Services(vec![service])),
+        // It may be `pkg.Service.Method`; some servers send the service's file for that name.
+        Err(error) if super::is_fatal(&error) && name.contains('.') => match schema.method(&method).await {
+            Ok(method) => Ok(Described::Method(method)),
+            Err(of_method) if schema.service(method.service()).await.is_ok() => Err(of_method),
+            Err(_) => Err(error),
+        },
+        Err(error) => Err(error),
     }
 }
 
-fn text(described: Described, only_template: bool) -> Result<String, Status> {
-    let (mut blocks, message) = match described {
-        Described::Services(services) => (services.iter().map(service).collect(), None),
-        Described::Type(kind) => (types(vec![kind.clone()]), kind.as_message().cloned()),
-        Described::Method(method) => {
-            let name = format!("{}/{}", method.parent_service().full_name(), method.name());
-            let head = comment(&method.parent_file(), method.path(), "") + &signature(&name, &method);
-            let types = types(vec![Kind::Message(method.input()), Kind::Message(method.output())]);
-            ([vec![head], types].concat(), Some(method.input()))
+impl Described {
+    /// The message that a template is of.
+    fn request(&self) -> Option<MessageDescriptor> {
+        match self {
+            Self::Services(_) => None,
+            Self::Method(method) => Some(method.input()),
+            Self::Type(kind) => kind.as_message().cloned(),
         }
-    };
-    match (message.as_ref().map(template), only_template) {
-        (Some(template), true) => return Ok(template + "\n"),
-        (None, true) => return Err(Status::invalid_argument("--template needs the name of a method or a message")),
-        (template, false) => blocks.extend(template.map(|template| format!("Request template:\n{template}\n"))),
     }
-    Ok(blocks.join("\n"))
-}
 
-fn service(service: &ServiceDescriptor) -> String {
-    let file = service.parent_file();
-    let line = |method: MethodDescriptor| {
-        format!("{}  {}", comment(&file, method.path(), "  "), signature(method.name(), &method))
-    };
-    block(&file, service.path(), &format!("service {}", service.full_name()), service.methods().map(line).collect())
-}
+    fn template(&self) -> Result<String, Status> {
+        let refusal = || Status::invalid_argument("--template needs the name of a method or a message");
+        Ok(template(&self.request().ok_or_else(refusal)?) + "\n")
+    }
 
-fn signature(name: &str, method: &MethodDescriptor) -> String {
-    let side = |streams, message: MessageDescriptor| {
-        format!("{}{}", if streams { "stream " } else { "" }, message.full_name())
-    };
-    let (input, output) =
-        (side(method.is_client_streaming(), method.input()), side(method.is_server_streaming(), method.output()));
-    format!("rpc {name}({input}) returns ({output});\n")
-}
+    /// The type that was named, or a method's request and response.
+    fn own_types(&self) -> Vec<Kind> {
+        let mut kinds = match self {
+            Self::Services(_) => Vec::new(),
+            Self::Method(method) => vec![Kind::Message(method.input()), Kind::Message(method.output())],
+            Self::Type(kind) => vec![kind.clone()],
+        };
+        kinds.dedup();
+        kinds
+    }
 
-/// The definitions of `kinds` and of the types that they use, other than the well-known ones.
-fn types(mut kinds: Vec<Kind>) -> Vec<String> {
-    kinds.dedup();
-    let mut blocks = Vec::new();
-    while let Some(kind) = kinds.get(blocks.len()).cloned() {
-        if blocks.len() == MOST_TYPES {
+    fn blocks(&self, kinds: &[Kind], notation: Notation) -> Vec<String> {
+        let mut blocks = match self {
+            Self::Services(services) => services.iter().map(|service| notation.service(service)).collect(),
+            Self::Method(method) => vec![notation.method(&json::method_name(method), method, "")],
+            Self::Type(_) => Vec::new(),
+        };
+        for kind in kinds {
+            blocks.extend(kind.as_message().map(|message| notation.message(message)));
+            blocks.extend(kind.as_enum().map(|values| notation.enumeration(values)));
+        }
+        blocks
+    }
+
+    fn short_text(&self) -> String {
+        let mut blocks = self.blocks(&self.own_types(), Notation { has_comments: false });
+        if self.request().is_some() {
+            blocks.push("// --full adds comments, the types of these fields and a request template.\n".to_owned());
+        }
+        blocks.join("\n")
+    }
+
+    fn full_text(&self) -> String {
+        let kinds = with_used_types(self.own_types());
+        let mut blocks = self.blocks(&kinds[..kinds.len().min(MOST_TYPES)], Notation { has_comments: true });
+        if kinds.len() > MOST_TYPES {
             blocks.push("// Further types are left out; describe them by name.\n".to_owned());
-            break;
         }
-        match kind {
-            Kind::Enum(values) => blocks.push(enumeration(&values)),
-            Kind::Message(definition) => {
-                blocks.push(message(&definition));
-                for used in definition.fields().map(|field| value_kind(&field)) {
-                    let is_named = matches!(used, Kind::Message(_) | Kind::Enum(_));
-                    if is_named && !format!("{used:?}").starts_with("google.protobuf.") && !kinds.contains(&used) {
-                        kinds.push(used);
-                    }
-                }
+        blocks.extend(self.request().map(|request| format!("Request template:\n{}\n", template(&request))));
+        blocks.join("\n")
+    }
+
+    fn json(&self, is_short: bool) -> Value {
+        let (mut described, kinds) = match self {
+            Self::Services(services) => {
+                let methods = services.iter().flat_map(ServiceDescriptor::methods).filter(|_| !is_short);
+                let kinds = methods.flat_map(|method| [method.input(), method.output()]).map(Kind::Message);
+                (json!({"services": Vec::from_iter(services.iter().map(json::service))}), kinds.collect())
             }
-            _ => break,
+            Self::Method(method) => (json!({"method": json::method(method)}), self.own_types()),
+            Self::Type(_) => (json!({}), self.own_types()),
+        };
+        let kinds = if is_short { kinds } else { with_used_types(kinds) };
+        described["messages"] = kinds.iter().filter_map(Kind::as_message).map(json::message).collect();
+        described["enums"] = kinds.iter().filter_map(Kind::as_enum).map(json::enumeration).collect();
+        // A template that is too deep for serde_json is left out.
+        if let Some(template) = self.request().and_then(|request| serde_json::from_str(&template(&request)).ok()) {
+            described["template"] = template;
         }
+        described
     }
-    blocks
 }
 
-fn message(message: &MessageDescriptor) -> String {
-    let mut body = String::new();
-    for member in message.fields() {
-        match member.containing_oneof().filter(|oneof| !oneof.is_synthetic()) {
-            None => body += &field(&member, "  "),
-            Some(oneof) if oneof.fields().next().as_ref() == Some(&member) => {
-                let members: String = oneof.fields().map(|member| field(&member, "    ")).collect();
-                body += &format!("  oneof {} {{\n{members}  }}\n", oneof.name());
+/// `kinds` and the types that they use, nearest first and each once, other than the well-known ones.
+fn with_used_types(mut kinds: Vec<Kind>) -> Vec<Kind> {
+    // A kind's debug form is its full name.
+    let mut seen = HashSet::new();
+    kinds.retain(|kind| seen.insert(format!("{kind:?}")));
+    let mut next = 0;
+    while let Some(kind) = kinds.get(next).cloned() {
+        next += 1;
+        let Kind::Message(message) = kind else { continue };
+        let of_extensions = message.extensions().map(|extension| extension.kind());
+        for used in message.fields().map(|field| value_kind(&field)).chain(of_extensions) {
+            let (name, is_named) = (format!("{used:?}"), matches!(used, Kind::Message(_) | Kind::Enum(_)));
+            if is_named && !name.starts_with("google.protobuf.") && seen.insert(name) {
+                kinds.push(used);
             }
-            Some(_) => {}
         }
     }
-    block(&message.parent_file(), message.path(), &format!("message {}", message.full_name()), body)
-}
-
-fn field(field: &FieldDescriptor, indent: &str) -> String {
-    let is_alone = field.containing_oneof().is_none_or(|oneof| oneof.is_synthetic());
-    // A kind's debug form is its name in a `.proto` file.
-    let kind = match field.kind() {
-        Kind::Message(entry) if field.is_map() => {
-            format!("map<{:?}, {:?}>", entry.map_entry_key_field().kind(), value_kind(field))
-        }
-        kind if field.is_list() => format!("repeated {kind:?}"),
-        kind if field.is_required() => format!("required {kind:?}"),
-        kind if field.supports_presence() && is_alone && kind.as_message().is_none() => format!("optional {kind:?}"),
-        kind => format!("{kind:?}"),
-    };
-    format!(
-        "{}{indent}{kind} {} = {};\n",
-        comment(&field.parent_file(), field.path(), indent),
-        field.name(),
-        field.number()
-    )
-}
-
-/// A field's kind, or that of a map's values.
-fn value_kind(field: &FieldDescriptor) -> Kind {
-    match field.kind() {
-        Kind::Message(entry) if field.is_map() => entry.map_entry_value_field().kind(),
-        kind => kind,
-    }
-}
-
-fn enumeration(values: &EnumDescriptor) -> String {
-    let body = values.values().map(|value| format!("  {} = {};\n", value.name(), value.number())).collect();
-    block(&values.parent_file(), values.path(), &format!("enum {}", values.full_name()), body)
-}
-
-fn block(file: &FileDescriptor, path: &[i32], head: &str, body: String) -> String {
-    format!("{}{head} {{{}{body}}}\n", comment(file, path, ""), if body.is_empty() { "" } else { "\n" })
-}
-
-/// The comment above a definition, if the schema has kept it.
-fn comment(file: &FileDescriptor, path: &[i32], indent: &str) -> String {
-    let mut locations = file.file_descriptor_proto().source_code_info.iter().flat_map(|source| &source.location);
-    let text = locations.find(|location| location.path == path).map_or("", |location| location.leading_comments());
-    text.lines().map(|line| format!("{indent}//{}\n", line.trim_end())).collect()
+    kinds
 }

@@ -1,9 +1,11 @@
 //! `allcall list`.
 
-use super::target::{Target, all_services};
+use super::json;
+use super::target::{Format, Target, all_services, json_text};
 use crate::exit::Exit;
 use allcall::Status;
 use allcall::schema::ServiceDescriptor;
+use serde_json::json;
 
 #[derive(clap::Args)]
 pub(crate) struct ListArgs {
@@ -13,14 +15,24 @@ pub(crate) struct ListArgs {
 
 impl ListArgs {
     pub(crate) async fn run(self) -> Result<Exit, Status> {
-        let listing = self.target.show(async |schema, name| match name {
-            Some(name) => Ok(methods(&schema.service(name).await?, "")),
-            None => {
-                let services = all_services(schema).await?.into_iter();
+        let format = self.target.format;
+        let listing = self.target.show(async |schema, name| match (name, format) {
+            (Some(name), Format::Text) => Ok(methods(&schema.service(name).await?, "")),
+            (Some(name), Format::Json) => {
+                Ok(json_text(&json!({"services": [json::service(&schema.service(name).await?)]})))
+            }
+            (None, Format::Text) => {
                 let with_methods = |(name, service): (String, Option<ServiceDescriptor>)| {
                     format!("{name}\n{}", service.map(|service| methods(&service, "  ")).unwrap_or_default())
                 };
-                Ok(services.map(with_methods).collect())
+                Ok(all_services(schema).await?.into_iter().map(with_methods).collect())
+            }
+            (None, Format::Json) => {
+                let described = |(name, service): (String, Option<ServiceDescriptor>)| {
+                    service.map_or_else(|| json!({"name": name}), |service| json::service(&service))
+                };
+                let services: Vec<_> = all_services(schema).await?.into_iter().map(described).collect();
+                Ok(json_text(&json!({"services": services})))
             }
         });
         listing.await
@@ -29,5 +41,5 @@ impl ListArgs {
 
 /// One line for each method, as `call` takes it.
 fn methods(service: &ServiceDescriptor, indent: &str) -> String {
-    service.methods().map(|method| format!("{indent}{}/{}\n", service.full_name(), method.name())).collect()
+    service.methods().map(|method| format!("{indent}{}\n", json::method_name(&method))).collect()
 }

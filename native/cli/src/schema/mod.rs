@@ -1,16 +1,19 @@
 //! Where the command gets its message types, and the subcommands that show them.
 
 mod describe;
-mod dialect;
+mod json;
 mod list;
+mod notation;
 mod sources;
 mod target;
 
 pub(crate) use describe::DescribeArgs;
 pub(crate) use list::ListArgs;
 pub(crate) use sources::compile_source;
+pub(crate) use target::SCHEMA_FORMAT;
 
 use crate::args::{Header, HeaderParser, with_headers};
+use crate::exit::cannot;
 use crate::terminal;
 use allcall::schema::Schema;
 use allcall::{Address, Code, Dispatcher, Status};
@@ -38,6 +41,10 @@ pub(crate) struct SchemaArgs {
     /// Send a header only with reflection; may be repeated
     #[arg(long, value_name = "HEADER", value_parser = HeaderParser)]
     reflect_header: Vec<Header>,
+
+    /// Save the schema that was used as a FileDescriptorSet, for --protoset or other tools
+    #[arg(long, value_name = "FILE")]
+    protoset_out: Option<PathBuf>,
 }
 
 impl SchemaArgs {
@@ -53,19 +60,41 @@ impl SchemaArgs {
 
     /// The built-in types, and those of the local files.
     pub(crate) fn read_files(&self) -> Result<Schema, Status> {
+        self.check_protoset_out()?;
         // Encoded sets merge when joined. Added at once, no file misses an import that a later one has.
         let mut set = sources::compile(&self.proto, &self.import_path)?;
         for path in &self.protoset {
             set.extend(sources::read_descriptor_set(path)?);
         }
         let schema = if self.has_files() { Schema::from_descriptor_set(&set)? } else { Schema::new() };
-        print_warnings(&schema);
         Ok(schema)
     }
 
     /// `client`, with the headers that are only for reflection.
     pub(crate) fn reflection_client(&self, client: &Dispatcher) -> Result<Dispatcher, Status> {
         with_headers(client, &self.reflect_header)
+    }
+
+    /// Writes the file of `--protoset-out`, if that is given.
+    pub(crate) fn save(&self, schema: &Schema) -> Result<(), Status> {
+        let Some(path) = &self.protoset_out else { return Ok(()) };
+        std::fs::write(path, schema.export()).map_err(|error| cannot(format_args!("write {}", path.display()), error))
+    }
+
+    /// Refuses, before any call, a `--protoset-out` that is bound to fail or would destroy a source.
+    fn check_protoset_out(&self) -> Result<(), Status> {
+        let Some(path) = &self.protoset_out else { return Ok(()) };
+        let refuse = |cause| Err(cannot(format_args!("write {}", path.display()), cause));
+        if path.is_dir() {
+            return refuse("it is a folder");
+        }
+        if path.parent().is_some_and(|folder| !folder.as_os_str().is_empty() && !folder.is_dir()) {
+            return refuse("its folder does not exist");
+        }
+        if path.extension().is_some_and(|extension| extension == "proto") {
+            return refuse("a descriptor set is binary, not a .proto file; name it .protoset or .binpb");
+        }
+        Ok(())
     }
 
     fn has_files(&self) -> bool {
@@ -82,6 +111,6 @@ pub(crate) fn is_fatal(error: &Status) -> bool {
     matches!(error.code(), Code::InvalidArgument | Code::Unimplemented)
 }
 
-pub(crate) fn print_warnings(schema: &Schema) {
+fn print_warnings(schema: &Schema) {
     schema.take_warnings().into_iter().for_each(terminal::warn);
 }

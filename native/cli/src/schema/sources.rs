@@ -1,9 +1,9 @@
 //! Parses `.proto` files and their imports into a descriptor set, which the core then links.
 
-use super::dialect;
 use crate::exit::cannot;
 use crate::read_limited;
 use allcall::Status;
+use allcall::schema::parse_proto;
 use allcall::schema::prost_reflect::prost_types::{FileDescriptorProto, FileDescriptorSet};
 use prost::Message;
 use std::collections::{HashSet, VecDeque};
@@ -64,19 +64,8 @@ fn read(path: &Path) -> Result<Vec<u8>, Status> {
 }
 
 fn parse(name: &str, source: &str, path: &Path) -> Result<FileDescriptorProto, Status> {
-    let at = |source: &str, offset: usize, cause: &dyn std::fmt::Display| {
-        let line = source.bytes().take(offset).filter(|&byte| byte == b'\n').count() + 1;
-        Status::invalid_argument(format!("{}:{line}: {cause}", path.display()))
-    };
-    // The parser would take a file with old Mac line ends for one long comment.
-    let source = source.replace("\r\n", "\n").replace('\r', "\n");
-    let prepared = dialect::prepare(&source).map_err(|(offset, cause)| at(&source, offset, &cause))?;
-    let mut file = protox_parse::parse(name, &prepared.text)
-        .map_err(|error| at(&prepared.text, error.span().map_or(prepared.text.len(), |span| span.start), &error))?;
-    if prepared.is_edition {
-        file.syntax = Some("editions".to_owned());
-    }
-    Ok(file)
+    parse_proto(name, source)
+        .map_err(|error| Status::invalid_argument(format!("{}:{}: {}", path.display(), error.line, error.cause)))
 }
 
 fn find(folders: &[PathBuf], name: &Path) -> Option<PathBuf> {

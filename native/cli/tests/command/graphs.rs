@@ -42,7 +42,7 @@ fn a_built_graph_finds_the_same_top_ten_as_plain_calls() {
     let fleet = Shell::new().start("allcall demo --serve --port 0");
     let addresses = fleet.line();
     let shell = Shell::new().with("ROUTER", addresses.split(',').next().unwrap()).with("FLEET", &addresses);
-    let mut file = protox_parse::parse("demo.proto", include_str!("../../src/demo/demo.proto")).unwrap();
+    let mut file = allcall::schema::parse_proto("demo.proto", include_str!("../../src/demo/demo.proto")).unwrap();
     for method in file.service.iter_mut().flat_map(|service| &mut service.method) {
         method.input_type = Some(format!(".demo.{}", method.input_type()));
         method.output_type = Some(format!(".demo.{}", method.output_type()));

@@ -11,9 +11,7 @@ pub(crate) fn serve(flags: &[&str]) -> (Shell, Process) {
     let mut python = tool("grpcio", "$GRPCIO_PYTHON");
     let mut server =
         Process::start(python.arg(fixture("schemas/server.py")).arg("--out").arg(shell.path("")).args(flags));
-    let port = |server: &Process| server.log().lines().find_map(|line| Some(line.strip_prefix("port ")?.to_owned()));
-    server.wait_until(|server| port(server).is_some());
-    (shell.with("A", format!("127.0.0.1:{}", port(&server).unwrap())), server)
+    (shell.with("A", crate::fleets::address_of(&mut server)), server)
 }
 
 /// `1.0` and `1` are the same number.
@@ -93,7 +91,7 @@ fn imports_that_reflection_lacks_only_fail_the_methods_that_need_them() {
     for flaw in ["--hide", "--placeholder"] {
         let (shell, _server) = serve(&[flaw, "annotations.proto", flaw, "money.proto", flaw, "coupon.proto"]);
         let works = shell.run(r#"allcall call $A shop.Shop/Echo -d '{"count":1}'"#).exits(0);
-        assert!(works.stderr.contains("warning") && works.stderr.contains("annotations.proto"), "{works:?}");
+        assert_eq!(works.stderr, "");
         shell.run("allcall call $A shop.Shop/Pay").refuses("money.proto");
 
         let paid =
@@ -131,7 +129,7 @@ fn list_and_describe_pass_over_dead_servers_and_bad_entries() {
     }
     shell.run("allcall describe $A shop.Shop/Echo --template | allcall call $A shop.Shop/Echo --requests -").exits(0);
     shell.run("allcall call $A shop.Shop/Ecko").refuses("did you mean `Echo`");
-    shell.run("allcall call $A Shop/Echo").refuses("did you mean `shop.Shop`");
+    shell.run("allcall call $A Shoq/Echo").refuses("did you mean `shop.Shop`");
     assert!(shell.run(&format!("allcall list {}", dead_address())).exits(1).stderr.contains("UNAVAILABLE"));
 }
 

@@ -7,8 +7,8 @@ use crate::json;
 use crate::read::json_call::add_metadata;
 use crate::read::row::masked;
 use crate::read::{Layout, Parts, Request};
-use allcall_batch::{Metadata, Status};
-use allcall_schema::MessageDescriptor;
+use allcall_batch::{Bytes, Metadata, Status};
+use allcall_schema::{Json, MessageDescriptor, MessageFormat};
 use std::sync::Arc;
 
 /// A record of a CSV or TSV file.
@@ -55,19 +55,24 @@ impl TableRow {
         self.copied().map(|at| self.columns.keys[at].as_str())
     }
 
-    /// The request as JSON, or `None` if the job is to give it.
-    pub(crate) fn request(&self, message: &MessageDescriptor) -> Result<Option<String>, Status> {
-        let mut from_fields = None;
+    /// The encoded request, or `None` if the job is to give it.
+    pub(crate) async fn encode(&self, json: &Json, message: &MessageDescriptor) -> Result<Option<Bytes>, Status> {
         if self.columns.has_fields {
-            let json = self.columns.fields(message)?.to_json(&Vec::from_iter(self.record.cells()))?;
-            from_fields = Some(json).filter(|json| json != "{}");
-        }
-        match (self.whole_request(), from_fields) {
-            (Some(_), Some(_)) => {
-                Err(Status::invalid_argument("the row has both a `request` and cells for its fields"))
+            let (columns, cells) = (self.columns.fields(message)?, Vec::from_iter(self.record.cells()));
+            if columns.has_value(&cells) {
+                let encoded = json.encode_cells(&columns, &cells).await?;
+                return match self.whole_request() {
+                    Some(_) => Err(Status::invalid_argument("the row has both a `request` and cells for its fields")),
+                    None => Ok(Some(encoded)),
+                };
             }
-            (Some(whole), None) => Ok(Some(whole.to_owned())),
-            (None, from_fields) => Ok(from_fields),
+        }
+        match self.whole_request() {
+            Some(whole) if json.get_message_format() == MessageFormat::Text => {
+                json.encode(message, &json::quoted(whole)).await.map(Some)
+            }
+            Some(whole) => json.encode(message, whole).await.map(Some),
+            None => Ok(None),
         }
     }
 
