@@ -17,7 +17,7 @@ pub(crate) fn request(
     attempt: &Attempt,
     prefix: &str,
 ) -> Result<http::Request<Full<Bytes>>, Failure> {
-    let body = Full::from(RequestBody::new(attempt)?.to_vec());
+    let body = Full::from(RequestBody::for_protocol(protocol, attempt)?.to_vec());
     let mut request = http::Request::post([prefix, attempt.method.path()].concat()).body(body).map_err(|error| {
         let status = Status::invalid_argument(format!("cannot call {}: {error}", attempt.method));
         Failure::new(status, Progress::Rejected)

@@ -12,7 +12,7 @@ pub enum Hint {
     UsePlaintext,
     /// The server seems to expect TLS: `ClientBuilder::tls(true)`, or an `https://` address.
     UseTls,
-    /// The server does not speak HTTP/2, and may be a gRPC-Web proxy: `ClientBuilder::protocol("grpc-web")`.
+    /// The server does not speak HTTP/2, and may speak gRPC-Web or Connect: `ClientBuilder::protocol`.
     UseGrpcWeb,
     /// The server does not speak plain HTTP/1.1: `ClientBuilder::tls(true)`, or `ClientBuilder::protocol("grpc")`.
     UseTlsOrGrpc,
@@ -30,6 +30,14 @@ pub enum Hint {
     CheckServerName,
     /// The server's certificate cannot be used. Until it is replaced: `ClientBuilder::insecure`.
     ReplaceCertificate,
+    /// A key or a PKCS #12 file is encrypted: `ClientBuilder::passphrase`.
+    GivePassphrase,
+    /// A proxy that an environment variable names has failed: `ClientBuilder::proxy("none")`.
+    BypassProxy,
+    /// An HTTP server or proxy knows no such path. It may route by `ClientBuilder::authority`, or want a prefix in the address.
+    CheckRoute,
+    /// An HTTP server answered, but not in the protocol in use: `ClientBuilder::protocol`.
+    ChooseProtocol,
 
     // Policies.
     /// The call had retries left, but too many calls to its address have failed: `Options::retry_throttle(false)`.

@@ -27,6 +27,7 @@ mod request_stream;
 #[cfg(any(test, feature = "sim"))]
 pub mod sim;
 mod status;
+mod token;
 pub mod transport;
 mod typed_method;
 pub mod wire;

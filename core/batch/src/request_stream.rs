@@ -71,6 +71,15 @@ impl LiveRequests {
         Self { messages: Mutex::new(messages.fuse()), has_begun: false.into(), is_claimed: false.into() }
     }
 
+    /// A message that has been taken cannot be sent again.
+    fn committed_once_begun(&self, failure: Failure) -> Failure {
+        if self.has_begun.load(Ordering::Acquire) {
+            Failure { progress: Progress::Committed, ..failure }
+        } else {
+            failure
+        }
+    }
+
     /// The messages for one attempt. After an error, which goes to `broken`, they never end, so that the transport
     /// does not half-close.
     fn messages(self: Arc<Self>, broken: oneshot::Sender<Status>) -> Requests {
@@ -106,15 +115,12 @@ impl RequestStream for LiveRequests {
         Box::pin(async move {
             let mut replies = match select(&mut input_error, transport.request_stream(attempt, requests)).await {
                 Either::Left((failure, _)) => return Err(failure),
-                Either::Right((Err(failure), _)) if self.has_begun.load(Ordering::Acquire) => {
-                    return Err(Failure { progress: Progress::Committed, ..failure });
-                }
-                Either::Right((replies, _)) => replies?,
+                Either::Right((opened, _)) => opened.map_err(|failure| self.committed_once_begun(failure))?,
             };
             let mut input_error = input_error.fuse();
             Ok(Box::pin(stream::poll_fn(move |cx| match input_error.poll_unpin(cx) {
                 Poll::Ready(failure) => Poll::Ready(Some(Err(failure))),
-                Poll::Pending => replies.poll_next_unpin(cx),
+                Poll::Pending => replies.poll_next_unpin(cx).map_err(|failure| self.committed_once_begun(failure)),
             })) as Replies)
         })
     }
@@ -138,8 +144,11 @@ fn ending(requests: Requests, keeps_open: bool) -> Requests {
 /// The one reply of a call that streams only its requests.
 async fn only_reply(mut replies: Replies) -> Result<Reply, Failure> {
     let (mut headers, mut reply) = (Metadata::new(), None);
+    let mut has_begun = false;
     let (code, fault) = loop {
+        let is_first = !std::mem::replace(&mut has_begun, true);
         match replies.next().await {
+            Some(Err(failure)) if is_first => return Err(failure),
             Some(Ok(Piece::Headers(received))) => headers = received,
             Some(Ok(Piece::Message(message))) if reply.is_none() => reply = Some(message),
             Some(Ok(Piece::Message(_))) => break (Code::Unimplemented, "the server sent several replies, not one"),

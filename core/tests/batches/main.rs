@@ -11,6 +11,7 @@ mod retries;
 mod stopping;
 mod stream_budget;
 mod streams;
+mod tokens;
 
 use allcall_core::transport::Attempt;
 use allcall_core::{Address, Call, Code, Outcome};

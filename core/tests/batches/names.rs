@@ -68,14 +68,49 @@ fn addresses_give_their_host_port_and_security() {
         ("dns:53", "dns", 53, "dns:53", true),
         ("ipv4:127.0.0.1:5", "127.0.0.1", 5, "127.0.0.1:5", false),
         ("unix:///run/a.sock", "localhost", 443, "localhost", false),
+        ("dns:/example.com:5", "example.com", 5, "example.com:5", true),
+        ("dns:///%5B::1%5D:5", "::1", 5, "[::1]:5", false),
+        ("passthrough:///example.com:5", "example.com", 5, "example.com:5", true),
+        ("ipv4:/127.0.0.1:5", "127.0.0.1", 5, "127.0.0.1:5", false),
+        ("ipv6:2001:db8::1", "2001:db8::1", 443, "[2001:db8::1]", true),
+        (":80", "localhost", 80, "localhost:80", false),
+        ("example.com:https", "example.com", 443, "example.com:443", true),
+        ("http://example.com:/", "example.com", 80, "example.com", false),
     ];
     for (text, host, port, authority, tls) in cases {
         let address: Address = text.parse().unwrap();
         let at = address.endpoint().unwrap();
         assert_eq!((at.host(), at.port(), at.authority(), at.uses_tls(None)), (host, port, authority, tls), "{text}");
     }
-    assert_eq!(Address::from("unix:a@b.sock").endpoint().unwrap().unix_path(), Some("a@b.sock"));
+    for (text, path) in [
+        ("unix:a@b.sock", "a@b.sock"),
+        ("unix:///a%20b/100%.sock", "/a b/100%.sock"),
+        ("unix-abstract:a@b%00", "\0a@b\0"),
+        ("unix:@egress", "\0egress"),
+    ] {
+        assert_eq!(Address::from(text).endpoint().unwrap().unix_path(), Some(path));
+    }
     assert_eq!(Address::from("https://a/b/c/").endpoint().unwrap().path_prefix(), "/b/c");
+}
+
+#[cfg(not(target_arch = "wasm32"))]
+#[test]
+fn an_address_may_name_a_zone_a_dns_server_or_a_list() {
+    let endpoint = |text: &str| text.parse::<Address>().unwrap().endpoint().unwrap().clone();
+    for text in ["[fe80::1%eth0]:5", "https://[fe80::1%25eth0]:5", "dns:///[fe80::1%25eth0]:5"] {
+        let at = endpoint(text);
+        assert_eq!((at.host(), at.zone(), at.authority()), ("fe80::1", Some("eth0"), "[fe80::1]:5"), "{text}");
+    }
+    for (text, server) in [
+        ("dns://10.0.0.2/a.test:5", Some("10.0.0.2 53")),
+        ("dns://[::1]:8600/a.test:5", Some("::1 8600")),
+        ("dns://10.0.0.2/localhost:5", None),
+    ] {
+        let named = endpoint(text).name_server().map(|server| format!("{} {}", server.host(), server.port()));
+        assert_eq!(named.as_deref(), server, "{text}");
+    }
+    assert_eq!("ipv4:10.0.0.1:5,10.0.0.2".parse(), Ok(Address::spread(["10.0.0.1:5", "10.0.0.2"])));
+    assert!("ipv4:10.0.0.1:5,".parse::<Address>().is_err());
 }
 
 #[test]
@@ -92,7 +127,10 @@ fn a_scheme_outranks_the_setting_which_outranks_the_default() {
 fn malformed_addresses_name_the_cause() {
     let cases = [
         ("", "empty"),
-        (":80", "no host"),
+        ("http://:80", "no host"),
+        ("dns://example.com:5", "three slashes"),
+        ("unix:a%00b", "path"),
+        ("unix-abstract:", "path"),
         ("a:", "port"),
         ("a:0", "port"),
         ("a:65536", "port"),
@@ -113,7 +151,14 @@ fn malformed_addresses_name_the_cause() {
 
 #[test]
 fn secrets_in_an_address_are_refused_and_never_shown() {
-    for text in ["https://me:hunter2@a/", "me:hunter2@a:1", "https://me:x/hunter2@a", "https://a/?token=hunter2"] {
+    for text in [
+        "https://me:hunter2@a/",
+        "me:hunter2@a:1",
+        "https://me:x/hunter2@a",
+        "https://a/?token=hunter2",
+        "https://a/#hunter2",
+        "https://me:hunter2?x@a",
+    ] {
         let address = Address::from(text);
         assert!(!format!("{address} {}", address.endpoint().unwrap_err()).contains("hunter2"), "{text}");
     }

@@ -20,7 +20,9 @@ fn remedy(hint: Hint) -> Option<&'static str> {
         // Reaching a server.
         Hint::UsePlaintext => "try --plaintext, or an http:// address",
         Hint::UseTls => "try --tls, or an https:// address",
-        Hint::UseGrpcWeb => "if it is a gRPC-Web proxy, try --protocol grpc-web",
+        Hint::UseGrpcWeb => {
+            "if it is a gRPC-Web proxy, try --protocol grpc-web, or for a Connect server --protocol connect"
+        }
         Hint::UseTlsOrGrpc => "it may expect TLS (--tls), or only speak gRPC (--protocol grpc)",
         Hint::RaiseConnectTimeout => "(--connect-timeout)",
         Hint::GiveIdentity => "give one with --cert and --key",
@@ -29,6 +31,10 @@ fn remedy(hint: Hint) -> Option<&'static str> {
         Hint::GiveServerName => "give a name that it has with --servername, or skip the check with --insecure",
         Hint::CheckServerName => "(--servername)",
         Hint::ReplaceCertificate => "have it replaced, or skip the check with --insecure",
+        Hint::GivePassphrase => "give it with --passphrase @FILE, or in ALLCALL_PASSPHRASE",
+        Hint::BypassProxy => "(--proxy none connects directly)",
+        Hint::CheckRoute => "check the method and the address; a proxy may route by --authority",
+        Hint::ChooseProtocol => "(--protocol grpc, --protocol grpc-web or --protocol connect)",
 
         // Policies.
         Hint::RetriesThrottled => {

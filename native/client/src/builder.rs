@@ -1,6 +1,6 @@
 //! The settings of a client's connections.
 
-use crate::Client;
+use crate::{Client, logged};
 use allcall_core::wire::Protocol;
 use allcall_core::{Dispatcher, Registry, Status, Transport};
 use allcall_transports::{DialOptions, Dialer, Executor, Http2, Pem, PoolOptions, Resolver, TokioClock};
@@ -33,7 +33,7 @@ pub struct ClientBuilder {
 
 impl ClientBuilder {
     /// The name of the protocol that calls use. Defaults to `grpc`; features of the same names add
-    /// `grpc-tonic` and `grpc-web`.
+    /// `grpc-tonic`, `grpc-web` and `connect`.
     pub fn protocol(mut self, name: impl Into<String>) -> Self {
         self.protocol = Some(name.into());
         self
@@ -70,7 +70,8 @@ impl ClientBuilder {
         self
     }
 
-    /// The client's certificate chain and unencrypted private key, for mutual TLS, from PEM files.
+    /// The client's certificate chain and private key, for mutual TLS, from PEM or DER files. For a PKCS #12
+    /// file, give it as both.
     pub fn identity_files(mut self, certificate: impl Into<PathBuf>, key: impl Into<PathBuf>) -> Self {
         self.dial.identity = Some((Pem::File(certificate.into()), Pem::File(key.into())));
         self
@@ -82,7 +83,46 @@ impl ClientBuilder {
         self
     }
 
-    /// The name to ask TLS servers for and to find in their certificates. Defaults to each address's host.
+    /// Opens an encrypted key or a PKCS #12 file.
+    pub fn passphrase(mut self, passphrase: impl Into<Vec<u8>>) -> Self {
+        self.dial.passphrase = Some(passphrase.into());
+        self
+    }
+
+    /// The `:authority` or `Host` of every request, for a proxy that routes by it. It does not imply TLS. Defaults to
+    /// [`server_name`](Self::server_name), or else to each address's host and port.
+    pub fn authority(mut self, authority: impl Into<String>) -> Self {
+        self.dial.authority = Some(authority.into());
+        self
+    }
+
+    /// Sends every TCP connection through a forward proxy: `http://` or `https://` for HTTP's `CONNECT`, or
+    /// `socks5://`, each with or without `user:password@`. With `none`, connections are direct.
+    ///
+    /// By default, the variables `grpc_proxy`, `HTTPS_PROXY` and `NO_PROXY` decide, and loopback is direct.
+    pub fn proxy(mut self, url: impl Into<String>) -> Self {
+        self.dial.proxy = Some(url.into());
+        self
+    }
+
+    /// Whether the secrets of TLS connections are appended to the file that the variable `SSLKEYLOGFILE` names, so that
+    /// Wireshark can read them. Defaults to false.
+    pub fn key_log(mut self, key_log: bool) -> Self {
+        self.dial.key_log = key_log;
+        self
+    }
+
+    /// Gives `log` a line for each step of a dial, for each attempt's start, headers and end, and for a connection's end.
+    ///
+    /// The lines are for people, and their wording may change. Headers that look like secrets are masked. A line may hold
+    /// what a server said, so escape it as any other input.
+    pub fn log(mut self, log: impl Fn(&str) + Send + Sync + 'static) -> Self {
+        self.dial.log = Some(Arc::new(log));
+        self
+    }
+
+    /// The name to ask TLS servers for and to find in their certificates. Defaults to the host of
+    /// [`authority`](Self::authority), or else of each address.
     pub fn server_name(mut self, name: impl Into<String>) -> Self {
         self.dial.server_name = Some(name.into());
         self
@@ -95,7 +135,7 @@ impl ClientBuilder {
         self
     }
 
-    /// The time for one dial, over DNS, TCP, TLS and HTTP/2's settings. Defaults to 20 seconds.
+    /// The time for one dial, over DNS, TCP, a proxy, TLS and HTTP/2's settings. Defaults to 20 seconds.
     pub fn connect_timeout(mut self, timeout: Duration) -> Self {
         self.dial.connect_timeout = timeout;
         self
@@ -138,12 +178,15 @@ impl ClientBuilder {
 
     /// Makes the client, which needs no runtime yet.
     ///
-    /// An unknown protocol, or a certificate or key that cannot be used, is an INVALID_ARGUMENT error.
+    /// An unknown protocol, or a certificate, key, authority or proxy URL that cannot be used, is an INVALID_ARGUMENT error.
     pub fn build(self) -> Result<Client, Status> {
         let (dialer, executor) = (Dialer::new(self.dial)?, Executor::new());
         let mut registry = built_in_protocols(&dialer, &executor, self.pool);
         for (name, factory) in self.own_protocols {
             registry.register(name, factory);
+        }
+        if let Some(log) = dialer.log() {
+            registry = logged::logging(&registry, log);
         }
         let protocol = self.protocol.as_deref().unwrap_or("grpc");
         let dispatcher = Dispatcher::new(registry, protocol, Arc::new(TokioClock::new()))?;
@@ -165,6 +208,8 @@ fn built_in_protocols(dialer: &Dialer, executor: &Executor, pool: PoolOptions) -
         "grpc-web",
         Arc::new(allcall_transports::Http1::new(Protocol::GrpcWeb, dialer.clone(), executor.clone(), pool)),
     );
+    #[cfg(feature = "connect")]
+    add("connect", Arc::new(allcall_transports::Connect::new(dialer.clone(), executor.clone(), pool)));
     registry
 }
 

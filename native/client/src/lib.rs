@@ -6,6 +6,8 @@
 mod builder;
 #[cfg(not(target_arch = "wasm32"))]
 mod client;
+#[cfg(not(target_arch = "wasm32"))]
+mod logged;
 #[cfg(target_arch = "wasm32")]
 mod web;
 

@@ -62,7 +62,8 @@ pub struct ClientBuilder {
 }
 
 impl ClientBuilder {
-    /// The name of the protocol that calls use. Defaults to `grpc-web`; the feature `grpc-web-tonic` adds another.
+    /// The name of the protocol that calls use. Defaults to `grpc-web`; features of the same names add
+    /// `connect` and `grpc-web-tonic`.
     pub fn protocol(self, name: impl Into<String>) -> Self {
         Self { protocol: Some(name.into()), ..self }
     }
@@ -82,7 +83,7 @@ impl ClientBuilder {
         Self { tls: Some(tls), ..self }
     }
 
-    /// The transport of the `grpc-web` protocol, for a `fetch` of your own, credentials or a limit for each origin.
+    /// The transport of the `grpc-web` and `connect` protocols, for a `fetch` of your own, credentials or a limit for each origin.
     pub fn fetch(self, fetch: Fetch) -> Self {
         Self { fetch, ..self }
     }
@@ -91,7 +92,12 @@ impl ClientBuilder {
     pub fn build(self) -> Result<Client, Status> {
         let mut registry = Registry::new();
         let (fetch, tls) = (self.fetch, self.tls);
-        registry.register("grpc-web", move || Ok(Arc::new(tls.into_iter().fold(fetch.clone(), Fetch::tls))));
+        let fetch = tls.into_iter().fold(fetch, Fetch::tls);
+        #[cfg(feature = "connect")]
+        let connect = fetch.clone().connect();
+        registry.register("grpc-web", move || Ok(Arc::new(fetch.clone())));
+        #[cfg(feature = "connect")]
+        registry.register("connect", move || Ok(Arc::new(connect.clone())));
         #[cfg(feature = "grpc-web-tonic")]
         registry.register("grpc-web-tonic", move || {
             use allcall_transports::TonicWeb;

@@ -1,6 +1,6 @@
 //! One entry of the list of what graphs may call.
 
-use allcall_core::Status;
+use allcall_core::{Address, Status};
 use ipnet::IpNet;
 use std::net::{IpAddr, Ipv4Addr};
 use std::{ops::RangeInclusive, path::PathBuf, str::FromStr};
@@ -37,8 +37,8 @@ impl FromStr for Destination {
 }
 
 fn read(text: &str) -> Option<Pattern> {
-    if let Some(path) = text.strip_prefix("unix://").or_else(|| text.strip_prefix("unix:")) {
-        return (!path.is_empty()).then(|| Pattern::Socket(path.into()));
+    if text.starts_with("unix:") || text.starts_with("unix-abstract:") {
+        return Some(Pattern::Socket(Address::from(text).endpoint().ok()?.unix_path()?.into()));
     }
     let (host, ports) = match text.strip_prefix('[').map(|rest| rest.split_once(']')) {
         Some(Some((host, ""))) => (host, "*"),

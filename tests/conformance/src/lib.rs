@@ -26,15 +26,25 @@ pub enum Carrier {
     Fetch,
     /// gRPC-Web on tonic-web-wasm-client, across origins.
     TonicWeb,
+    /// Connect over HTTP/2.
+    ConnectH2,
+    /// Connect on hyper, over HTTP/1.1.
+    ConnectHyper,
+    /// Connect on a browser's `fetch`, across origins.
+    ConnectFetch,
 }
 
 impl Carrier {
     fn is_web(self) -> bool {
-        !matches!(self, Self::H2 | Self::Tonic)
+        matches!(self, Self::Hyper | Self::Fetch | Self::TonicWeb)
+    }
+
+    fn is_connect(self) -> bool {
+        matches!(self, Self::ConnectH2 | Self::ConnectHyper | Self::ConnectFetch)
     }
 
     fn is_browser(self) -> bool {
-        matches!(self, Self::Fetch | Self::TonicWeb)
+        matches!(self, Self::Fetch | Self::TonicWeb | Self::ConnectFetch)
     }
 }
 

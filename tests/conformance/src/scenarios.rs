@@ -76,9 +76,15 @@ pub async fn requests_are_well_formed(subject: &Subject) {
     assert_eq!(values(":path"), "/api/allcall.test.Script/Run");
     assert_eq!((values("x-a"), values("x-b-bin")), ("2, 1".into(), "AQ".into()));
     assert_eq!(values("grpc-previous-rpc-attempts"), "");
-    let timeout: u32 = values("grpc-timeout").strip_suffix('m').unwrap().parse().unwrap();
+    let (name, unit) = if subject.carrier.is_connect() { ("connect-timeout-ms", "") } else { ("grpc-timeout", "m") };
+    let timeout: u32 = values(name).strip_suffix(unit).unwrap().parse().unwrap();
     assert!((20_000..=30_000).contains(&timeout), "{timeout}");
-    if subject.carrier.is_web() {
+    if subject.carrier.is_connect() {
+        assert_eq!(
+            (values("content-type"), values("connect-protocol-version")),
+            ("application/proto".into(), "1".into())
+        );
+    } else if subject.carrier.is_web() {
         assert_eq!((values("content-type"), values("x-grpc-web")), ("application/grpc-web+proto".into(), "1".into()));
     } else {
         assert_eq!((values("content-type"), values("te")), ("application/grpc".into(), "trailers".into()));
@@ -92,7 +98,8 @@ pub async fn large_requests_arrive_whole(subject: &Subject) {
     let gzip = subject.dispatcher.with(|options| options.gzip(true));
     assert!(text(&gzip.call(subject.call(&script[..200_000])).await) == script[..200_000]);
     let headers = text(&gzip.call(subject.call("echo-headers\nok")).await);
-    assert!(headers.contains("grpc-encoding: gzip") && headers.contains("grpc-accept-encoding: gzip"), "{headers}");
+    let names = if subject.carrier.is_connect() { ["content", "accept"] } else { ["grpc", "grpc-accept"] };
+    assert!(names.iter().all(|name| headers.contains(&format!("{name}-encoding: gzip"))), "{headers}");
 }
 
 /// The client enforces a timeout before the headers and in the body, and the server sees it leave.
@@ -110,6 +117,17 @@ pub async fn timeouts_end_stalled_calls(subject: &Subject) {
 /// A trailers-only error is retried, and the server is told; an error after headers is not.
 pub async fn only_uncommitted_calls_are_retried(subject: &Subject) {
     let dispatcher = subject.dispatcher.with(|options| options.retries(3));
+    let refusal = if subject.carrier.is_connect() { "http 503" } else { "header grpc-status: 14" };
+    let stream = format!("track {}\nfirst 1 {refusal}\nlater 1 message a\nlater 1 ok", subject.key("reopened"));
+    let events: Vec<Event> = dispatcher.streams([subject.call(stream)]).collect().await;
+    assert!(
+        matches!(&events[..], [Event::Message(_), Event::Outcome(end)] if end.is_ok() && end.attempts == 2),
+        "{events:?}"
+    );
+    if subject.carrier.is_connect() {
+        let script = format!("track {}\nfirst 2 {refusal}\nlater 2 message a", subject.key("retried"));
+        return assert_eq!(dispatcher.call(subject.call(script)).await.attempts, 3);
+    }
     let script = format!(
         "track {}\nfirst 2 header grpc-status: 14\nfirst 2 header grpc-retry-pushback-ms: 1\nlater 2 echo-headers\nlater 2 ok",
         subject.key("retried")

@@ -5,8 +5,8 @@
 use allcall_core::{Address, Code, Method};
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
-    if let Ok(address) = text.parse::<Address>() {
-        assert_eq!(address.as_str().parse::<Address>().as_ref(), Ok(&address));
+    for address in text.parse::<Address>().iter().flat_map(Address::replicas) {
+        assert_eq!(address.as_str().parse::<Address>().as_ref(), Ok(address));
         let endpoint = address.endpoint().expect("it parsed");
         assert!(format!("{}{}", endpoint.authority(), endpoint.path_prefix()).bytes().all(|b| b.is_ascii_graphic()));
     }

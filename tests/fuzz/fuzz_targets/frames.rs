@@ -8,8 +8,16 @@ use allcall_core::wire::{Body, HeaderLines, Part, Protocol, Response};
 use futures_util::{FutureExt, StreamExt};
 use std::task::{Context, Poll};
 
-const HEADERS: [&[u8]; 2] =
-    [b"content-type: application/grpc\ngrpc-encoding: gzip", b"content-type: application/grpc-web-text"];
+const FORMS: [(Protocol, u16, &[u8]); 8] = [
+    (Protocol::Grpc, 200, b"content-type: application/grpc\ngrpc-encoding: gzip"),
+    (Protocol::Grpc, 503, b"content-type: text/html"),
+    (Protocol::GrpcWeb, 200, b"content-type: application/grpc-web\ngrpc-encoding: deflate"),
+    (Protocol::GrpcWeb, 200, b"content-type: application/grpc-web\ngrpc-status: 5"),
+    (Protocol::GrpcWeb, 200, b"content-type: application/grpc-web-text"),
+    (Protocol::Connect, 200, b"content-type: application/proto\ncontent-encoding: gzip"),
+    (Protocol::Connect, 404, b"content-type: application/json"),
+    (Protocol::ConnectStream, 200, b"content-type: application/connect+proto\nconnect-content-encoding: gzip"),
+];
 
 struct Chunks(Bytes, usize);
 
@@ -25,9 +33,10 @@ impl Body for Chunks {
 fn pieces(form: u8, body: &[u8], chunk_size: usize) -> Vec<Result<Piece, Failure>> {
     let mut attempt = Attempt::new("localhost:1", "a.B/C", "");
     (attempt.keep_metadata, attempt.max_reply_size) = (true, 1 << 16);
-    let protocol = if form & 2 == 0 { Protocol::GrpcWeb } else { Protocol::Grpc };
-    let (headers, body) = (HeaderLines::new(HEADERS[usize::from(form & 1)]), Bytes::copy_from_slice(body));
-    let response = Response::new(protocol, &attempt, 200, headers, Chunks(body, chunk_size)).expect("they are gRPC");
+    let (protocol, http_status, headers) = FORMS[usize::from(form) % FORMS.len()];
+    let body = Chunks(Bytes::copy_from_slice(body), chunk_size);
+    let response = Response::new(protocol, &attempt, http_status, HeaderLines::new(headers), body);
+    let response = response.expect("these headers settle nothing");
     response.stream().collect().now_or_never().expect("the body never waits")
 }
 

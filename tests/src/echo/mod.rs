@@ -95,8 +95,9 @@ pub enum Mishap {
 pub fn tls(certificate: &Path, key: &Path) -> ServerConfig {
     let chain = vec![CertificateDer::from_pem_file(certificate).expect("a certificate")];
     let key = PrivateKeyDer::from_pem_file(key).expect("a key");
-    #[allow(deprecated, reason = "ring is the only backend that the project builds")]
-    let mut config = ServerConfig::builder().with_no_client_auth().with_single_cert(chain, key).expect("a usable key");
+    let builder = ServerConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into());
+    let builder = builder.with_safe_default_protocol_versions().expect("aws-lc has the default versions");
+    let mut config = builder.with_no_client_auth().with_single_cert(chain, key).expect("a usable key");
     config.alpn_protocols = vec![b"h2".to_vec()];
     config
 }
@@ -135,7 +136,11 @@ impl Echo {
     /// A healthy server on a unix socket.
     pub fn on_unix_socket(path: &Path) -> Self {
         let listener = std::os::unix::net::UnixListener::bind(path).expect("the socket binds");
-        let address = format!("unix://{}", path.display()).into();
+        Self::on_unix_listener(listener, format!("unix://{}", path.display()).into())
+    }
+
+    /// A healthy server on `listener`, which is at `address`.
+    pub fn on_unix_listener(listener: std::os::unix::net::UnixListener, address: Address) -> Self {
         Self::run(vec![address], Behaviour::default(), |server| server.listen_unix(listener))
     }
 

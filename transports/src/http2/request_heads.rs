@@ -47,6 +47,7 @@ struct Numbers {
     timeout: Option<(u64, u32)>,
     previous_attempts: u32,
     gzip: bool,
+    protocol: Protocol,
 }
 
 impl RequestHeads {
@@ -67,9 +68,10 @@ impl RequestHeads {
 
     /// The attempt's block, which must be the next to be sent.
     #[inline]
-    pub(super) fn block(&mut self, attempt: &Attempt) -> Result<&[u8], Failure> {
+    pub(super) fn block(&mut self, attempt: &Attempt, is_stream: bool) -> Result<&[u8], Failure> {
         let timeout = attempt.timeout.map(|left| (left.as_secs(), left.subsec_nanos().div_ceil(1_000_000)));
-        let numbers = Numbers { timeout, previous_attempts: attempt.previous_attempts, gzip: attempt.gzip };
+        let protocol = self.protocol.for_call(attempt, is_stream);
+        let numbers = Numbers { timeout, previous_attempts: attempt.previous_attempts, gzip: attempt.gzip, protocol };
         let is_same =
             |head: &Head| head.numbers == numbers && head.method == attempt.method && head.metadata == attempt.metadata;
         match self.kept.iter().position(is_same) {
@@ -83,7 +85,7 @@ impl RequestHeads {
         let scheme = if self.origin.uses_tls { "https" } else { "http" };
         let pseudo_headers =
             [(":method", "POST"), (":scheme", scheme), (":path", &path), (":authority", &self.origin.authority)];
-        self.check_size(&pseudo_headers, attempt)?;
+        self.check_size(&pseudo_headers, numbers.protocol, attempt)?;
 
         let (encoder, mut block) = (&mut self.encoder, Vec::with_capacity(64));
         let changes = encoder.changes();
@@ -91,11 +93,11 @@ impl RequestHeads {
         for (name, value) in pseudo_headers {
             encoder.write_recurring(&mut block, name, value);
         }
-        wire::request_headers(self.protocol, attempt, |name, value| match name {
-            "content-type" | "te" | "grpc-encoding" | "grpc-accept-encoding" => {
+        wire::request_headers(numbers.protocol, attempt, |name, value| match name {
+            "content-type" | "te" | "connect-protocol-version" | "grpc-encoding" | "grpc-accept-encoding" => {
                 encoder.write_recurring(&mut block, name, value);
             }
-            "user-agent" | "grpc-timeout" | "grpc-previous-rpc-attempts" => {
+            "user-agent" | "grpc-timeout" | "connect-timeout-ms" | "grpc-previous-rpc-attempts" => {
                 encoder.write_varying(&mut block, name, value);
             }
             // Any of the caller's headers may be a credential.
@@ -114,11 +116,16 @@ impl RequestHeads {
     }
 
     /// Some servers answer headers over their limit by ending the connection, and so every other call.
-    fn check_size(&self, pseudo_headers: &[(&str, &str)], attempt: &Attempt) -> Result<(), Failure> {
+    fn check_size(
+        &self,
+        pseudo_headers: &[(&str, &str)],
+        protocol: Protocol,
+        attempt: &Attempt,
+    ) -> Result<(), Failure> {
         let mut size = 0;
         let mut count = |name: &str, value: &str| size += field_size(name.as_bytes(), value.as_bytes());
         pseudo_headers.iter().for_each(|(name, value)| count(name, value));
-        wire::request_headers(self.protocol, attempt, count);
+        wire::request_headers(protocol, attempt, count);
         if size <= self.max_size {
             return Ok(());
         }

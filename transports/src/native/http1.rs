@@ -42,7 +42,8 @@ impl Http1 {
     ) -> Result<Response<ServiceBody<Incoming, Permit<Http1Connector>>>, Failure> {
         let permit = self.ready_connection(&mut attempt, kind).await?;
         let handle = permit.handle();
-        let mut request = service::request(self.protocol, &attempt, &handle.path_prefix)?;
+        let protocol = self.protocol.for_call(&attempt, kind != Kind::Unary);
+        let mut request = service::request(protocol, &attempt, &handle.path_prefix)?;
         request.headers_mut().insert(header::HOST, handle.host.clone());
         handle.is_used.store(true, Ordering::Relaxed);
         attempt.report(Stage::Sent);
@@ -53,7 +54,7 @@ impl Http1 {
                 if error.take_message().is_some() { Progress::Unprocessed } else { Progress::MaybeProcessed };
             Failure::new(no_response(&error.into_error()), progress)
         })?;
-        service::response(self.protocol, &attempt, response, permit)
+        service::response(protocol, &attempt, response, permit)
     }
 
     /// A permit on a connection that has finished with its last request.

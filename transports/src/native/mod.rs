@@ -1,6 +1,8 @@
 //! Everything that needs tokio and sockets.
 
 mod clock;
+#[cfg(all(feature = "connect", feature = "grpc-web"))]
+mod connect;
 mod dial;
 #[cfg(any(feature = "grpc-tonic", feature = "grpc-web"))]
 mod errors;
@@ -15,7 +17,9 @@ mod tonic;
 #[cfg(feature = "grpc-tonic")]
 pub use self::tonic::{TonicChannels, TonicService};
 pub use clock::TokioClock;
-pub use dial::{Alpn, Backoff, DialOptions, Dialer, Pem, Resolver, Socket};
+#[cfg(all(feature = "connect", feature = "grpc-web"))]
+pub use connect::Connect;
+pub use dial::{Alpn, Backoff, DialOptions, Dialer, Log, Pem, Resolver, Socket};
 pub use executor::Executor;
 #[cfg(feature = "grpc-web")]
 pub use http1::Http1;

@@ -1,4 +1,4 @@
-//! gRPC-Web over the host's `fetch`.
+//! gRPC-Web and Connect over the host's `fetch`.
 
 use super::host;
 use super::origins::{Origins, Permit, Target};
@@ -59,12 +59,27 @@ pub struct Fetch {
     credentials: Option<Credentials>,
     tls: Option<bool>,
     origins: Origins,
+    #[cfg(feature = "connect")]
+    protocol: Protocol,
 }
 
 impl Fetch {
     /// A transport on the global `fetch`.
     pub fn new() -> Self {
-        Self { function: None, credentials: None, tls: None, origins: Origins::shared() }
+        Self {
+            function: None,
+            credentials: None,
+            tls: None,
+            origins: Origins::shared(),
+            #[cfg(feature = "connect")]
+            protocol: Protocol::GrpcWeb,
+        }
+    }
+
+    /// Speaks Connect in place of gRPC-Web.
+    #[cfg(feature = "connect")]
+    pub fn connect(self) -> Self {
+        Self { protocol: Protocol::Connect, ..self }
     }
 
     /// Calls `function(url, init)` in place of the global `fetch`. `init.headers` is a plain object.
@@ -92,10 +107,15 @@ impl Fetch {
 
     async fn exchange(&self, attempt: Attempt, kind: CallKind) -> Result<Response<FetchBody>, Failure> {
         let target = Target::of(&attempt, self.tls)?;
-        let request = RequestBody::new(&attempt)?;
+        #[cfg(feature = "connect")]
+        let protocol = self.protocol.for_call(&attempt, !matches!(kind, Kind::Unary));
+        // As a constant, it leaves the other protocols' code out of the build.
+        #[cfg(not(feature = "connect"))]
+        let protocol = Protocol::GrpcWeb;
+        let request = RequestBody::for_protocol(protocol, &attempt)?;
         let permit = self.origins.acquire(&target, &attempt, kind).await;
         let controller = host::AbortController::new();
-        let init = self.init(&attempt, &request, &controller);
+        let init = self.init(protocol, &attempt, &request, &controller);
         let mut body = FetchBody { unfinished: Some(controller), reader: None, read: None, cors: false, permit };
 
         let url = JsValue::from([&target.base_url, attempt.method.path()].concat());
@@ -112,12 +132,18 @@ impl Fetch {
             let status = Status::new(Code::Unknown, "the server answered with a redirect; redirects are not followed");
             return Err(Failure::new(status, Progress::MaybeProcessed));
         }
-        Response::new(Protocol::GrpcWeb, &attempt, http_status, headers, body)
+        Response::new(protocol, &attempt, http_status, headers, body)
     }
 
-    fn init(&self, attempt: &Attempt, request: &RequestBody, controller: &host::AbortController) -> Object {
+    fn init(
+        &self,
+        protocol: Protocol,
+        attempt: &Attempt,
+        request: &RequestBody,
+        controller: &host::AbortController,
+    ) -> Object {
         let headers = Object::new();
-        wire::request_headers(Protocol::GrpcWeb, attempt, |name, value| {
+        wire::request_headers(protocol, attempt, |name, value| {
             // `fetch` cannot repeat a name. It joins the values, as is done here.
             let earlier = if attempt.metadata.is_empty() { None } else { host::text(&headers, name) };
             host::set(&headers, name, &earlier.map_or_else(|| value.into(), |all| [&all, ", ", value].concat().into()));
@@ -237,6 +263,10 @@ impl Body for FetchBody {
 
     fn is_cross_origin(&self) -> bool {
         self.cors
+    }
+
+    fn is_decompressed(&self) -> bool {
+        true
     }
 }
 

@@ -1,11 +1,14 @@
 //! The parts of an address, after gRPC's naming rules and URLs.
 
+use percent_encoding::percent_decode_str;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 /// Schemes that decide security, and whether each means TLS.
 const SCHEMES: [(&str, bool); 4] = [("https://", true), ("grpcs://", true), ("http://", false), ("grpc://", false)];
-/// The schemes of gRPC's naming document that stand before a plain `host:port`.
-const RESOLVERS: [&str; 6] = ["dns:///", "dns:", "ipv4:///", "ipv4:", "ipv6:///", "ipv6:"];
+/// The schemes of gRPC's naming document, and of grpc-go, that stand before a plain `host:port`.
+const RESOLVERS: [&str; 4] = ["dns:", "ipv4:", "ipv6:", "passthrough:"];
+/// Only a client with sockets of its own can use the rarer forms, so the npm package does without their code.
+pub(super) const HAS_SOCKETS: bool = cfg!(not(target_arch = "wasm32"));
 
 /// A parsed [`Address`](crate::Address). Equal endpoints can share a connection.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -15,6 +18,8 @@ pub struct Endpoint {
     authority: String,
     prefix: String,
     unix_path: Option<String>,
+    zone: Option<String>,
+    name_server: Option<Box<Endpoint>>,
     pub(super) pinned_ip: Option<IpAddr>,
     tls_by_scheme: Option<bool>,
     tls_by_default: bool,
@@ -41,9 +46,26 @@ impl Endpoint {
         &self.prefix
     }
 
-    /// The socket's path, for a `unix:` address.
+    /// The socket's path, for a `unix:` address. That of an abstract socket starts with a zero byte.
     pub fn unix_path(&self) -> Option<&str> {
         self.unix_path.as_deref()
+    }
+
+    /// The interface of a link-local IPv6 address: `eth0` in `[fe80::1%eth0]:443`.
+    pub fn zone(&self) -> Option<&str> {
+        self.zone.as_deref()
+    }
+
+    /// The DNS server that must resolve the host: `10.0.0.2` in `dns://10.0.0.2/host:443`.
+    pub fn name_server(&self) -> Option<&Endpoint> {
+        self.name_server.as_deref()
+    }
+
+    /// Whether the host is this machine by its spelling alone: a loopback IP address, or `localhost` or a name under it.
+    pub fn is_loopback(&self) -> bool {
+        self.host.parse::<Ipv6Addr>().is_ok_and(|ip| ip.to_canonical().is_loopback())
+            || self.host.parse::<Ipv4Addr>().is_ok_and(|ip| ip.is_loopback())
+            || self.host.trim_end_matches('.').rsplit('.').next() == Some("localhost")
     }
 
     /// The IP address to dial in place of resolving the host.
@@ -64,11 +86,12 @@ impl Endpoint {
         if text.is_empty() {
             return Err("it is empty");
         }
+        if let Some(name) = after_scheme(text, "unix-abstract:") {
+            return Self::unix(name, true);
+        }
         if let Some(path) = after_scheme(text, "unix://").or_else(|| after_scheme(text, "unix:")) {
-            if path.is_empty() || path.contains('\0') {
-                return Err("a unix socket needs a path, as in unix:///run/app.sock");
-            }
-            return Ok(Self { unix_path: Some(path.to_owned()), ..Self::tcp("localhost", None)? });
+            // This is how Go writes an abstract socket.
+            return path.strip_prefix('@').map_or_else(|| Self::unix(path, false), |name| Self::unix(name, true));
         }
         if let Some((rest, tls)) = SCHEMES.iter().find_map(|&(scheme, tls)| Some((after_scheme(text, scheme)?, tls))) {
             let (authority, prefix) = cut(rest, rest.find('/').unwrap_or(rest.len()));
@@ -78,16 +101,53 @@ impl Endpoint {
             if !prefix.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"/-._~%!$&'()*+,;=:@".contains(&byte)) {
                 return Err("its path has a character that must be percent-encoded");
             }
+            // RFC 3986: an empty port is the scheme's own.
+            let authority = authority.strip_suffix(':').unwrap_or(authority);
             return Ok(Self { prefix: prefix.trim_end_matches('/').to_owned(), ..Self::tcp(authority, Some(tls))? });
         }
-        let target = RESOLVERS.iter().find_map(|scheme| after_scheme(text, scheme)).unwrap_or(text);
-        if target.contains('/') {
-            return Err("write host:port, a URL with http:// or https://, or unix:PATH");
+        match RESOLVERS.iter().find_map(|scheme| after_scheme(text, scheme)) {
+            Some(rest) => Self::named(rest, after_scheme(text, "dns:").is_some()),
+            None => Self::tcp(text, None),
         }
-        Self::tcp(target, None)
+    }
+
+    fn unix(path: &str, is_abstract: bool) -> Result<Self, &'static str> {
+        let path = percent_decode_str(path).decode_utf8().map_err(|_| "a unix socket's path must be UTF-8")?;
+        if path.is_empty() || (path.contains('\0') && !is_abstract) {
+            return Err("a unix socket needs a path, as in unix:///run/app.sock");
+        }
+        let path = [if is_abstract { "\0" } else { "" }, &path].concat();
+        Ok(Self { unix_path: Some(path), ..Self::tcp("localhost", None)? })
+    }
+
+    /// What follows a resolver's scheme: `host:port`, `/host:port` or `//authority/host:port`.
+    fn named(text: &str, is_dns: bool) -> Result<Self, &'static str> {
+        let (authority, target) = match text.strip_prefix("//") {
+            Some(rest) => rest.split_once('/').ok_or("after this scheme come three slashes, as in dns:///host:port")?,
+            None => ("", text.strip_prefix('/').unwrap_or(text)),
+        };
+        // In an IPv6 address, a percent sign starts the zone.
+        let target =
+            if target.starts_with('[') { target.into() } else { percent_decode_str(target).decode_utf8_lossy() };
+        let mut endpoint = Self::tcp(&target, None)?;
+        // Calls to loopback are plaintext, so DNS must have no say in where that is.
+        if is_dns && !authority.is_empty() && !endpoint.is_loopback() {
+            if !HAS_SOCKETS {
+                return Err("a DNS server cannot be chosen here");
+            }
+            let mut server = Self::tcp(authority, None)?;
+            if split_port(authority)?.1.is_none() {
+                server.port = 53;
+            }
+            endpoint.name_server = Some(Box::new(server));
+        }
+        Ok(endpoint)
     }
 
     fn tcp(target: &str, tls_by_scheme: Option<bool>) -> Result<Self, &'static str> {
+        if target.contains('/') {
+            return Err("write host:port, a URL with http:// or https://, or unix:PATH");
+        }
         if target.contains('@') {
             return Err("it cannot hold a user name or password; send those in a header");
         }
@@ -95,7 +155,10 @@ impl Endpoint {
             return Err("it is a list, where one address must stand");
         }
         let (host, port) = split_port(target)?;
-        let host = host.to_ascii_lowercase();
+        let (host, zone) = split_zone(host);
+        // Go reads `:50051` so.
+        let is_local = host.is_empty() && port.is_some() && tls_by_scheme.is_none();
+        let host = if is_local { "localhost" } else { host }.to_ascii_lowercase();
         let v6 = host.parse::<Ipv6Addr>().ok();
         if host.is_empty() {
             return Err("it has no host");
@@ -105,7 +168,11 @@ impl Endpoint {
         }
         let mut authority = if v6.is_some() { format!("[{host}]") } else { host.clone() };
         let port = match port {
-            Some(digits) => {
+            Some(name) => {
+                let digits = [("http", "80"), ("https", "443")]
+                    .iter()
+                    .find(|known| known.0 == name)
+                    .map_or(name, |known| known.1);
                 let port = digits.parse().ok().filter(|&port: &u16| port > 0 && !digits.starts_with('+'));
                 let port = port.ok_or("a port is a number from 1 to 65535")?;
                 authority = format!("{authority}:{port}");
@@ -114,16 +181,35 @@ impl Endpoint {
             None if tls_by_scheme == Some(false) => 80,
             None => 443,
         };
-        let loopback = v6.is_some_and(|ip| ip.to_canonical().is_loopback())
-            || host.parse::<Ipv4Addr>().is_ok_and(|ip| ip.is_loopback())
-            || host.trim_end_matches('.').rsplit('.').next() == Some("localhost");
-        let (prefix, tls_by_default) = (String::new(), !loopback);
-        Ok(Self { host, port, authority, prefix, unix_path: None, pinned_ip: None, tls_by_scheme, tls_by_default })
+        let mut endpoint = Self {
+            host,
+            port,
+            authority,
+            prefix: String::new(),
+            unix_path: None,
+            zone: zone.map(str::to_owned),
+            name_server: None,
+            pinned_ip: None,
+            tls_by_scheme,
+            tls_by_default: true,
+        };
+        endpoint.tls_by_default = !endpoint.is_loopback();
+        Ok(endpoint)
+    }
+}
+
+/// An IPv6 address and its zone, which follows `%` or, in a URL, `%25` (RFC 6874).
+fn split_zone(host: &str) -> (&str, Option<&str>) {
+    match host.split_once('%') {
+        Some((ip, zone)) if HAS_SOCKETS && ip.contains(':') && !zone.is_empty() => {
+            (ip, Some(zone.strip_prefix("25").filter(|rest| !rest.is_empty()).unwrap_or(zone)))
+        }
+        _ => (host, None),
     }
 }
 
 /// The text after `scheme`. `dns:53` is a host called `dns`, not a scheme.
-fn after_scheme<'a>(text: &'a str, scheme: &str) -> Option<&'a str> {
+pub(super) fn after_scheme<'a>(text: &'a str, scheme: &str) -> Option<&'a str> {
     let (start, rest) = text.split_at_checked(scheme.len())?;
     let is_port = scheme.ends_with(':') && !rest.is_empty() && rest.bytes().all(|byte| byte.is_ascii_digit());
     (start.eq_ignore_ascii_case(scheme) && !is_port).then_some(rest)
@@ -142,32 +228,36 @@ fn split_port(target: &str) -> Result<(&str, Option<&str>), &'static str> {
             (host, rest) => Ok((host, Some(rest.strip_prefix(':').ok_or(BRACKETS)?))),
         };
     }
-    match target.split_once(':') {
+    let is_v6 = |text: &str| text.parse::<Ipv6Addr>().is_ok();
+    match target.rsplit_once(':') {
         None => Ok((target, None)),
+        Some((host, port)) if !host.contains(':') => Ok((host, Some(port))),
         // In `::1:8080` the last group could be a port or part of the address.
-        Some((_, rest)) if rest.contains(':') => Err(BRACKETS),
-        Some((host, port)) => Ok((host, Some(port))),
+        Some((start, _)) if is_v6(target) && !is_v6(start) => Ok((target, None)),
+        Some(_) => Err(BRACKETS),
     }
 }
 
-/// Masks a URL's credentials and query. Both are refused, but the address is still shown in its row.
+/// Masks a URL's credentials, query and fragment. They are refused, but the address is still shown in its row.
 pub(super) fn without_secrets(text: &str) -> String {
-    if after_scheme(text, "unix:").is_some() {
+    if after_scheme(text, "unix:").or(after_scheme(text, "unix-abstract:")).is_some() {
         return text.to_owned();
     }
-    let (text, query) = text.split_once('?').map_or((text, ""), |(text, _)| (text, "?***"));
+    let (text, query) = cut(text, text.bytes().position(|byte| byte == b'?' || byte == b'#').unwrap_or(text.len()));
+    let mask = match query.as_bytes() {
+        [] => "",
+        [b'?', ..] => "?***",
+        _ => "#***",
+    };
     let (scheme, rest) = cut(text, text.find("://").map_or(0, |at| at + 3));
     let authority = rest.split('/').next().unwrap_or_default();
     // A slash in a password makes the start of it look like a port, and the rest like a path.
     let has_port = |port: &str| port.bytes().all(|byte| byte.is_ascii_digit());
     let is_host = split_port(authority).is_ok_and(|(_, port)| port.is_none_or(has_port));
-    let text = match if is_host { authority } else { rest }.rfind('@') {
-        Some(at) => format!("{scheme}***{}{query}", cut(rest, at).1),
-        None => format!("{text}{query}"),
-    };
-    // The fragment goes last, since a password may hold a `#`.
-    match text.split_once('#') {
-        Some((before, _)) => format!("{before}#***"),
-        None => text,
+    match if is_host { authority } else { rest }.rfind('@') {
+        Some(at) => format!("{scheme}***{}{mask}", cut(rest, at).1),
+        // What looks like a query is the end of a password.
+        None if !is_host && query.contains('@') => format!("{scheme}***{mask}"),
+        None => format!("{text}{mask}"),
     }
 }

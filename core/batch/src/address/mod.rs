@@ -13,10 +13,11 @@ use std::{fmt, str::FromStr, sync::Arc};
 ///
 /// | Form | Security |
 /// |---|---|
-/// | `host:port`, `[::1]:port`, `dns:///host:port` | the client's setting, or else TLS except on loopback |
+/// | `host:port`, `[::1]:port`, `dns:///host:port`, `dns://server/host:port` | the client's setting, or else TLS except on loopback |
 /// | `https://host[:port][/prefix]`, `grpcs://…` | TLS |
 /// | `http://host[:port][/prefix]`, `grpc://…` | plaintext |
-/// | `unix:path`, `unix:///absolute/path` | the client's setting, or else plaintext |
+/// | `unix:path`, `unix:///absolute/path`, `unix-abstract:name` | the client's setting, or else plaintext |
+/// | `ipv4:10.0.0.1:443,10.0.0.2:443`, `ipv6:…` | as `host:port`. A list is a set of [replicas](Address::spread) |
 ///
 /// `From<&str>` accepts any text, since a transport of your own may have other forms; with the
 /// built-in transports, a call to a malformed address fails alone. Use `parse` to find out at once.
@@ -90,6 +91,12 @@ impl Address {
 impl From<&str> for Address {
     fn from(text: &str) -> Self {
         let text = endpoint::without_secrets(text.trim_ascii());
+        if let Some(list) = ["ipv4:", "ipv6:"].iter().find_map(|scheme| endpoint::after_scheme(&text, scheme))
+            && endpoint::HAS_SOCKETS
+            && list.contains(',')
+        {
+            return Self::spread(list.trim_start_matches('/').split(','));
+        }
         let endpoint = Endpoint::parse(&text)
             .map_err(|cause| Status::invalid_argument(format!("`{text}` is not an address: {cause}")));
         Self::single(text, endpoint)
@@ -125,7 +132,9 @@ impl FromStr for Address {
 
     fn from_str(text: &str) -> Result<Self, Status> {
         let address = Self::from(text);
-        address.endpoint()?;
+        for replica in address.replicas() {
+            replica.endpoint()?;
+        }
         Ok(address)
     }
 }

@@ -33,6 +33,8 @@ struct OpenStream {
     replies: Replies,
     headers: Metadata,
     check: Option<(Check, Address)>,
+    /// Whether any piece has come. A failure before that may be retried, like one of the opening.
+    has_begun: bool,
     seq: u64,
     /// The first rejection that waits for the end.
     rejection: Option<Status>,
@@ -52,7 +54,9 @@ impl AttemptFutures {
         self.running.resize_with(self.running.len().max(id + 1), || None);
         let transport = own.as_ref().and_then(|own| own.transport.as_ref()).unwrap_or(&dispatcher.transport).clone();
         let source = dispatcher.options.metadata_source.as_ref();
-        let fetch = source.map(|source| (source.fetch(), dispatcher.clock.clone()));
+        let fetches =
+            [source.map(|source| source.fetch()), dispatcher.options.token.as_ref().map(|token| token.fetch())];
+        let fetch = fetches.iter().any(Option::is_some).then(|| (fetches, dispatcher.clock.clone()));
         let check = check.map(|check| (check, attempt.address.clone()));
         self.running[id] = Some(Running::Starting(Box::pin(async move {
             if let Some((fetch, clock)) = fetch {
@@ -70,6 +74,7 @@ impl AttemptFutures {
                     replies,
                     headers,
                     check,
+                    has_begun: false,
                     seq: 0,
                     rejection: None,
                     checking: None,
@@ -152,7 +157,10 @@ impl OpenStream {
                 }
                 return Poll::Ready(Polled::Message(message, value));
             }
-            match ready!(self.replies.poll_next_unpin(cx)) {
+            let piece = ready!(self.replies.poll_next_unpin(cx));
+            let is_first = !std::mem::replace(&mut self.has_begun, true);
+            match piece {
+                Some(Err(failure)) if is_first => return Poll::Ready(Polled::Ended(Err(failure), None)),
                 Some(Ok(Piece::Headers(headers))) => self.headers = headers,
                 Some(Ok(Piece::Message(message))) => {
                     let Some((check, address)) = &self.check else {
@@ -189,17 +197,19 @@ fn judged(reply: Reply, rejection: Option<Status>) -> Result<Reply, Failure> {
     Err(Failure { from_server: true, headers, trailers, ..Failure::new(status, Progress::MaybeProcessed) })
 }
 
-/// Waits for the headers of the batch's callback. The call's `own` headers outrank them.
+/// Waits for the headers of the batch's callback, and for its token. The call's `own` headers outrank them.
 async fn add_metadata(
     attempt: &mut Attempt,
-    fetch: BoxFuture<'static, Result<Metadata, Status>>,
+    fetches: [Option<BoxFuture<'static, Result<Metadata, Status>>>; 2],
     own: Metadata,
     clock: &dyn Clock,
 ) -> Result<(), Failure> {
     let began = clock.now();
     attempt.report(Stage::Preparing);
-    let fetched = fetch.await.map_err(|status| Failure::new(status, Progress::Rejected))?;
-    attempt.metadata = attempt.metadata.overlaid(&fetched).overlaid(&own);
+    for fetch in fetches.into_iter().flatten() {
+        let fetched = fetch.await.map_err(|status| Failure::new(status, Progress::Rejected))?;
+        attempt.metadata = attempt.metadata.overlaid(&fetched).overlaid(&own);
+    }
     attempt.timeout = attempt.timeout.map(|timeout| timeout.saturating_sub(clock.now().saturating_sub(began)));
     attempt.report(Stage::Sent);
     Ok(())

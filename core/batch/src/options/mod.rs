@@ -2,6 +2,7 @@
 
 mod getters;
 
+use crate::token::{SharedToken, Token};
 use crate::{BoxFuture, Cancel, Code, MaybeSend, MaybeSendSync, Metadata, Status};
 use std::{fmt, sync::Arc, time::Duration};
 
@@ -48,6 +49,7 @@ pub struct Options {
     pub(crate) keep_metadata: bool,
     pub(crate) metadata: Metadata,
     pub(crate) metadata_source: Option<Arc<dyn MetadataSource>>,
+    pub(crate) token: Option<Arc<dyn Token>>,
     pub(crate) retries: u32,
     /// One bit for each code.
     pub(crate) retry_on: u32,
@@ -80,6 +82,7 @@ impl Options {
             keep_metadata: false,
             metadata: Metadata::new(),
             metadata_source: None,
+            token: None,
             retries: 0,
             retry_on: 1 << Code::Unavailable as u32,
             retry_throttle: true,
@@ -189,6 +192,20 @@ impl Options {
         Fetch: Future<Output = Result<Metadata, Status>> + MaybeSend + 'static,
     {
         Self { metadata_source: Some(Arc::new(source)), ..self }
+    }
+
+    /// Sends `authorization: Bearer TOKEN`, with a token from `source` that all calls and batches with these options share.
+    ///
+    /// `source` is asked when a call first needs a token, and again when one ends as UNAUTHENTICATED: once for all the
+    /// calls that had the same token. Each of those is then sent once more, whatever [`retries`](Options::retries)
+    /// says, unless a message of a stream has already passed. An error from `source` fails the calls that wait for it.
+    ///
+    /// A call with its own `authorization` header keeps it.
+    pub fn token_with<Fetch>(self, source: impl Fn() -> Fetch + MaybeSendSync + 'static) -> Self
+    where
+        Fetch: Future<Output = Result<String, Status>> + MaybeSend + 'static,
+    {
+        Self { token: Some(Arc::new(SharedToken::new(source))), ..self }
     }
 
     /// How many further attempts a failed call may make, after gRFC A6. Defaults to 0, because a

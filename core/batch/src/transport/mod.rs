@@ -68,7 +68,8 @@ impl Reply {
 
 /// The answer to a server-streaming attempt. It is only polled while the consumer has room.
 ///
-/// It ends with [`Piece::End`] or a failure. Ending without either counts as a broken stream.
+/// It ends with [`Piece::End`] or a failure. Ending without either counts as a broken stream. A failure that
+/// comes before any piece may be retried, as its [`Progress`] says; a later one is not.
 pub type Replies = BoxStream<'static, Result<Piece, Failure>>;
 
 /// One item of [`Replies`].

@@ -1,7 +1,6 @@
 //! Has a large message wait at its server until its batch has room for it.
 
 use super::Body;
-use super::frames::Deframer;
 use crate::transport::{Attempt, HOLDS_REPLIES, StageCell};
 use std::sync::Arc;
 use std::task::{Context, Poll};
@@ -28,10 +27,12 @@ impl Admission {
     }
 
     /// Announces the next message if it needs room, as [`Attempt::announce`] describes.
+    ///
+    /// `upcoming` says how many of its bytes are yet to come, and whether it is compressed, if that is known.
     pub(super) fn poll(
         &mut self,
         cx: &mut Context<'_>,
-        frames: &mut Deframer,
+        upcoming: impl FnOnce() -> Option<(usize, bool)>,
         body: &mut impl Body,
         is_unary: bool,
     ) -> Poll<()> {
@@ -40,7 +41,7 @@ impl Admission {
             State::LetIn => {}
             State::Asked { missing } => body.make_room(missing),
             State::NotAsked => {
-                let Some((missing, is_compressed)) = frames.upcoming() else { return Poll::Ready(()) };
+                let Some((missing, is_compressed)) = upcoming() else { return Poll::Ready(()) };
                 // A compressed reply may have any size. A stream's are counted one by one, as they are decompressed.
                 let is_unbounded = is_compressed && is_unary;
                 if (missing > SMALL || is_unbounded)

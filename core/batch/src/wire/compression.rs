@@ -6,10 +6,12 @@ use bytes::Bytes;
 
 pub(super) use codec::gzip;
 
-/// Decompresses a frame by the reply's `grpc-encoding`, to at most `limit` bytes.
+/// Decompresses a frame by the encoding that the reply's headers name, to at most `limit` bytes.
 pub(super) fn decompress(encoding: Option<&[u8]>, frame: &[u8], limit: usize) -> Result<Bytes, Status> {
     match encoding {
         Some(name) if name.eq_ignore_ascii_case(b"gzip") => codec::gunzip(frame, limit),
+        #[cfg(feature = "gzip")]
+        Some(name) if name.eq_ignore_ascii_case(b"deflate") => codec::inflate(frame, limit),
         None | Some(b"identity") => {
             Err(Status::new(Code::Internal, "the reply is marked as compressed, but no grpc-encoding says how"))
         }
@@ -24,7 +26,7 @@ fn unsupported(name: &[u8]) -> Status {
 #[cfg(feature = "gzip")]
 mod codec {
     use super::{Bytes, Code, Status};
-    use flate2::bufread::{GzEncoder, MultiGzDecoder};
+    use flate2::bufread::{GzEncoder, MultiGzDecoder, ZlibDecoder};
     use std::io::Read;
 
     pub(in crate::wire) fn gzip(message: &[u8]) -> Result<Bytes, Status> {
@@ -36,8 +38,17 @@ mod codec {
     }
 
     pub(super) fn gunzip(frame: &[u8], limit: usize) -> Result<Bytes, Status> {
+        read_within(MultiGzDecoder::new(frame), limit)
+    }
+
+    /// In gRPC, as in HTTP, `deflate` is the zlib format.
+    pub(super) fn inflate(frame: &[u8], limit: usize) -> Result<Bytes, Status> {
+        read_within(ZlibDecoder::new(frame), limit)
+    }
+
+    fn read_within(decoder: impl Read, limit: usize) -> Result<Bytes, Status> {
         let mut message = Vec::new();
-        match MultiGzDecoder::new(frame).take((limit as u64).saturating_add(1)).read_to_end(&mut message) {
+        match decoder.take((limit as u64).saturating_add(1)).read_to_end(&mut message) {
             Ok(size) if size > limit => Err(Status::new(
                 Code::ResourceExhausted,
                 format!("once decompressed, the reply is larger than the limit of {limit} bytes"),

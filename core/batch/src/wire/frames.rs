@@ -8,7 +8,7 @@ pub(super) const PREFIX_SIZE: usize = 5;
 const COMPRESSED: u8 = 0x01;
 const TRAILERS: u8 = 0x80;
 
-/// The most bytes in gRPC-Web's trailer frame.
+/// The most bytes in gRPC-Web's trailer frame, or in Connect's JSON.
 pub(super) const MAX_TRAILERS_SIZE: usize = 1 << 20;
 /// A smaller payload is copied out of its chunk, which may keep a far larger read buffer alive.
 const SHARE_FROM: usize = 32 << 10;
@@ -58,7 +58,7 @@ impl Deframer {
         Ok(payload.map(|payload| {
             self.prefix_read = 0;
             let flags = self.prefix[0];
-            Frame { is_trailers: flags & TRAILERS != 0, is_compressed: flags & COMPRESSED != 0, payload }
+            Frame { is_trailers: flags & !COMPRESSED != 0, is_compressed: flags & COMPRESSED != 0, payload }
         }))
     }
 
@@ -82,6 +82,10 @@ impl Deframer {
         let (what, limit) = match flags & !COMPRESSED {
             0 => ("reply", self.max_message_size),
             TRAILERS if self.protocol == Protocol::GrpcWeb => ("trailer frame", MAX_TRAILERS_SIZE),
+            #[cfg(feature = "connect")]
+            super::connect::END_OF_STREAM if self.protocol == Protocol::ConnectStream => {
+                ("last frame", MAX_TRAILERS_SIZE)
+            }
             _ => {
                 return Err(Status::new(Code::Internal, format!("the reply has a frame with unknown flags ({flags})")));
             }

@@ -21,7 +21,7 @@ fn fill(protocol: Protocol, attempt: &Attempt) -> Result<HeaderMap, http::Error>
     for (name, value) in request::fixed_headers(protocol, attempt) {
         map.try_append(HeaderName::from_static(name), HeaderValue::from_static(value))?;
     }
-    for (name, value) in request::counted_headers(attempt) {
+    for (name, value) in request::counted_headers(protocol, attempt) {
         map.try_append(HeaderName::from_static(name), HeaderValue::from_str(&value)?)?;
     }
     for (name, value) in attempt.metadata.iter() {

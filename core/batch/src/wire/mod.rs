@@ -1,4 +1,4 @@
-//! The rules of gRPC and gRPC-Web, for those who write a [`Transport`](crate::Transport).
+//! The rules of gRPC, gRPC-Web and Connect, for those who write a [`Transport`](crate::Transport).
 //!
 //! An adapter only moves bytes. It sends [`request_headers`] and a [`RequestBody`], and hands what
 //! comes back to a [`Response`], so that every transport gives the same answer to the same reply.
@@ -29,10 +29,14 @@
 
 mod admission;
 mod compression;
+#[cfg(feature = "connect")]
+mod connect;
 mod fields;
 mod frames;
+mod grpc;
 #[cfg(feature = "http")]
 mod header_map;
+mod page;
 #[doc(hidden)]
 pub mod plain;
 mod request;
@@ -49,7 +53,9 @@ pub use request::{RequestBody, request_headers};
 pub use response::{Body, Part, Response};
 pub use status::reset_status;
 
-/// The form of gRPC that a transport speaks.
+use crate::transport::Attempt;
+
+/// How a transport puts calls on HTTP.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Protocol {
@@ -57,4 +63,24 @@ pub enum Protocol {
     Grpc,
     /// gRPC-Web over any HTTP, with the status in the body's last frame.
     GrpcWeb,
+    /// Connect over any HTTP. This is the form of a unary call: see [`for_call`](Self::for_call).
+    #[cfg(feature = "connect")]
+    Connect,
+    /// The form of Connect for a call that streams its requests or its replies.
+    #[cfg(feature = "connect")]
+    ConnectStream,
+}
+
+impl Protocol {
+    /// The form to use for one attempt's headers, body and response. Only Connect has more than one.
+    #[inline]
+    #[must_use]
+    #[cfg_attr(not(feature = "connect"), allow(unused_variables))]
+    pub fn for_call(self, attempt: &Attempt, is_stream: bool) -> Self {
+        match self {
+            #[cfg(feature = "connect")]
+            Self::Connect if is_stream || connect::is_always_stream(attempt) => Self::ConnectStream,
+            _ => self,
+        }
+    }
 }

@@ -1,4 +1,4 @@
-//! What a client sends, after gRPC's PROTOCOL-HTTP2 and PROTOCOL-WEB.
+//! What a client sends, after gRPC's PROTOCOL-HTTP2 and PROTOCOL-WEB, and Connect's protocol reference.
 
 use super::{Protocol, compression, frames};
 use crate::transport::{Attempt, Failure, Progress};
@@ -9,7 +9,7 @@ use std::time::Duration;
 /// Gives `add` the name and value of each header of the attempt's `POST`. Names may repeat.
 pub fn request_headers(protocol: Protocol, attempt: &Attempt, mut add: impl FnMut(&str, &str)) {
     fixed_headers(protocol, attempt).for_each(|(name, value)| add(name, value));
-    counted_headers(attempt).for_each(|(name, value)| add(name, &value));
+    counted_headers(protocol, attempt).for_each(|(name, value)| add(name, &value));
     attempt.metadata.iter().for_each(|(name, value)| add(name, value));
 }
 
@@ -20,30 +20,41 @@ pub(super) fn fixed_headers(
 ) -> impl Iterator<Item = (&'static str, &'static str)> {
     let unless_given =
         |header: (&'static str, &'static str)| attempt.metadata.get(header.0).is_none().then_some(header);
-    // Across origins the server must allow each header by name, so gRPC-Web sends as few as it can.
-    let headers = if protocol == Protocol::GrpcWeb {
-        [
-            Some(("content-type", "application/grpc-web+proto")),
-            unless_given(("x-grpc-web", "1")),
+    let user_agent = || unless_given(("user-agent", concat!("allcall/", env!("CARGO_PKG_VERSION"))));
+    let encodings = ["grpc-encoding", "grpc-accept-encoding"];
+    // Across origins the server must allow each header by name, so gRPC-Web and Connect send as few as they can.
+    let (headers, encodings) = match protocol {
+        Protocol::Grpc => {
+            ([Some(("content-type", "application/grpc")), Some(("te", "trailers")), user_agent()], encodings)
+        }
+        Protocol::GrpcWeb => {
             // Envoy chooses between the binary and the base64 form by this header.
-            unless_given(("accept", "application/grpc-web+proto")),
-        ]
-    } else {
-        [
-            Some(("content-type", "application/grpc")),
-            Some(("te", "trailers")),
-            unless_given(("user-agent", concat!("allcall/", env!("CARGO_PKG_VERSION")))),
-        ]
+            let accept = unless_given(("accept", "application/grpc-web+proto"));
+            (
+                [Some(("content-type", "application/grpc-web+proto")), unless_given(("x-grpc-web", "1")), accept],
+                encodings,
+            )
+        }
+        #[cfg(feature = "connect")]
+        Protocol::Connect | Protocol::ConnectStream => {
+            let (content_type, encodings) = super::connect::content_headers(protocol);
+            let user_agent = user_agent().filter(|_| cfg!(not(target_arch = "wasm32")));
+            ([Some(content_type), unless_given(("connect-protocol-version", "1")), user_agent], encodings)
+        }
     };
     // Each header has a cost per call, so compressed replies are only invited along with compressed requests.
-    let encodings = ["grpc-encoding", "grpc-accept-encoding"].map(|name| attempt.gzip.then_some((name, "gzip")));
-    headers.into_iter().chain(encodings).flatten()
+    headers.into_iter().chain(encodings.map(|name| attempt.gzip.then_some((name, "gzip")))).flatten()
 }
 
 /// The headers whose values are numbers.
-pub(super) fn counted_headers(attempt: &Attempt) -> impl Iterator<Item = (&'static str, String)> {
-    let timeout = attempt.timeout.map(|left| ("grpc-timeout", timeout_text(left)));
-    let previous = attempt.previous_attempts;
+pub(super) fn counted_headers(protocol: Protocol, attempt: &Attempt) -> impl Iterator<Item = (&'static str, String)> {
+    let (timeout, previous) = match protocol {
+        Protocol::Grpc | Protocol::GrpcWeb => {
+            (attempt.timeout.map(|left| ("grpc-timeout", timeout_text(left))), attempt.previous_attempts)
+        }
+        #[cfg(feature = "connect")]
+        Protocol::Connect | Protocol::ConnectStream => (super::connect::timeout_header(attempt), 0),
+    };
     timeout.into_iter().chain((previous > 0).then(|| ("grpc-previous-rpc-attempts", previous.to_string())))
 }
 
@@ -85,6 +96,16 @@ impl RequestBody {
         };
         let [a, b, c, d] = length.to_be_bytes();
         Ok(Self { prefix: [attempt.gzip.into(), a, b, c, d], prefix_read: 0, message })
+    }
+
+    /// As [`new`](Self::new), but without the frame if `protocol` has none, as for a unary call in Connect.
+    #[inline]
+    pub fn for_protocol(protocol: Protocol, attempt: &Attempt) -> Result<Self, Failure> {
+        match protocol {
+            #[cfg(feature = "connect")]
+            Protocol::Connect => Ok(Self { prefix_read: frames::PREFIX_SIZE, ..Self::new(attempt)? }),
+            _ => Self::new(attempt),
+        }
     }
 
     /// The bytes in one piece, at the cost of a copy.

@@ -1,7 +1,8 @@
 //! A call's status: as the server gave it, or as HTTP implies it.
 
 use super::fields::{self, Fields};
-use crate::{Code, Detail, Metadata, Status};
+use super::page;
+use crate::{Code, Detail, Hint, Metadata, Status};
 use base64::{Engine, engine::general_purpose::STANDARD_PAD_INDIFFERENT};
 use percent_encoding::percent_decode;
 use prost::Message;
@@ -58,8 +59,8 @@ fn details(fields: &dyn Fields, code: Code) -> Option<Vec<Detail>> {
     (rich.code == 0 || rich.code == code as i32).then_some(rich.details)
 }
 
-/// The status of a reply that is not gRPC, after gRPC's http-grpc-status-mapping.
-pub(super) fn of_http(http_status: u16, content_type: Option<&[u8]>) -> Status {
+/// The status of a reply that is not in `protocol`, after gRPC's http-grpc-status-mapping, which is also Connect's.
+pub(super) fn of_http(protocol: &str, http_status: u16, content_type: Option<&[u8]>, body: &[u8]) -> Status {
     let code = match http_status {
         400 => Code::Internal,
         401 => Code::Unauthenticated,
@@ -68,13 +69,22 @@ pub(super) fn of_http(http_status: u16, content_type: Option<&[u8]>) -> Status {
         429 | 502..=504 => Code::Unavailable,
         _ => Code::Unknown,
     };
-    let hint = match http_status {
-        300..=399 => "; redirects are not followed",
-        200 | 405 | 415 | 505 => "; check that this address speaks the protocol in use (gRPC or gRPC-Web)",
-        _ => "",
+    let (remark, hint) = match http_status {
+        300..=399 => ("; redirects are not followed", None),
+        404 => ("", Some(Hint::CheckRoute)),
+        200 | 405 | 415 | 505 => ("; check that this address speaks that protocol", Some(Hint::ChooseProtocol)),
+        _ => ("", None),
     };
     let content = content_type.map(|name| format!(" ({})", excerpt(name))).unwrap_or_default();
-    Status::new(code, format!("the server answered HTTP {http_status}{content} without a gRPC status{hint}"))
+    let text = page::text(body);
+    let colon = if text.is_empty() { "" } else { ": " };
+    let message =
+        format!("the server answered HTTP {http_status}{content} without a {protocol} status{colon}{text}{remark}");
+    Status::new(code, message).with_hint(hint)
+}
+
+pub(super) fn cut_short() -> Status {
+    Status::new(Code::Internal, "the reply ended in the middle of a frame")
 }
 
 /// The status for an HTTP/2 stream that the peer reset with this error code, after PROTOCOL-HTTP2.

@@ -196,6 +196,10 @@ impl Server {
             Code::NotFound => {
                 Ok(Answer { error: Some(Refusal { message: status.message().to_owned() }), ..Default::default() })
             }
+            // A proxy's 404 says nothing about the server behind it.
+            Code::Unimplemented if status.hint() == Some(Hint::CheckRoute) => {
+                Err(status.with_hint(Hint::GiveSchema).within(format_args!("cannot get the schema from {address}")))
+            }
             Code::Unimplemented => Err(Status::new(Code::Unimplemented, format!("{address} has no server reflection"))
                 .with_hint(Hint::GiveSchema)),
             code => Err(Status::new(code, status.message())

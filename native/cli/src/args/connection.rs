@@ -2,7 +2,9 @@
 
 use super::headers::{self, Header, HeaderParser};
 use super::profile::ProfileArg;
+use super::token::TokenSource;
 use super::units::{TimeLimit, count, time_limit};
+use crate::terminal;
 use allcall::{Client, Code, Options, Status};
 use std::path::PathBuf;
 use std::time::Duration;
@@ -22,12 +24,20 @@ pub(crate) struct ConnectionArgs {
     #[arg(long, value_name = "FILE", value_parser = existing)]
     header_file: Vec<PathBuf>,
 
-    /// The protocol: grpc, grpc-tonic or grpc-web [default: grpc]
+    /// Send the bearer token in FILE; it is read again when a call meets UNAUTHENTICATED, and the call is resent
+    #[arg(long, value_name = "FILE", value_parser = existing, conflicts_with = "token_command")]
+    token_file: Option<PathBuf>,
+
+    /// As --token-file, with the token that a shell command prints
+    #[arg(long, value_name = "COMMAND")]
+    token_command: Option<String>,
+
+    /// The protocol: grpc, grpc-tonic, grpc-web or connect [default: grpc]
     #[arg(long, value_name = "NAME", value_parser = protocol)]
     protocol: Option<String>,
 
     /// Use no TLS [default: TLS, except on loopback]
-    #[arg(long, conflicts_with_all = ["tls", "cacert", "cert", "key", "servername", "insecure"])]
+    #[arg(long, conflicts_with_all = ["tls", "cacert", "cert", "key", "insecure"])]
     plaintext: bool,
 
     /// Use TLS, on loopback too
@@ -38,15 +48,27 @@ pub(crate) struct ConnectionArgs {
     #[arg(long, value_name = "FILE", value_parser = existing)]
     cacert: Option<PathBuf>,
 
-    /// Present this client certificate (PEM)
+    /// Present this client certificate (PEM, DER or PKCS #12)
     #[arg(long, value_name = "FILE", value_parser = existing)]
     cert: Option<PathBuf>,
 
-    /// The client certificate's private key (PEM) [default: the --cert file]
+    /// The client certificate's private key [default: the --cert file]
     #[arg(long, value_name = "FILE", value_parser = existing)]
     key: Option<PathBuf>,
 
-    /// Expect this name in the server's certificate
+    /// The passphrase of an encrypted key or a PKCS #12 file, or @FILE to read it
+    #[arg(long, value_name = "TEXT")]
+    passphrase: Option<String>,
+
+    /// Send this :authority, for a proxy that routes by it [default: --servername, or the address]
+    #[arg(long, value_name = "NAME")]
+    authority: Option<String>,
+
+    /// Connect through this http://, https:// or socks5:// proxy, or none [default: $grpc_proxy or $HTTPS_PROXY]
+    #[arg(long, value_name = "URL")]
+    proxy: Option<String>,
+
+    /// Expect this name in the server's certificate [default: the host of --authority, or of the address]
     #[arg(long, value_name = "NAME", alias = "server-name")]
     servername: Option<String>,
 
@@ -85,6 +107,10 @@ pub(crate) struct ConnectionArgs {
     /// Go on retrying and hedging at an address whose failures outnumber its successes by 500
     #[arg(long)]
     no_retry_throttle: bool,
+
+    /// Tell on stderr what happens to each connection and call, with secrets masked
+    #[arg(short, long)]
+    verbose: bool,
 }
 
 /// Rewords the help of the flags whose defaults are TensorFlow's for the calls of a graph.
@@ -114,6 +140,11 @@ impl ConnectionArgs {
             .wait_for_ready(self.wait_for_ready)
             .retry_throttle(!self.no_retry_throttle)
             .retries(self.retries.unwrap_or(0));
+        if let Some(path) = &self.token_file {
+            options = TokenSource::File(path.clone()).apply(options)?;
+        } else if let Some(command) = &self.token_command {
+            options = TokenSource::Command(command.clone()).apply(options)?;
+        }
         if let Some(TimeLimit(timeout)) = self.timeout {
             options = options.timeout(timeout);
         }
@@ -121,7 +152,7 @@ impl ConnectionArgs {
             options = options.retry_on(self.retry_on.iter().copied());
         }
 
-        let mut builder = Client::builder();
+        let mut builder = Client::builder().key_log(true);
         if let Some(protocol) = &self.protocol {
             builder = builder.protocol(protocol);
         }
@@ -140,6 +171,18 @@ impl ConnectionArgs {
         }
         if let Some(name) = &self.servername {
             builder = builder.server_name(name);
+        }
+        if let Some(text) = &self.passphrase {
+            builder = builder.passphrase(passphrase(text)?);
+        }
+        if let Some(authority) = &self.authority {
+            builder = builder.authority(authority);
+        }
+        if let Some(url) = &self.proxy {
+            builder = builder.proxy(url);
+        }
+        if self.verbose {
+            builder = builder.log(|line| terminal::note(format_args!("* {}", terminal::inert_line(line))));
         }
         if self.insecure {
             builder = builder.insecure(true);
@@ -161,6 +204,14 @@ impl ConnectionArgs {
 /// its path.
 fn existing(path: &str) -> Result<PathBuf, String> {
     std::fs::metadata(path).map(|_| path.into()).map_err(|error| format!("cannot open the file: {error}"))
+}
+
+/// The text itself or, after `@`, the first line of that file.
+fn passphrase(text: &str) -> Result<String, Status> {
+    let Some(path) = text.strip_prefix('@') else { return Ok(text.to_owned()) };
+    // The error does not name the file, in case this is a passphrase that starts with `@`.
+    let unread = |_| Status::invalid_argument("cannot read the file that --passphrase names after its `@`");
+    Ok(super::read_text(path.as_ref()).map_err(unread)?.lines().next().unwrap_or_default().to_owned())
 }
 
 fn protocol(name: &str) -> Result<String, String> {

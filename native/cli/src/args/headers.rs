@@ -51,6 +51,11 @@ pub(crate) fn with_headers(client: &Dispatcher, headers: &[Header]) -> Result<Di
 }
 
 fn append(headers: &mut Metadata, line: &str) -> Result<(), Status> {
+    let starts_with =
+        |start: &str| line.trim_start().get(..start.len()).is_some_and(|it| it.eq_ignore_ascii_case(start));
+    if starts_with(":authority") || starts_with("host:") {
+        return Err(Status::invalid_argument("this header is set by the protocol; give its value with --authority"));
+    }
     let (name, value) =
         line.split_once(':').ok_or_else(|| Status::invalid_argument("write a header as 'name: value'"))?;
     headers.append(name.trim(), value.trim())

@@ -7,6 +7,7 @@ mod grpcurl;
 mod headers;
 mod limits;
 mod profile;
+mod token;
 mod units;
 mod words;
 

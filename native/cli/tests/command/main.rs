@@ -17,6 +17,7 @@ mod outages;
 mod policies;
 mod profiles;
 mod proto_files;
+mod reaching;
 mod released;
 mod request_streams;
 mod result_files;

@@ -1,6 +1,6 @@
 //! A server that answers each request by the script in that request.
 //!
-//! One port speaks HTTP/2 and HTTP/1.1, gRPC and gRPC-Web, and allows every origin. A script is
+//! One port speaks HTTP/2 and HTTP/1.1, gRPC, gRPC-Web and Connect, and allows every origin. A script is
 //! UTF-8 text with one step a line. The headers go out with the first step that needs them; a
 //! script of headers alone is a trailers-only reply.
 //!
@@ -17,7 +17,8 @@
 //! | `require NAME: VALUE` | UNAUTHENTICATED in place of the later steps, unless the request has this header |
 //! | `echo-headers` | A message with the request's path and headers, as lines |
 //! | `raw TEXT` | Bytes without framing. Here and in `trailer-frame`, `\r`, `\n` and `\xHH` are escapes |
-//! | `trailers NAME: VALUE \| …`, `ok` | HTTP trailers, or for gRPC-Web a trailer frame |
+//! | `trailers NAME: VALUE \| …`, `ok` | HTTP trailers, or for gRPC-Web a trailer frame. `ok` also ends a Connect reply |
+//! | `end-frame JSON` | The last frame of a Connect stream |
 //! | `trailer-frame TEXT` | A trailer frame with exactly this payload |
 //! | `drip`, `base64` | From here on, sends one byte at a time, or each piece as base64 |
 //! | `sleep MS`, `hang` | Waits that long, or until the client leaves |
@@ -62,14 +63,14 @@ impl Server {
     }
 
     /// Starts a server with TLS from PEM files, which offers these protocols by ALPN.
-    #[allow(deprecated, reason = "the other provider needs a C toolchain with cmake")]
     pub async fn start_tls(certificate: &Path, key: &Path, protocols: &[&str]) -> io::Result<Self> {
         let chain = vec![CertificateDer::from_pem_file(certificate).map_err(io::Error::other)?];
         let key = PrivateKeyDer::from_pem_file(key).map_err(io::Error::other)?;
-        let mut config = rustls::ServerConfig::builder_with_provider(rustls::crypto::ring::default_provider().into())
-            .with_safe_default_protocol_versions()
-            .and_then(|builder| builder.with_no_client_auth().with_single_cert(chain, key))
-            .map_err(io::Error::other)?;
+        let mut config =
+            rustls::ServerConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into())
+                .with_safe_default_protocol_versions()
+                .and_then(|builder| builder.with_no_client_auth().with_single_cert(chain, key))
+                .map_err(io::Error::other)?;
         config.alpn_protocols = protocols.iter().map(|name| name.as_bytes().to_vec()).collect();
         Self::listen(0, Some(Arc::new(config).into())).await
     }

@@ -64,6 +64,9 @@ struct Planner<'a> {
     head: Response<()>,
     head_sent: bool,
     web: bool,
+    /// Whether the request is a unary call in Connect, whose messages have no frame.
+    bare: bool,
+    connect_stream: bool,
     hide: bool,
     drip: bool,
     base64: bool,
@@ -73,10 +76,24 @@ impl<'a> Planner<'a> {
     fn new(request: &'a Parts, tallies: &'a Tallies) -> Self {
         let asked = request.headers.get(header::CONTENT_TYPE);
         let web = asked.is_some_and(|name| name.as_bytes().starts_with(b"application/grpc-web"));
+        let bare = asked.is_some_and(|name| name == "application/proto");
+        let connect_stream = asked.is_some_and(|name| name == "application/connect+proto");
         let mut head = Response::new(());
         head.headers_mut().extend(asked.map(|name| (header::CONTENT_TYPE, name.clone())));
         let plan = Plan { actions: VecDeque::new(), tracked: None };
-        Self { request, tallies, plan, head, head_sent: false, web, hide: false, drip: false, base64: false }
+        Self {
+            request,
+            tallies,
+            plan,
+            head,
+            head_sent: false,
+            web,
+            bare,
+            connect_stream,
+            hide: false,
+            drip: false,
+            base64: false,
+        }
     }
 
     fn read(&mut self, body: &[u8]) -> Fallible {
@@ -87,15 +104,19 @@ impl<'a> Planner<'a> {
             headers.insert(header::ACCESS_CONTROL_MAX_AGE, 600.into());
             return Ok(());
         }
-        let ([compressed, length @ ..], mut payload) = body.split_first_chunk::<5>().ok_or("no frame")?;
-        if u32::from_be_bytes(*length) as usize != payload.len() {
-            return Err("the request is not one frame".into());
-        }
-        let mut script = String::new();
-        match compressed {
-            0 => payload.read_to_string(&mut script)?,
-            _ => GzDecoder::new(payload).read_to_string(&mut script)?,
+        let (is_compressed, mut payload) = match body.split_first_chunk::<5>() {
+            _ if self.bare => (self.request.headers.contains_key(header::CONTENT_ENCODING), body),
+            Some((&[flags, a, b, c, d], payload)) if u32::from_be_bytes([a, b, c, d]) as usize == payload.len() => {
+                (flags != 0, payload)
+            }
+            _ => return Err("the request is not one frame".into()),
         };
+        let mut script = String::new();
+        if is_compressed {
+            GzDecoder::new(payload).read_to_string(&mut script)?;
+        } else {
+            payload.read_to_string(&mut script)?;
+        }
         for line in script.lines().map(str::trim_start) {
             match line.strip_prefix("require ").map(field).transpose()? {
                 Some((name, value)) if self.request.headers.get(&name) != Some(&value) => {
@@ -116,26 +137,29 @@ impl<'a> Planner<'a> {
             "header" => self.header(argument)?,
             "hide" => self.hide = true,
             "flush" => self.send_head(),
-            "message" => self.data(frame(0, argument.as_bytes())),
-            "fill" => self.data(frame(0, &vec![b'x'; argument.parse()?])),
+            "message" => self.message(0, argument.as_bytes()),
+            "fill" => self.message(0, &vec![b'x'; argument.parse()?]),
             "gzip" => {
                 let mut compressed = Vec::new();
                 let plain = std::io::repeat(b'x').take(argument.parse()?);
                 GzEncoder::new(plain, flate2::Compression::fast()).read_to_end(&mut compressed)?;
-                self.data(frame(1, &compressed));
+                self.message(1, &compressed);
             }
             "flood" => {
                 let (count, size) = argument.split_once(' ').ok_or("flood needs two numbers")?;
                 let message = frame(0, &vec![b'x'; size.parse()?]);
                 (0..count.parse()?).for_each(|_: usize| self.data(message.clone()));
             }
-            "echo" => self.data(frame(0, script.as_bytes())),
+            "echo" => self.message(0, script.as_bytes()),
             "echo-headers" => {
                 let path = format!(":path: {}\n", self.request.uri.path());
-                self.data(frame(0, &[path.as_bytes(), &lines(&self.request.headers)].concat()));
+                self.message(0, &[path.as_bytes(), &lines(&self.request.headers)].concat());
             }
             "raw" => self.data(unescape(argument)?.into()),
+            "ok" if self.bare => self.send_head(),
+            "ok" if self.connect_stream => self.data(frame(0x02, b"{}")),
             "ok" => self.trailers("grpc-status: 0")?,
+            "end-frame" => self.data(frame(0x02, argument.as_bytes())),
             "trailers" => self.trailers(argument)?,
             "trailer-frame" => self.data(frame(0x80, &unescape(argument)?)),
             "drip" => self.drip = true,
@@ -146,7 +170,7 @@ impl<'a> Planner<'a> {
             "cut" => self.interrupt(Action::Cut),
             "goaway" => self.plan.actions.push_back(Action::GoAway),
             "track" => self.plan.tracked = Some(self.tallies.track(argument)),
-            "count" => self.data(frame(0, self.tallies.report(argument).as_bytes())),
+            "count" => self.message(0, self.tallies.report(argument).as_bytes()),
             "first" | "later" => {
                 let (count, step) = argument.split_once(' ').ok_or("a condition needs a number and a step")?;
                 let position = self.plan.tracked.as_ref().ok_or("a condition needs `track`")?.position;
@@ -188,6 +212,15 @@ impl<'a> Planner<'a> {
         self.plan.actions.push_back(Action::Head(head));
     }
 
+    fn message(&mut self, flags: u8, payload: &[u8]) {
+        match (self.bare, payload) {
+            // An empty chunk would end the body.
+            (true, []) => self.send_head(),
+            (true, _) => self.data(Bytes::copy_from_slice(payload)),
+            (false, _) => self.data(frame(flags, payload)),
+        }
+    }
+
     fn data(&mut self, bytes: Bytes) {
         self.send_head();
         let bytes = if self.base64 { STANDARD.encode(bytes).into() } else { bytes };
@@ -212,7 +245,11 @@ impl<'a> Planner<'a> {
 
     fn interrupt(&mut self, action: Action) {
         if self.head_sent {
-            self.plan.actions.push_back(Action::Sleep(if self.web { BEFORE_A_CUT } else { 10 * PAUSE }));
+            self.plan.actions.push_back(Action::Sleep(if self.web || self.bare || self.connect_stream {
+                BEFORE_A_CUT
+            } else {
+                10 * PAUSE
+            }));
         }
         self.plan.actions.push_back(action);
     }

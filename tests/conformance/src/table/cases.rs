@@ -30,6 +30,12 @@ fn replies() -> Vec<Case> {
         case("a content type with a suffix", "header content-type: application/grpc+proto; message a; ok")
             .only(grpc)
             .gives(["a"]),
+        case("a reply in JSON", "header content-type: application/grpc+json; message {}; ok")
+            .only(grpc)
+            .fails(Internal, "not protobuf"),
+        case("an error in a JSON reply", "header content-type: application/grpc+json; trailers grpc-status: 5")
+            .only(grpc)
+            .says(NotFound, ""),
         case("no content type", "header content-type:; message a; ok").gives(["a"]).differs(TonicWeb, [Unknown]),
     ]
 }
@@ -48,6 +54,17 @@ fn statuses() -> Vec<Case> {
             .gives(["a", "b"])
             .fails(Unknown, "without a gRPC status"),
         case("trailers without a status", "message a; trailers x-a: 1").gives(["a"]).fails(Unknown, "without"),
+        case("an error in the headers, then a reply", "header grpc-status: 9; message a; ok").gives(["a"]),
+        case("an error in the headers, then another", "header grpc-status: 9; trailers grpc-status: 5")
+            .says(NotFound, ""),
+        case("an error in the headers, then a message", "header grpc-status: 9; message a")
+            .gives(["a"])
+            .fails(Unknown, "without"),
+        case("OK in the headers, then a message", "header grpc-status: 0; message a")
+            .gives(["a"])
+            .fails(Unknown, "without"),
+        case("OK in the headers, then trailers without it", "header grpc-status: 0; trailers x-a: 1")
+            .fails(Unknown, "without"),
         case("OK with a message", "message a; trailers grpc-status: 0 | grpc-message: fine").gives(["a"]),
     ];
     for code in &Code::ALL[1..] {
@@ -127,10 +144,13 @@ fn http_errors() -> Vec<Case> {
                 "traefik with its backend down",
                 r"http 502; header content-type:; raw Bad Gateway\x80\x00\x00\x00\x00",
             )
-            .fails(Unavailable, "HTTP 502"),
+            .fails(Unavailable, "HTTP 502 without a gRPC status: Bad Gateway"),
         ),
         foreign(case("an untyped page", "header content-type:; raw <html>Hello</html>").fails(Unknown, "HTTP 200")),
         case("a page marked as gRPC", "http 503; raw <html>Sorry</html>").fails(Unavailable, "HTTP 503").uncommitted(),
+        foreign(case("a page's text", format!("http 503; drip; {PAGE}")).fails(Unavailable, "status: Sorry")),
+        foreign(case("a long page that never ends", "http 503; header content-type: text/plain; fill 90000; hang"))
+            .fails(Unavailable, "HTTP 503"),
         case("an empty 503 marked as gRPC", "http 503").fails(Unavailable, "HTTP 503").uncommitted(),
         case("a status in the headers wins", "http 503; header grpc-status: 7")
             .says(PermissionDenied, "")
@@ -171,6 +191,13 @@ fn framing() -> Vec<Case> {
         case("unknown flags", r"raw \x02\x00\x00\x00\x00; ok").fails(Internal, "unknown flags"),
         case("a trailer frame in gRPC", "trailer-frame grpc-status: 0; ok").only(grpc).fails(Internal, "unknown flags"),
         case("a compressed reply", "header grpc-encoding: gzip; gzip 1000; ok").gives(["x".repeat(1000)]),
+        case(
+            "a reply in deflate",
+            r"header grpc-encoding: deflate; raw \x01\x00\x00\x00\x09\x78\x9c\x4b\x04\x00\x00\x62\x00\x62; ok",
+        )
+        .gives(["a"]),
+        case("deflate cut short", r"header grpc-encoding: deflate; raw \x01\x00\x00\x00\x04\x78\x9c\x4b\x04; ok")
+            .fails(Internal, "decompress"),
         case("a plain reply under gzip", "header grpc-encoding: gzip; message a; ok").gives(["a"]),
         case("compression with no encoding", "gzip 10; ok").fails(Internal, "no grpc-encoding"),
         case("an unknown encoding", "header grpc-encoding: snappy; gzip 10; ok").fails(Internal, "`snappy`"),
@@ -224,7 +251,12 @@ fn web() -> Vec<Case> {
         case("traefik's error", "header Grpc-Status: 3; header Grpc-Message: no key; trailer-frame")
             .says(InvalidArgument, "no key")
             .uncommitted(),
-        case("OK in the headers of a reply", "header grpc-status: 0; message a; trailer-frame").gives(["a"]),
+        case(
+            "OK in the headers, a message and an empty trailer frame",
+            "header grpc-status: 0; message a; trailer-frame",
+        )
+        .gives(["a"])
+        .fails(Unknown, "without a gRPC status"),
         case("an error after OK in the headers", "header grpc-status: 0; trailers grpc-status: 5").says(NotFound, ""),
         case("no space and any letter case", r"message a; trailer-frame Grpc-Status:0\r\nX-A:1\r\n")
             .gives(["a"])
@@ -242,6 +274,9 @@ fn web() -> Vec<Case> {
             .differs(TonicWeb, [Unknown]),
         case("bytes after the trailers", "message a; ok; raw more").gives(["a"]),
         case("a cut connection after the trailers", "message a; ok; cut").gives(["a"]),
+        case("a reply in JSON", "header content-type: application/grpc-web+json; message {}; ok")
+            .fails(Internal, "not protobuf")
+            .differs(TonicWeb, [Unknown]),
         case("a charset", "header content-type: application/grpc-web+proto;charset=utf-8; message a; ok").gives(["a"]),
         // tonic-web-wasm-client would panic, so its adapter refuses the reply.
         case("the base64 form", format!("{TEXT}; message ab; ok")).gives(["ab"]).differs(TonicWeb, [Internal]),

@@ -1,6 +1,7 @@
 //! Replies from good, odd and broken servers, and what each must mean as a unary call and as a stream.
 
 mod cases;
+mod connect_cases;
 
 use crate::{Carrier, METHOD, Subject};
 use allcall_core::transport::{Attempt, Failure, Piece, Progress};
@@ -14,10 +15,11 @@ const LIMIT: usize = 100_000;
 pub async fn check(subject: &Subject) {
     let transport = subject.dispatcher.registry().get(subject.protocol).expect("the subject is registered");
     let mut faults = Vec::new();
-    for case in cases::all().iter().filter(|case| (case.applies)(subject.carrier)) {
+    let cases = if subject.carrier.is_connect() { connect_cases::all() } else { cases::all() };
+    for case in cases.iter().filter(|case| (case.applies)(subject.carrier)) {
         let mut attempt = Attempt::new(&subject.server, METHOD, case.script.replace("; ", "\n"));
         (attempt.keep_metadata, attempt.max_reply_size) = (true, LIMIT);
-        for streaming in [false, true] {
+        for streaming in case.streaming.map_or(vec![false, true], |only| vec![only]) {
             let seen = Seen::of(&*transport, attempt.clone(), streaming).await;
             if let Err(expected) = case.judge(&seen, subject.carrier, streaming) {
                 let form = if streaming { "stream" } else { "unary" };
@@ -97,6 +99,8 @@ struct Case {
     /// Steps for the scripted server, with `; ` between them.
     script: String,
     applies: fn(Carrier) -> bool,
+    /// Whether it is only for streams, or only for unary calls.
+    streaming: Option<bool>,
     messages: Vec<Bytes>,
     code: Code,
     /// All of the server's message, or part of one that the client makes up.
@@ -115,6 +119,7 @@ fn case(name: impl Into<String>, script: impl Into<String>) -> Case {
         name: name.into(),
         script: script.into(),
         applies: |_| true,
+        streaming: None,
         messages: Vec::new(),
         code: Code::Ok,
         message: "",

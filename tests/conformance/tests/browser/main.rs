@@ -26,10 +26,15 @@ fn url(origin: Origin) -> &'static str {
 }
 
 fn subject(carrier: Carrier, origin: Origin) -> Subject {
-    let protocol = if carrier == Carrier::Fetch { "grpc-web" } else { "grpc-web-tonic" };
+    let protocol = match carrier {
+        Carrier::Fetch => "grpc-web",
+        Carrier::ConnectFetch => "connect",
+        _ => "grpc-web-tonic",
+    };
     let dispatcher = Dispatcher::clone(&Client::builder().protocol(protocol).build().unwrap());
     Subject { carrier, protocol, dispatcher, server: url(origin).into() }
 }
 
 conformance!(on_fetch, #[wasm_bindgen_test], async { (subject(Carrier::Fetch, Origin::Plain), ()) });
+conformance!(connect_on_fetch, #[wasm_bindgen_test], async { (subject(Carrier::ConnectFetch, Origin::Plain), ()) });
 conformance!(on_tonic_web, #[wasm_bindgen_test], async { (subject(Carrier::TonicWeb, Origin::Plain), ()) });

@@ -38,7 +38,7 @@ impl Connection {
             return Err(Failure::new(self.refusal(), Progress::Unprocessed));
         }
         let (id, offset) = (self.next_stream, self.output.offset());
-        self.output.headers(id, self.heads.block(attempt)?, self.settings.max_frame_size);
+        self.output.headers(id, self.heads.block(attempt, kind != Kind::Unary)?, self.settings.max_frame_size);
         self.next_stream += 2;
         self.wanted += 1;
 

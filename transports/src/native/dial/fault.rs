@@ -1,17 +1,20 @@
 //! Why a dial failed, and what the user can do about it.
 
-use super::{Dialer, tls};
+use super::proxy::Proxy;
+use super::tls::refusal;
+use super::{Dialer, server_text};
 use allcall_core::transport::Endpoint;
 use allcall_core::{Code, Hint, Status};
-use rustls::{AlertDescription as Alert, CertificateError};
 use std::io::{self, ErrorKind};
-use std::net::SocketAddr;
+use std::sync::Arc;
 
 /// The part of a dial that was under way.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(in crate::native) enum Step {
     Resolving,
     Connecting,
+    /// Waiting for a proxy to reach the server. If there is a proxy, the earlier steps are about it.
+    Tunnelling,
     Securing,
     /// Waiting for the server's HTTP/2 settings.
     Greeting,
@@ -21,6 +24,7 @@ pub(in crate::native) enum Step {
 #[derive(Debug)]
 pub(in crate::native) struct Fault {
     pub(in crate::native) step: Step,
+    pub(super) proxy: Option<Arc<Proxy>>,
     /// `None` if time ran out.
     pub(in crate::native) error: Option<io::Error>,
 }
@@ -45,105 +49,71 @@ impl Fault {
 
 impl Dialer {
     pub(in crate::native) fn explain(&self, endpoint: &Endpoint, fault: &Fault) -> Status {
-        let server = match (endpoint.unix_path(), endpoint.pinned_ip()) {
-            (Some(path), _) => format!("unix:{path}"),
-            (None, Some(ip)) => format!("{} at {}", endpoint.host(), SocketAddr::new(ip, endpoint.port())),
-            (None, None) if endpoint.host().contains(':') => format!("[{}]:{}", endpoint.host(), endpoint.port()),
-            (None, None) => format!("{}:{}", endpoint.host(), endpoint.port()),
+        let through = match &fault.proxy {
+            Some(proxy) if fault.step > Step::Tunnelling => format!(" through {proxy}"),
+            _ => String::new(),
         };
-        let cause = match &fault.error {
-            Some(error) => self.cause(endpoint, fault.step, error),
-            None => {
-                let awaited = match fault.step {
-                    Step::Resolving => "the name to resolve",
-                    Step::Connecting => "the server to accept",
-                    Step::Securing => "the TLS handshake",
-                    Step::Greeting => "the server's HTTP/2 settings",
-                };
-                let limit = self.connect_timeout();
-                cause(format!("timed out after {limit:?} waiting for {awaited}"), Hint::RaiseConnectTimeout)
-            }
-        };
-        cause.within(format_args!("cannot connect to {server}"))
+        self.cause(endpoint, fault).within(format_args!("cannot connect to {}{through}", server_text(endpoint)))
     }
 
-    fn cause(&self, endpoint: &Endpoint, step: Step, error: &io::Error) -> Status {
+    pub(super) fn cause(&self, endpoint: &Endpoint, fault: &Fault) -> Status {
+        let Some(error) = &fault.error else {
+            let awaited = match (fault.step, &fault.proxy) {
+                (Step::Resolving, None) => "the name to resolve".to_owned(),
+                (Step::Resolving, Some(proxy)) => format!("the name of {proxy} to resolve"),
+                (Step::Connecting | Step::Tunnelling, None) => "the server to accept".to_owned(),
+                (Step::Connecting, Some(proxy)) => format!("{proxy} to accept"),
+                (Step::Tunnelling, Some(proxy)) => format!("{proxy} to reach the server"),
+                (Step::Securing, _) => "the TLS handshake".to_owned(),
+                (Step::Greeting, _) => "the server's HTTP/2 settings".to_owned(),
+            };
+            let limit = self.connect_timeout();
+            return cause(format!("timed out after {limit:?} waiting for {awaited}"), Hint::RaiseConnectTimeout);
+        };
+        let cause = self.error_cause(endpoint, fault.step, error);
+        match &fault.proxy {
+            Some(proxy) if fault.step < Step::Tunnelling => {
+                proxy.failed(&format!("cannot be reached: {}", cause.message()))
+            }
+            _ => cause,
+        }
+    }
+
+    fn error_cause(&self, endpoint: &Endpoint, step: Step, error: &io::Error) -> Status {
         if let Some(worded) = error.get_ref().and_then(|inner| inner.downcast_ref::<Status>()) {
             return cause(worded.message(), worded.hint());
         }
-        if let Some(error) = error.get_ref().and_then(|inner| inner.downcast_ref()) {
-            return self.tls_cause(step, error);
+        let has_identity = self.shared.options.identity.is_some();
+        match error.get_ref().and_then(|inner| inner.downcast_ref()) {
+            Some(rustls::Error::InvalidMessage(_)) if step <= Step::Securing => {
+                return cause("the server's answer is not TLS, so it may not use TLS", Hint::UsePlaintext);
+            }
+            Some(error) => return refusal::of_error(error, has_identity),
+            None => {}
         }
-        let hung_up = matches!(
-            error.kind(),
-            ErrorKind::UnexpectedEof
-                | ErrorKind::ConnectionReset
-                | ErrorKind::ConnectionAborted
-                | ErrorKind::BrokenPipe
-        );
         match step {
             Step::Resolving => cause(format!("the name does not resolve: {error}"), None),
-            Step::Securing if hung_up => {
+            Step::Securing if is_hang_up(error) => {
                 cause("the server hung up during the TLS handshake, so it may not use TLS", Hint::UsePlaintext)
             }
-            Step::Greeting if hung_up && self.uses_tls(endpoint) => {
-                let guess = match self.options.identity {
-                    None => cause("it may require a client certificate", Hint::GiveIdentity),
-                    Some(_) => cause("it may not accept the client certificate", Hint::CheckIdentity),
+            Step::Greeting if is_hang_up(error) && self.uses_tls(endpoint) => {
+                let guess = match has_identity {
+                    false => cause("it may require a client certificate", Hint::GiveIdentity),
+                    true => cause("it may not accept the client certificate", Hint::CheckIdentity),
                 };
                 guess.within("the server hung up after the TLS handshake")
             }
-            Step::Greeting if hung_up => {
+            Step::Greeting if is_hang_up(error) => {
                 cause("the server hung up before HTTP/2 began, so it may expect TLS", Hint::UseTls)
             }
             _ => cause(error.to_string(), None),
         }
     }
-
-    fn tls_cause(&self, step: Step, error: &rustls::Error) -> Status {
-        use rustls::Error::{AlertReceived, InvalidCertificate, InvalidMessage};
-        let has_identity = self.options.identity.is_some();
-        match error {
-            InvalidMessage(_) if step == Step::Securing => {
-                cause("the server's answer is not TLS, so it may not use TLS", Hint::UsePlaintext)
-            }
-            InvalidCertificate(error) => certificate_cause(error),
-            AlertReceived(Alert::NoApplicationProtocol) => cause("the server does not offer HTTP/2", Hint::UseGrpcWeb),
-            AlertReceived(Alert::CertificateRequired | Alert::BadCertificate) if !has_identity => {
-                cause("the server requires a client certificate", Hint::GiveIdentity)
-            }
-            // Under TLS 1.2, OpenSSL says no more than this about a missing certificate.
-            AlertReceived(Alert::HandshakeFailure) if !has_identity => {
-                cause("the server refused the TLS handshake, and may require a client certificate", Hint::GiveIdentity)
-            }
-            AlertReceived(
-                alert @ (Alert::CertificateRequired
-                | Alert::BadCertificate
-                | Alert::UnknownCA
-                | Alert::CertificateExpired
-                | Alert::CertificateRevoked
-                | Alert::CertificateUnknown
-                | Alert::UnsupportedCertificate
-                | Alert::DecryptError),
-            ) if has_identity => {
-                cause(format!("the server refused the client certificate with {alert:?}"), Hint::CheckIdentity)
-            }
-            _ => cause(format!("TLS failed: {error}"), None),
-        }
-    }
 }
 
-fn certificate_cause(error: &CertificateError) -> Status {
-    match error {
-        // An authority of the same name but another key gives a bad signature.
-        _ if tls::is_untrusted(error) || *error == CertificateError::BadSignature => {
-            cause("the server's certificate is not from a trusted authority", Hint::GiveCaCertificate)
-        }
-        CertificateError::NotValidForName | CertificateError::NotValidForNameContext { .. } => {
-            cause(format!("the server's {error}"), Hint::GiveServerName)
-        }
-        _ => cause(format!("the server's certificate is not valid ({error})"), Hint::ReplaceCertificate),
-    }
+pub(super) fn is_hang_up(error: &io::Error) -> bool {
+    use ErrorKind::{BrokenPipe, ConnectionAborted, ConnectionReset, UnexpectedEof};
+    matches!(error.kind(), UnexpectedEof | ConnectionReset | ConnectionAborted | BrokenPipe)
 }
 
 /// Why a server was not reached, and what may mend that.

@@ -1,102 +1,88 @@
-//! From an address to a connected socket: DNS, TCP or a unix socket, and TLS.
+//! From an address to a connected socket: DNS, TCP or a unix socket, a proxy, and TLS.
 
 mod backoff;
 mod fault;
+mod name_server;
+mod options;
+mod proxy;
 mod race;
 mod resolver;
 mod socket;
+mod steps;
 mod tcp;
 mod tls;
 
 pub use backoff::Backoff;
 pub(super) use fault::{Fault, Step};
+pub use options::{DialOptions, Log};
 pub use resolver::Resolver;
 pub use socket::Socket;
 pub use tls::{Alpn, Pem};
 
-use super::lock;
 use allcall_core::Status;
 use allcall_core::transport::Endpoint;
-use socket::Plain;
-use std::net::IpAddr;
-use std::sync::{Arc, Mutex};
-use std::{fmt, io, time::Duration};
-
-/// How connections are made. Any setting about certificates implies TLS.
-#[derive(Clone)]
-#[non_exhaustive]
-pub struct DialOptions {
-    /// Whether addresses without a scheme use TLS. By default they do, except on loopback.
-    pub tls: Option<bool>,
-    /// The certificates to trust in place of the system's.
-    pub roots: Vec<Pem>,
-    /// The client's certificate chain and private key.
-    pub identity: Option<(Pem, Pem)>,
-    /// The name that servers' certificates must have, in place of their host's.
-    pub server_name: Option<String>,
-    /// Whether any certificate is accepted.
-    pub insecure: bool,
-    /// The time for one dial, over DNS, TCP, TLS and HTTP/2's settings. Defaults to 20 seconds, as in gRPC.
-    pub connect_timeout: Duration,
-    /// Finds the IP addresses of names. Defaults to the system's resolver.
-    pub resolver: Arc<dyn Resolver>,
-}
-
-impl Default for DialOptions {
-    fn default() -> Self {
-        Self {
-            tls: None,
-            roots: Vec::new(),
-            identity: None,
-            server_name: None,
-            insecure: false,
-            connect_timeout: Duration::from_secs(20),
-            resolver: Arc::new(resolver::system),
-        }
-    }
-}
-
-impl fmt::Debug for DialOptions {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("DialOptions")
-            .field("tls", &self.tls)
-            .field("server_name", &self.server_name)
-            .field("insecure", &self.insecure)
-            .field("connect_timeout", &self.connect_timeout)
-            .finish_non_exhaustive()
-    }
-}
+use http::uri::Authority;
+use proxy::ProxyRule;
+use std::net::{IpAddr, SocketAddr};
+use std::sync::{Arc, OnceLock};
+use std::{io, time::Duration};
 
 /// Opens sockets to servers. It is cheap to clone.
 #[derive(Clone, Debug)]
 pub struct Dialer {
-    options: Arc<DialOptions>,
-    tls: Arc<tls::Connector>,
+    shared: Arc<Shared>,
+}
+
+#[derive(Debug)]
+struct Shared {
+    options: DialOptions,
+    authority: Option<Authority>,
+    proxies: ProxyRule,
+    tls: tls::Connector,
+    proxy_tls: OnceLock<tls::Connector>,
 }
 
 impl Dialer {
-    /// Reads the certificates and the key. One that cannot be used is an INVALID_ARGUMENT error that names it.
+    /// Reads the certificates, the key and the proxy variables. A setting that cannot be used is an INVALID_ARGUMENT
+    /// error that names it.
     pub fn new(mut options: DialOptions) -> Result<Self, Status> {
         let DialOptions { roots, identity, server_name, insecure, .. } = &options;
         if !roots.is_empty() || identity.is_some() || server_name.is_some() || *insecure {
             options.tls.get_or_insert(true);
         }
-        Ok(Self { tls: Arc::new(tls::Connector::new(&options)?), options: Arc::new(options) })
+        if let Some(name) = &mut options.server_name {
+            *name = name.trim_ascii().to_owned();
+            tls::server_name(name)?;
+        }
+        let authority = match (&options.authority, &options.server_name) {
+            (Some(given), _) => Some(parse_authority(given.trim_ascii())?),
+            // As in grpc-go.
+            (None, Some(name)) => Some(parse_authority(&in_brackets(name))?),
+            (None, None) => None,
+        };
+        let proxies = ProxyRule::new(options.proxy.as_deref(), |name| std::env::var(name).ok())?;
+        let tls = tls::Connector::new(&options)?;
+        Ok(Self { shared: Arc::new(Shared { options, authority, proxies, tls, proxy_tls: OnceLock::new() }) })
     }
 
     /// Whether connections to `endpoint` use TLS.
     pub fn uses_tls(&self, endpoint: &Endpoint) -> bool {
-        endpoint.uses_tls(self.options.tls)
+        endpoint.uses_tls(self.shared.options.tls)
     }
 
     /// The `:authority` or `Host` of the requests to `endpoint`.
     pub fn authority<'a>(&'a self, endpoint: &'a Endpoint) -> &'a str {
-        endpoint.authority()
+        self.shared.authority.as_ref().map_or(endpoint.authority(), Authority::as_str)
     }
 
     /// The time for one dial.
     pub fn connect_timeout(&self) -> Duration {
-        self.options.connect_timeout
+        self.shared.options.connect_timeout
+    }
+
+    /// Where to tell what happens, if anywhere.
+    pub fn log(&self) -> Option<&Log> {
+        self.shared.options.log.as_ref()
     }
 
     /// The IP addresses behind the endpoint's name. There are none if it has no name, or the name
@@ -107,17 +93,6 @@ impl Dialer {
         }
         let found = tokio::time::timeout(self.connect_timeout(), self.resolve(endpoint)).await;
         found.ok().and_then(Result::ok).unwrap_or_default()
-    }
-
-    /// The IP addresses to dial, each once. There is at least one.
-    async fn resolve(&self, endpoint: &Endpoint) -> io::Result<Vec<IpAddr>> {
-        if let Some(ip) = fixed_ip(endpoint) {
-            return Ok(vec![ip]);
-        }
-        let mut ips = self.options.resolver.resolve(endpoint.host().to_owned()).await?;
-        let mut seen = std::collections::HashSet::new();
-        ips.retain(|ip| seen.insert(*ip));
-        if ips.is_empty() { Err(io::Error::other("it has no IP address")) } else { Ok(ips) }
     }
 
     /// Connects within the time limit. A failure is UNAVAILABLE, and names the likely cause.
@@ -135,39 +110,81 @@ impl Dialer {
         alpn: Alpn,
         greet: impl Fn(Socket) -> Greeting,
     ) -> Result<T, Fault> {
-        let furthest = Mutex::new(Step::Resolving);
-        let begin = |step: Step| {
-            let mut furthest = lock(&furthest);
-            *furthest = step.max(*furthest);
-            move |error| Fault { step, error: Some(error) }
-        };
-        let secure_and_greet = async |plain: Plain| {
-            let socket = if self.uses_tls(endpoint) {
-                let fault = begin(Step::Securing);
-                Socket::secure(Box::pin(self.tls.connect(endpoint.host(), alpn, plain)).await.map_err(fault)?)
-            } else {
-                Socket::plain(plain)
-            };
-            let fault = begin(Step::Greeting);
-            greet(socket).await.map_err(fault)
-        };
-        let dial_ip = async |ip: IpAddr| {
-            let fault = begin(Step::Connecting);
-            secure_and_greet(Plain::tcp(tcp::connect(ip, endpoint.port()).await.map_err(fault)?)).await
-        };
-        let steps = async {
-            if let Some(path) = endpoint.unix_path() {
-                let fault = begin(Step::Connecting);
-                return secure_and_greet(Plain::unix(path).await.map_err(fault)?).await;
-            }
-            let fault = begin(Step::Resolving);
-            race::first_to_succeed(self.resolve(endpoint).await.map_err(fault)?, |ip| dial_ip(ip)).await
-        };
-        let ended = tokio::time::timeout(self.connect_timeout(), steps).await;
-        ended.unwrap_or_else(|_| Err(Fault { step: *lock(&furthest), error: None }))
+        steps::Dial::new(self, endpoint, alpn, greet).run().await
     }
+
+    /// The IP addresses to dial, each once. There is at least one.
+    async fn resolve(&self, endpoint: &Endpoint) -> io::Result<Vec<IpAddr>> {
+        if let Some(ip) = fixed_ip(endpoint) {
+            return Ok(vec![ip]);
+        }
+        let resolver = &self.shared.options.resolver;
+        let mut ips = match endpoint.name_server() {
+            Some(server) => {
+                let found = match fixed_ip(server) {
+                    Some(ip) => Some(ip),
+                    None => resolver.resolve(server.host().to_owned()).await?.into_iter().min(),
+                };
+                let ip = found.ok_or_else(|| io::Error::other("its DNS server has no IP address"))?;
+                Box::pin(name_server::resolve(SocketAddr::new(ip, server.port()), endpoint.host())).await?
+            }
+            None => resolver.resolve(endpoint.host().to_owned()).await?,
+        };
+        let mut seen = std::collections::HashSet::new();
+        ips.retain(|ip| seen.insert(*ip));
+        if ips.is_empty() { Err(io::Error::other("it has no IP address")) } else { Ok(ips) }
+    }
+
+    fn uses_system_resolver(&self, endpoint: &Endpoint) -> bool {
+        endpoint.name_server().is_none() && Arc::ptr_eq(&self.shared.options.resolver, &resolver::SYSTEM)
+    }
+
+    /// The name to ask a TLS server for, and to find in its certificate.
+    fn tls_name<'a>(&'a self, endpoint: &'a Endpoint) -> &'a str {
+        match (&self.shared.options.server_name, &self.shared.authority) {
+            (Some(name), _) => name,
+            (None, Some(authority)) => authority.host().trim_matches(['[', ']']),
+            (None, None) => endpoint.host(),
+        }
+    }
+
+    /// TLS for a proxy's own connection. It trusts the system's authorities, since the settings are about servers.
+    fn proxy_tls(&self) -> &tls::Connector {
+        self.shared.proxy_tls.get_or_init(|| {
+            let options = DialOptions { key_log: self.shared.options.key_log, ..DialOptions::default() };
+            tls::Connector::new(&options).expect("these settings name no file")
+        })
+    }
+}
+
+fn parse_authority(text: &str) -> Result<Authority, Status> {
+    // The text is not quoted, since it may hold a password.
+    text.parse().ok().filter(|authority: &Authority| !text.contains('@') && !authority.host().is_empty()).ok_or_else(
+        || Status::invalid_argument("the authority must be a host, with or without a port, as in api.example.com:443"),
+    )
 }
 
 fn fixed_ip(endpoint: &Endpoint) -> Option<IpAddr> {
     endpoint.pinned_ip().or_else(|| endpoint.host().parse().ok())
+}
+
+/// A host as URLs write it.
+fn in_brackets(host: &str) -> String {
+    if host.contains(':') { format!("[{host}]") } else { host.to_owned() }
+}
+
+fn host_and_port(host: &str, port: u16) -> String {
+    format!("{}:{port}", in_brackets(host))
+}
+
+/// What messages call a server.
+fn server_text(endpoint: &Endpoint) -> String {
+    match (endpoint.unix_path(), endpoint.pinned_ip()) {
+        (Some(path), _) => match path.strip_prefix('\0') {
+            Some(name) => format!("unix-abstract:{}", name.escape_debug()),
+            None => format!("unix:{path}"),
+        },
+        (None, Some(ip)) => format!("{} at {}", endpoint.host(), SocketAddr::new(ip, endpoint.port())),
+        (None, None) => host_and_port(endpoint.host(), endpoint.port()),
+    }
 }

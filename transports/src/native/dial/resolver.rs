@@ -1,6 +1,7 @@
 //! From a name to IP addresses.
 
 use allcall_core::BoxFuture;
+use std::sync::{Arc, LazyLock};
 use std::{io, net::IpAddr};
 
 /// Finds the IP addresses of a name. Any `Fn(String)` that returns such a future is one.
@@ -19,7 +20,9 @@ where
     }
 }
 
-pub(super) async fn system(host: String) -> io::Result<Vec<IpAddr>> {
+pub(super) static SYSTEM: LazyLock<Arc<dyn Resolver>> = LazyLock::new(|| Arc::new(system));
+
+async fn system(host: String) -> io::Result<Vec<IpAddr>> {
     // RFC 6761: these are always loopback. Calls to them are plaintext, so DNS must have no say.
     let is_subdomain_of_localhost = host.trim_end_matches('.').ends_with(".localhost");
     let host = if is_subdomain_of_localhost { "localhost" } else { &host };

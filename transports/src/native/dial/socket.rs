@@ -1,8 +1,9 @@
 //! A connected socket of any kind.
 
+use super::Log;
 use std::io::{self, IoSlice};
 use std::task::{Context, Poll};
-use std::{fmt, pin::Pin};
+use std::{fmt, pin::Pin, time::Instant};
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
 use tokio_rustls::client::TlsStream;
@@ -41,21 +42,49 @@ impl Plain {
 /// A TCP or unix socket, with or without TLS.
 pub struct Socket {
     io: Box<dyn Duplex>,
+    ending: Option<Box<Ending>>,
+}
+
+/// Tells the log how a connection ended, when it is dropped.
+struct Ending {
+    log: Log,
+    server: String,
+    opened: Instant,
+    how: String,
+}
+
+impl Drop for Ending {
+    fn drop(&mut self) {
+        (self.log)(&format!("connection to {}: {} after {:.1?}", self.server, self.how, self.opened.elapsed()));
+    }
 }
 
 impl Socket {
     pub(super) fn plain(plain: Plain) -> Self {
-        Self { io: plain.0 }
+        Self { io: plain.0, ending: None }
     }
 
     pub(super) fn secure(stream: TlsStream<Box<dyn Duplex>>) -> Self {
-        Self { io: Box::new(stream) }
+        Self { io: Box::new(stream), ending: None }
+    }
+
+    pub(super) fn log_end(&mut self, log: Log, server: String) {
+        self.ending = Some(Box::new(Ending { log, server, opened: Instant::now(), how: "closed".to_owned() }));
     }
 }
 
 impl AsyncRead for Socket {
     fn poll_read(mut self: Pin<&mut Self>, cx: &mut Context<'_>, buf: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.io).poll_read(cx, buf)
+        let room = buf.remaining();
+        let read = Pin::new(&mut self.io).poll_read(cx, buf);
+        match (&mut self.ending, &read) {
+            (Some(ending), Poll::Ready(Err(error))) => ending.how = format!("broken ({error})"),
+            (Some(ending), Poll::Ready(Ok(()))) if room > 0 && buf.remaining() == room => {
+                ending.how = "closed by the server".to_owned();
+            }
+            _ => {}
+        }
+        read
     }
 }
 

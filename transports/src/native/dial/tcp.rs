@@ -1,7 +1,9 @@
 //! A TCP connection that notices when its server's host has vanished.
 
+use allcall_core::transport::Endpoint;
 use socket2::{SockRef, TcpKeepalive};
-use std::{io, net::IpAddr, time::Duration};
+use std::net::{IpAddr, SocketAddr};
+use std::{io, time::Duration};
 use tokio::net::TcpStream;
 
 /// Silence after which the kernel checks that the server is still there. HTTP/2 pings would do
@@ -10,8 +12,16 @@ const SILENCE: Duration = Duration::from_secs(60);
 const BETWEEN_PROBES: Duration = Duration::from_secs(10);
 const PROBES: u32 = 4;
 
-pub(super) async fn connect(ip: IpAddr, port: u16) -> io::Result<TcpStream> {
-    let stream = TcpStream::connect((ip, port)).await?;
+/// Where to connect for `endpoint`, which is at `ip`.
+pub(super) async fn socket_address(ip: IpAddr, endpoint: &Endpoint) -> io::Result<SocketAddr> {
+    let Some(zone) = endpoint.zone().filter(|_| ip.is_ipv6()) else { return Ok(SocketAddr::new(ip, endpoint.port())) };
+    // The system's resolver turns the name of an interface into its number.
+    let found = tokio::net::lookup_host((format!("{ip}%{zone}"), endpoint.port())).await;
+    found.ok().and_then(|mut all| all.next()).ok_or_else(|| io::Error::other(format!("there is no interface `{zone}`")))
+}
+
+pub(super) async fn connect(socket: SocketAddr) -> io::Result<TcpStream> {
+    let stream = TcpStream::connect(socket).await?;
     // These only fail on a connection that is already broken, which its first read reports better.
     let _ = stream.set_nodelay(true);
     let socket = SockRef::from(&stream);
@@ -31,7 +41,7 @@ mod tests {
     async fn a_vanished_host_is_given_up_within_two_minutes() {
         let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
         let server = listener.local_addr().unwrap();
-        let stream = connect(server.ip(), server.port()).await.unwrap();
+        let stream = connect(server).await.unwrap();
         let socket = SockRef::from(&stream);
         assert!(socket.keepalive().unwrap());
         let probing = socket.tcp_keepalive_interval().unwrap() * socket.tcp_keepalive_retries().unwrap();

@@ -28,20 +28,21 @@ impl Http2 {
         Self { protocol, pool: Pool::new(connector, dialer, executor, options) }
     }
 
-    fn response(&self, attempt: &Attempt, start: Start, call: Call) -> Result<Response<Call>, Failure> {
+    fn response(&self, attempt: &Attempt, kind: Kind, start: Start, call: Call) -> Result<Response<Call>, Failure> {
         let Start::Headers(headers) = start else { unreachable!("only a unary call's reply may be plain") };
-        Response::new(self.protocol, attempt, headers.http_status().unwrap_or_default(), headers, call)
+        let protocol = self.protocol.for_call(attempt, kind != Kind::Unary);
+        Response::new(protocol, attempt, headers.http_status().unwrap_or_default(), headers, call)
     }
 }
 
 #[async_trait]
 impl Transport for Http2 {
     async fn unary(&self, mut attempt: Attempt) -> Result<Reply, Failure> {
-        let mut body = Some(RequestBody::new(&attempt)?);
+        let mut body = Some(RequestBody::for_protocol(self.protocol.for_call(&attempt, false), &attempt)?);
         let mut call = Call::new(self.pool.permit(&mut attempt, Kind::Unary).await?);
         match poll_fn(|cx| call.poll_start(cx, &attempt, Kind::Unary, &mut body)).await? {
             Start::Plain(message) => Ok(Reply::new(message)),
-            start => Box::pin(self.response(&attempt, start, call)?.unary()).await,
+            start => Box::pin(self.response(&attempt, Kind::Unary, start, call)?.unary()).await,
         }
     }
 
@@ -49,14 +50,14 @@ impl Transport for Http2 {
         let mut body = Some(RequestBody::new(&attempt)?);
         let mut call = Call::new(self.pool.permit(&mut attempt, Kind::Streaming).await?);
         let start = poll_fn(|cx| call.poll_start(cx, &attempt, Kind::Streaming, &mut body)).await?;
-        Ok(self.response(&attempt, start, call)?.stream())
+        Ok(self.response(&attempt, Kind::Streaming, start, call)?.stream())
     }
 
     async fn request_stream(&self, mut attempt: Attempt, requests: Requests) -> Result<Replies, Failure> {
         let mut call = Call::new(self.pool.permit(&mut attempt, Kind::Streaming).await?);
         call.upload = Some(Box::new(Upload { requests, attempt: attempt.clone() }));
         let start = poll_fn(|cx| call.poll_start(cx, &attempt, Kind::Streaming, &mut None)).await?;
-        Ok(self.response(&attempt, start, call)?.stream())
+        Ok(self.response(&attempt, Kind::Streaming, start, call)?.stream())
     }
 }
 

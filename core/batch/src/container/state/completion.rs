@@ -56,7 +56,7 @@ impl Container {
                 self.budget.saw_reply(reply.message.len() + Attached::size(&state.value));
                 self.finish(attempt.slot, Ok(reply), now);
             }
-            Err(failure) => self.recover(attempt.slot, attempt.replica, failure, now),
+            Err(failure) => self.recover(&attempt, failure, now),
         }
     }
 

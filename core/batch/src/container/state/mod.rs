@@ -83,6 +83,7 @@ struct AttemptState {
     stage: Arc<StageCell>,
     claim: Claim,
     messages: u64,
+    token_version: u32,
 }
 
 pub(super) struct Container {
@@ -320,7 +321,15 @@ impl Container {
         let state = &mut self.calls[slot];
         let (is_stream, is_short) = (state.call.is_server_stream(), state.call.is_short());
         let claim = self.budget.claim(is_stream);
-        let id = self.attempts.insert(AttemptState { slot, replica, stage: stage.clone(), claim, messages: 0 });
+        let token_version = self.options.token.as_ref().map_or(0, |token| token.version());
+        let id = self.attempts.insert(AttemptState {
+            slot,
+            replica,
+            stage: stage.clone(),
+            claim,
+            messages: 0,
+            token_version,
+        });
 
         if turn.fresh {
             let own = state.call.own().and_then(|own| own.timeout);

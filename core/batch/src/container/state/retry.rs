@@ -1,9 +1,9 @@
 //! What follows a failed attempt: a free resend, a wait, a retry or the call's end.
 
-use super::{Container, Next};
+use super::{AttemptState, Container, Next};
 use crate::container::{MILLISECOND, Time, nanos};
 use crate::transport::{Failure, Progress};
-use crate::{Code, Hint, backoff};
+use crate::{Code, Hint, backoff, token};
 
 /// How often a call is resent in a row to a server that takes no attempt at all meanwhile. gRFC A6 allows one resend,
 /// but a server that closes its connections every hundred streams may refuse the same call many times.
@@ -20,6 +20,7 @@ pub(super) struct Recovery {
     /// The replica at which the call keeps a permit while it backs off, so that a server that fails
     /// calls gets fewer, not more.
     permit: Option<usize>,
+    has_tried_new_token: bool,
     retries: u32,
     backoffs: u32,
     moves: usize,
@@ -50,7 +51,9 @@ impl Pushback {
 }
 
 impl Container {
-    pub(super) fn recover(&mut self, slot: usize, replica: usize, failure: Failure, now: Time) {
+    pub(super) fn recover(&mut self, attempt: &AttemptState, failure: Failure, now: Time) {
+        let AttemptState { slot, replica, .. } = *attempt;
+        let may_try_new_token = self.discard_refused_token(attempt, &failure);
         self.record(self.calls[slot].queue, replica, &failure, now);
         // Also drops a hedge that has not started.
         self.set_next(slot, Next::Never, now);
@@ -80,18 +83,36 @@ impl Container {
         state.replica = Some(failed.replica);
 
         let resend = self.free_resend(slot, &failed, now);
-        let Some(at) = resend.or_else(|| self.retry(slot, &mut failed, now)) else {
+        let at = if may_try_new_token { Some(now) } else { resend.or_else(|| self.retry(slot, &mut failed, now)) };
+        let Some(at) = at else {
             return self.finish(slot, Err(failed.failure), now);
         };
         let state = &mut self.calls[slot];
         let recovery = state.recovery.get_or_insert_default();
         recovery.resending = resend.is_some();
+        recovery.has_tried_new_token |= may_try_new_token;
         if resend.is_none() && at > now {
             recovery.permit = Some(failed.replica);
             self.queues.take_permit(state.queue, failed.replica);
         }
         recovery.last = Some(failed);
         self.set_next(slot, if at > now { Next::At(at) } else { Next::Queued }, now);
+    }
+
+    /// Discards the token if a server has refused it, and returns whether the call may be sent again with the next.
+    fn discard_refused_token(&self, attempt: &AttemptState, failure: &Failure) -> bool {
+        let (state, Some(token)) = (&self.calls[attempt.slot], &self.options.token) else { return false };
+        if failure.status.code() != Code::Unauthenticated
+            || !failure.progress.may_have_run()
+            || state.recovery.as_ref().is_some_and(|recovery| recovery.has_tried_new_token)
+            || state.call.own().is_some_and(|own| own.metadata.get(token::HEADER).is_some())
+        {
+            return false;
+        }
+        token.discard(attempt.token_version);
+        // Some servers send their headers before any status, so only a stream's messages commit the call here.
+        let is_live = state.call.request_stream().is_some_and(|requests| requests.is_live());
+        attempt.messages == 0 && !(is_live && failure.progress == Progress::Committed)
     }
 
     pub(super) fn free_backoff_permit(&mut self, slot: usize) {
