@@ -39,7 +39,7 @@ where
             Err(Fault { step: furthest.step, proxy: furthest.proxy.clone(), error: None })
         });
         match &ended {
-            Ok(_) => self.log(format_args!("ready")),
+            Ok(_) => self.log(format_args!("ready for calls to {}", self.dialer.authority(self.endpoint))),
             Err(fault) => self.log(format_args!("{}", self.dialer.cause(self.endpoint, fault).message())),
         }
         ended

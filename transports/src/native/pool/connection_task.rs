@@ -112,6 +112,7 @@ impl<C: Connector> ConnectionTask<C> {
         let mut timer_at = IDLE;
         let mut idle_since: Option<Duration> = None;
         let mut last_turn = Duration::ZERO;
+        let mut log = self.server.shared.dialer.log();
         poll_fn(|cx| {
             let now = born.elapsed();
             // A runtime that has stood still between batches does not know yet that the server has gone. Once it has
@@ -128,6 +129,13 @@ impl<C: Connector> ConnectionTask<C> {
                 permits.report(self.key, &report, || connection.refusal());
                 (permits.demand(self.key, cx.waker()), permits.take_was_used(self.key))
             });
+            if let Some(log) = log.take_if(|_| matches!(report.health, Health::Draining | Health::Ended)) {
+                log(&format!(
+                    "connection to {}: no more calls: {}",
+                    self.server.address,
+                    connection.refusal().message()
+                ));
+            }
             if report.health == Health::Ended {
                 return Poll::Ready(());
             }

@@ -55,6 +55,17 @@ fn an_address_may_name_its_dns_server() {
 }
 
 #[test]
+fn a_link_local_address_is_reached_on_its_interface() {
+    if !is_isolated() {
+        return;
+    }
+    assert!(tool("reaching", "ip").args("address add fe80::1/64 dev lo nodad".split(' ')).status().unwrap().success());
+    let server = Echo::start_on(["[fe80::1%1]:9000"], Behaviour::default());
+    Shell::new().run("allcall call '[fe80::1%lo]:9000,http://[fe80::1%25lo]:9000' x.S/Echo --raw --plaintext").exits(0);
+    assert_eq!(server.tally().authority.as_deref(), Some("[fe80::1]:9000"));
+}
+
+#[test]
 fn the_server_sees_the_authority_in_plaintext_and_under_tls() {
     let files = Certificates::generate();
     for (is_tls, flags, authority) in [

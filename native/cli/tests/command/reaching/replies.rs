@@ -1,6 +1,6 @@
 //! Servers that answer in Connect, in deflate or in plain HTTP.
 
-use super::listening;
+use super::{listening, unreached};
 use crate::shell::{Shell, column};
 use allcall_tests::servers::{Certificates, Process, dead_address, fixture, free_port, tool};
 
@@ -9,7 +9,8 @@ fn a_connect_server_is_called_over_either_version_of_http() {
     let files = Certificates::generate();
     let shell =
         Shell::new().with("CA", files.path("ca.pem")).with("PYTHON", tool("grpcio", "$GRPCIO_PYTHON").get_program());
-    shell.run("$PYTHON -m grpc_tools.protoc -I ${PROBE%/*} -o probe.pb probe.proto").exits(0);
+    let shell = shell.with("HERE", fixture("reaching"));
+    shell.run("$PYTHON -m grpc_tools.protoc -I ${PROBE%/*} -I $HERE -o probe.pb probe.proto reflection.proto").exits(0);
     let mut node = tool("reaching", "$CONNECT_NODE");
     node.arg(fixture("reaching/connect_server.cjs")).arg(shell.path("probe.pb"));
     node.args([files.path("server.pem"), files.path("server.key")]);
@@ -41,6 +42,21 @@ fn a_connect_server_is_called_over_either_version_of_http() {
     let rows = connect(r#"Count -d '{"size":-1}' -c 1"#).exits(1).rows();
     assert_eq!(column(&rows, "/status").concat(), "-ABORTED".repeat(4));
     assert_eq!(column(&connect("Add").exits(1).rows(), "/status"), ["UNIMPLEMENTED"; 4]);
+
+    // Reflection and other streams of requests need HTTP/2.
+    let urls: Vec<String> = servers.log().trim().split(',').map(str::to_owned).collect();
+    let at = |url: &str, words: &str| shell.run(&format!("allcall call {url} {words} --protocol connect --cacert $CA"));
+    shell
+        .write("questions", r#"{"fileContainingSymbol": "probe.v1.Probe"} {"fileContainingSymbol": "probe.v1.Empty"}"#);
+    let ask = "grpc.reflection.v1.ServerReflection/ServerReflectionInfo --protoset probe.pb -d @questions";
+    for (http1, http2) in [(&urls[0], &urls[1]), (&urls[2], &urls[3])] {
+        assert_eq!(
+            column(&at(http2, "probe.v1.Probe/WhoAmI -H 'x-name: me'").exits(0).rows(), "/response/name"),
+            ["me"]
+        );
+        assert_eq!(column(&at(http2, ask).exits(0).rows(), "/seq"), ["0", "1", "-"]);
+        unreached(at(http1, ask), "does not speak HTTP/2, which a stream of requests needs");
+    }
 
     for message in column(&call("WhoAmI").exits(1).rows(), "/message") {
         assert!(message.contains("--protocol connect"), "{message}");

@@ -36,6 +36,14 @@ fn it_tells_the_steps_of_a_dial() {
 }
 
 #[test]
+fn it_tells_why_a_connection_takes_no_more_calls() {
+    let server = Scripted::start();
+    let shell = server.shell(["goaway\nsleep 200\nmessage hi\nok"]);
+    let ran = shell.run("$CALL --requests in -v --authority app.test").exits(0);
+    assert_tells(&ran.stderr, &["ready for calls to app.test", "no more calls: .*GOAWAY"]);
+}
+
+#[test]
 fn it_tells_headers_without_their_secrets_and_changes_no_row() {
     let server = Scripted::start();
     let shell = server.shell([
