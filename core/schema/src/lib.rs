@@ -39,6 +39,8 @@ pub use json::{BytesAs, Json, MessageFormat};
 pub use prost_reflect::{self, MessageDescriptor, MethodDescriptor, ServiceDescriptor};
 #[doc(hidden)]
 pub use source::{SourceError, parse_proto};
+#[doc(hidden)]
+pub use suggest::hint as suggestion;
 pub use template::template;
 
 use allcall_batch::support::lock;

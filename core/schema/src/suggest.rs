@@ -4,7 +4,7 @@
 const LONGEST: usize = 256;
 
 /// The end of a message about the unknown `name`: the nearest of `known`, or all of them if they are few.
-pub(super) fn hint(name: &str, known: impl IntoIterator<Item = String>) -> String {
+pub fn hint(name: &str, known: impl IntoIterator<Item = String>) -> String {
     let known: Vec<String> = known.into_iter().collect();
     match nearest(name, &known) {
         Some(near) => format!("; did you mean `{near}`?"),

@@ -1,0 +1,103 @@
+//! A compiled expression.
+
+use crate::budget::Budget;
+use crate::library::Data;
+use crate::shortcut::Shortcut;
+use crate::val::Val;
+use crate::{Value, syntax, trial};
+use allcall_batch::Status;
+use jaq_core::{Ctx, Filter, Vars};
+use std::fmt;
+use std::sync::Arc;
+
+const MOST_RESULTS: usize = 1_000_000;
+/// The most characters of an error's message.
+const LONGEST_MESSAGE: usize = 400;
+
+/// A jq expression. It is cheap to clone, and reads no file, environment variable or clock.
+#[derive(Clone)]
+pub struct Expression(Arc<Compiled>);
+
+struct Compiled {
+    code: String,
+    filter: Filter<Data>,
+    shortcut: Option<Shortcut>,
+}
+
+impl Expression {
+    /// Compiles `code`. An error is INVALID_ARGUMENT, and gives the position of the fault or the unknown name.
+    pub fn parse(code: &str) -> Result<Self, Status> {
+        let tree = syntax::parse(code)?;
+        let shortcut = Shortcut::of(&tree);
+        Ok(Self(Arc::new(Compiled { code: code.to_owned(), filter: syntax::compile(tree, Vec::new())?, shortcut })))
+    }
+
+    /// The code, as it was given.
+    pub fn text(&self) -> &str {
+        &self.0.code
+    }
+
+    /// All the results for `input`. An error is INVALID_ARGUMENT.
+    ///
+    /// A run fails when it passes a limit on its results, its steps, the size of a value or its depth of recursion.
+    /// It may use a little over 1 MiB of the thread's stack. The time of a single step, such as a sort, a comparison
+    /// or a search with a regular expression, is bounded only by the size of its values.
+    pub fn run(&self, input: &Value) -> Result<Vec<Value>, Status> {
+        let input = input.val()?;
+        if let Some(result) = self.0.shortcut.as_ref().and_then(|shortcut| shortcut.run(input)) {
+            return Ok(vec![Value::new(result)]);
+        }
+        match Budget::for_input(input.size()).run(|| self.results(input)) {
+            (_, Some(limit)) => Err(Status::invalid_argument(limit.to_string())),
+            (results, None) => results,
+        }
+    }
+
+    /// Tries the expression on a [`Value::example`], or on a result of another expression's `check`.
+    ///
+    /// The only error is that of a name that is no field, also in a branch that the example does not take. Any other
+    /// may be due to the example, and gives no results.
+    pub fn check(&self, input: &Value) -> Result<Vec<Value>, Status> {
+        let results = trial::check(&self.0.code, &self.0.filter, input.val()?).map_err(|error| failure(&error))?;
+        Ok(results.into_iter().map(Value::new).collect())
+    }
+
+    fn results(&self, input: &Val) -> Result<Vec<Value>, Status> {
+        let (filter, mut results) = (&self.0.filter, Vec::new());
+        for output in filter.id.run((Ctx::<Data>::new(&filter.lut, Vars::new([])), input.clone())) {
+            if results.len() == MOST_RESULTS {
+                return Err(Status::invalid_argument(format!("the expression has more than {MOST_RESULTS} results")));
+            }
+            // Only a limit halts a run, and its own error then replaces this one.
+            let error =
+                |exception: jaq_core::Exn<'_, Val>| exception.get_err().map_or(Val::Null, |error| error.into_val());
+            results.push(Value::new(output.map_err(|exception| failure(&error(exception)))?));
+        }
+        Ok(results)
+    }
+}
+
+impl fmt::Debug for Expression {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Expression").field(&self.0.code).finish()
+    }
+}
+
+/// The status for what an expression has raised, on one short line.
+fn failure(error: &Val) -> Status {
+    let Val::String(text, _) = error else {
+        return Status::invalid_argument(format!("the expression raised the error {error}"));
+    };
+    let mut message = String::new();
+    for (index, letter) in text.lossy().chars().enumerate() {
+        if index == LONGEST_MESSAGE {
+            message.push('…');
+            break;
+        }
+        match letter.is_control() {
+            true => message.extend(letter.escape_default()),
+            false => message.push(letter),
+        }
+    }
+    Status::invalid_argument(message)
+}
