@@ -46,6 +46,8 @@ pub use job::{IndexSet, Job, JobOptions, Pairing, Preview, Report, RowCalls, Run
 #[doc(hidden)]
 pub use note::counted;
 pub use note::{Note, Notes};
+#[doc(hidden)]
+pub use read::check_cells;
 pub use read::{Encoding, InputFormat, Layout, ReadOptions, Reader, Row, Rows};
 pub use result_row::ResultRow;
 pub use write::{WriteOptions, Writer};

@@ -44,3 +44,10 @@ pub(super) fn decoded<R: Read>(bytes: R, encoding: Option<Encoding>) -> Decoded<
     let other = encoding.filter(|encoding| !encoding.is_utf8()).map(|encoding| encoding.0);
     DecodeReaderBytesBuilder::new().encoding(other).bom_override(true).utf8_passthru(true).strip_bom(true).build(bytes)
 }
+
+/// The encoding that [`decoded`] would read `bytes` in, unless that is UTF-8, and the length of their byte-order mark.
+pub(super) fn sniffed(bytes: &[u8], encoding: Option<Encoding>) -> (Option<Encoding>, usize) {
+    let marked = encoding_rs::Encoding::for_bom(bytes).map(|(marked, length)| (Some(Encoding(marked)), length));
+    let (encoding, length) = marked.unwrap_or((encoding, 0));
+    (encoding.filter(|encoding| !encoding.is_utf8()), length)
+}

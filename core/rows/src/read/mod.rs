@@ -14,9 +14,10 @@ pub use options::{InputFormat, Layout, ReadOptions};
 pub use row::Row;
 pub(crate) use row::{Parts, Request};
 pub(crate) use setup::Setup;
+pub use table::check_cells;
 
 use crate::Notes;
-use allcall_batch::Status;
+use allcall_batch::{Bytes, Status};
 use json_values::JsonValues;
 use std::io::Read;
 use std::sync::Arc;
@@ -54,20 +55,50 @@ impl Reader {
 
     /// The rows of `bytes`, which are read as the rows are asked for.
     pub fn rows<R: Read>(&self, bytes: R) -> Rows<R> {
-        let text = encoding::decoded(bytes, self.0.options.encoding);
+        Rows(self.split(encoding::decoded(bytes, self.0.options.encoding)))
+    }
+
+    /// A whole input as UTF-8, for [`utf8_rows`](Self::utf8_rows). `decode` gets the standard's name for any other encoding.
+    ///
+    /// This pair is for a host with decoders of its own, such as a browser, which then need not download ours.
+    #[doc(hidden)]
+    pub fn to_utf8<E>(&self, bytes: Bytes, decode: impl FnOnce(&str, &[u8]) -> Result<String, E>) -> Result<Bytes, E> {
+        match encoding::sniffed(&bytes, self.0.options.encoding) {
+            (Some(other), mark) => decode(other.name(), &bytes[mark..]).map(Bytes::from),
+            (None, mark) => Ok(bytes.slice(mark..)),
+        }
+    }
+
+    /// As [`rows`](Self::rows), for what [`to_utf8`](Self::to_utf8) gave.
+    #[doc(hidden)]
+    pub fn utf8_rows<R: Read>(&self, text: R) -> impl Iterator<Item = Result<Row, Status>> + use<R> {
+        self.split(text)
+    }
+
+    fn split<R: Read>(&self, text: R) -> Utf8Rows<R> {
         let format = match self.0.options.format {
             InputFormat::Json => Format::Json(JsonValues::new(text)),
             InputFormat::Text => Format::Text(TextMessages::new(text)),
             InputFormat::Csv | InputFormat::Tsv => Format::Table(Table::new(text, self.0.clone())),
         };
-        Rows { setup: self.0.clone(), format }
+        Utf8Rows { setup: self.0.clone(), format }
     }
 }
 
 /// The rows of one input. An error is the last item.
-pub struct Rows<R> {
+pub struct Rows<R>(Utf8Rows<encoding::Decoded<R>>);
+
+impl<R: Read> Iterator for Rows<R> {
+    type Item = Result<Row, Status>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        self.0.next()
+    }
+}
+
+struct Utf8Rows<R> {
     setup: Arc<Setup>,
-    format: Format<encoding::Decoded<R>>,
+    format: Format<R>,
 }
 
 enum Format<R> {
@@ -76,7 +107,7 @@ enum Format<R> {
     Table(Table<R>),
 }
 
-impl<R: Read> Iterator for Rows<R> {
+impl<R: Read> Iterator for Utf8Rows<R> {
     type Item = Result<Row, Status>;
 
     fn next(&mut self) -> Option<Self::Item> {

@@ -10,6 +10,7 @@ mod role;
 mod row;
 mod totals;
 
+pub use faults::check_cells;
 pub(crate) use row::TableRow;
 
 use super::{Broken, Row, Setup};
