@@ -3,5 +3,5 @@ import { fileURLToPath } from "node:url";
 export default {
   base: "./",
   resolve: { alias: { "allcall/full": fileURLToPath(new URL("../dist/full.js", import.meta.url)) } },
-  optimizeDeps: { include: ["papaparse", "@dagrejs/dagre"] },
+  optimizeDeps: { include: ["@dagrejs/dagre"] },
 };

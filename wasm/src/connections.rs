@@ -10,9 +10,10 @@ use allcall_transports::{Fetch, JsClock, JsSpawner};
 use std::sync::Arc;
 use wasm_bindgen::prelude::*;
 
+/// The name of the client's one transport, whatever that speaks.
 const PROTOCOL: &str = "grpc-web";
 
-/// A `fetch` transport, with its queue for each origin.
+/// A client's transport, with its queues and connections.
 #[wasm_bindgen]
 pub struct Connections {
     dispatcher: Dispatcher,
@@ -24,10 +25,10 @@ impl Connections {
     #[wasm_bindgen(constructor)]
     pub fn new(settings: &Fields) -> Result<Connections, StatusError> {
         drop(settings::options(settings)?);
-        let transport: Arc<dyn Transport> = Arc::new(fetch(settings)?);
+        let transport = transport(settings)?;
         let mut registry = Registry::new();
         registry.register(PROTOCOL, move || Ok(transport.clone()));
-        // Graphs name the protocol `grpc`, which a page cannot speak.
+        // Graphs name the protocol `grpc`, and get the client's.
         #[cfg(feature = "full")]
         registry.alias("grpc", PROTOCOL)?;
         let dispatcher = Dispatcher::new(registry, PROTOCOL, Arc::new(JsClock::new()))?;
@@ -45,6 +46,14 @@ impl Connections {
         let options = settings::options(settings)?;
         Ok(self.dispatcher.with(|_| options))
     }
+}
+
+fn transport(settings: &Fields) -> Result<Arc<dyn Transport>, Status> {
+    #[cfg(feature = "node")]
+    if let Some(grpc) = crate::node::NodeGrpc::new(settings) {
+        return Ok(Arc::new(grpc));
+    }
+    Ok(Arc::new(fetch(settings)?))
 }
 
 fn fetch(settings: &Fields) -> Result<Fetch, Status> {

@@ -44,6 +44,10 @@ impl Feed {
         if let Some(timeout) = fields.limit("timeoutMs") {
             call = call.timeout(timeout);
         }
+        #[cfg(feature = "node")]
+        {
+            call = crate::node::with_requests(call, fields);
+        }
         if let Some(tag) = fields.object("tag") {
             call = call.tag(tag);
         }

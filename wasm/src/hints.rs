@@ -6,6 +6,7 @@ const NAMES: &[(Hint, &str)] = &[
     (Hint::RetriesThrottled, "retriesThrottled"),
     (Hint::UsePlaintext, "usePlaintext"),
     (Hint::UseTls, "useTls"),
+    (Hint::UsePlainGrpc, "usePlainGrpc"),
     (Hint::GiveSchema, "giveSchema"),
     (Hint::GiveImport, "giveImport"),
     (Hint::BytesAsText, "bytesAsText"),
@@ -13,16 +14,31 @@ const NAMES: &[(Hint, &str)] = &[
     (Hint::UseDecimalComma, "useDecimalComma"),
     (Hint::ChooseDateOrder, "chooseDateOrder"),
     (Hint::GiveUtcOffset, "giveUtcOffset"),
+    (Hint::IgnoreUnknownColumns, "ignoreUnknownColumns"),
+    (Hint::SendEmptyRequests, "sendEmptyRequests"),
+    (Hint::GiveEncoding, "giveEncoding"),
+    (Hint::UseUtf16, "useUtf16"),
+    (Hint::ReadAsTable, "readAsTable"),
+    (Hint::ReadAsRequests, "readAsRequests"),
+    (Hint::QuotesAsText, "quotesAsText"),
+    (Hint::SendAllRows, "sendAllRows"),
+    (Hint::CrossOrSpread, "crossOrSpread"),
 ];
 
-/// The name of a status's hint. It is empty if there is none, or none that the package has a remedy for.
+/// The name of a status's hint.
 pub(crate) fn name_of(status: &Status) -> &'static str {
-    match status.hint() {
+    name(status.hint())
+}
+
+/// A hint's name. It is empty if there is no hint, or none that the package has a remedy for.
+pub(crate) fn name(hint: Option<Hint>) -> &'static str {
+    match hint {
         Some(hint) if cfg!(feature = "full") => {
             NAMES.iter().find(|(known, _)| *known == hint).map_or("", |named| named.1)
         }
-        // The small entry can meet only this one, and so leaves the table out.
+        // The small entry can meet only these, and so leaves the table out.
         Some(Hint::RetriesThrottled) => "retriesThrottled",
+        Some(Hint::UsePlainGrpc) => "usePlainGrpc",
         _ => "",
     }
 }

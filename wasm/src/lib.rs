@@ -11,6 +11,8 @@ mod fields;
 #[cfg(feature = "full")]
 mod full;
 mod hints;
+#[cfg(feature = "node")]
+mod node;
 mod run;
 mod settings;
 mod sink;
@@ -18,6 +20,8 @@ mod sink;
 pub use connections::Connections;
 #[cfg(feature = "full")]
 pub use full::*;
+#[cfg(feature = "node")]
+pub use node::connection_backoff_ms;
 pub use run::Run;
 
 /// It has much less code than the standard allocator.

@@ -74,13 +74,17 @@ impl Run {
             Batch::Unary(outcomes) => outcomes.stopped(),
             Batch::Streams(events) => events.stopped(),
         };
-        let name = match stop? {
-            Stop::Deadline => "deadline",
-            Stop::Error => "error",
-            Stop::QuorumReached => "quorumReached",
-            Stop::QuorumLost => "quorumLost",
-            _ => "cancelled",
-        };
-        Some(name.into())
+        Some(stop_name(stop?).into())
+    }
+}
+
+/// The name that a stop has in the package.
+pub(crate) fn stop_name(stop: Stop) -> &'static str {
+    match stop {
+        Stop::Deadline => "deadline",
+        Stop::Error => "error",
+        Stop::QuorumReached => "quorumReached",
+        Stop::QuorumLost => "quorumLost",
+        _ => "cancelled",
     }
 }

@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { getEventListeners } from "node:events";
+import { readFileSync } from "node:fs";
 import { test } from "node:test";
 import { createClient, StatusError } from "allcall";
 import { collect, method, tally, text } from "./support/scripts.js";
@@ -42,6 +43,23 @@ test("scalars broadcast, an empty vector makes no calls, and a cross product int
     outcomes.map((outcome) => `${outcome.response} ${outcome.address}`),
     expected,
   );
+});
+
+test("each case of broadcasting gives the calls that the Rust library makes", async () => {
+  const cases = JSON.parse(readFileSync(new URL("../../tests/fixtures/broadcasting/cases.json", import.meta.url)));
+  const headers = { "content-type": "application/grpc-web" };
+  const end = Buffer.from("\x80\0\0\0\x0egrpc-status: 0", "latin1");
+  const echoing = await createClient({
+    fetch: async (_, { body }) => new Response(Buffer.concat([body, end]), { headers }),
+  });
+  const describe = (outcome) => `${outcome.address} ${outcome.method.split("/")[1]} ${text(outcome.response)}`;
+  for (const { calls, error, cross, ...batch } of cases) {
+    const got = await echoing.gather(batch, { cross }).then(
+      (outcomes) => outcomes.map(describe),
+      ({ message }) => message,
+    );
+    assert.deepEqual(got, calls ?? error);
+  }
 });
 
 test("a bad batch or option throws an error that names the cause, and nothing is sent", async () => {

@@ -6,7 +6,8 @@ import { after, afterEach, beforeEach, test } from "node:test";
 import { createClient } from "allcall/full";
 import { launchChromium } from "./support/browser.js";
 import { etcdDescriptorSet } from "./support/etcd.js";
-import { COMMAND, firstLine, PACKAGE, scriptedServer } from "./support/servers.js";
+import { behindTraefik, COMMAND, firstLine, PACKAGE, scriptedServer } from "./support/servers.js";
+import { inWordsOf, ROW_CASES, shopServer } from "./support/shop.js";
 
 const started = firstLine(process.execPath, [join(PACKAGE, "console/start.js"), "--port", "0", "--command", COMMAND]);
 const [announcement, browser] = await Promise.all([started, launchChromium()]);
@@ -64,6 +65,13 @@ async function drop(name, content) {
   );
   await page.dispatchEvent("#results", "drop", { dataTransfer });
   await page.getByText(name).first().waitFor();
+}
+
+async function downloadedRows() {
+  return (await downloaded("Download JSONL"))
+    .trim()
+    .split("\n")
+    .map((line) => JSON.parse(line));
 }
 
 async function picture(name) {
@@ -137,10 +145,7 @@ test("a spreadsheet's file becomes requests, and the server's text stays text in
   await run();
   assert.ok((await column(5))[0].includes(markup));
   assert.equal(await page.locator("#results img").count(), 0);
-  const rows = (await downloaded("Download JSONL"))
-    .trim()
-    .split("\n")
-    .map((line) => JSON.parse(line));
+  const rows = await downloadedRows();
   assert.deepEqual(
     rows.map((row) => row.response?.value ?? row.status),
     [markup, "a;b", "INVALID_ARGUMENT"],
@@ -162,16 +167,61 @@ test("a table gives the same requests however it was saved or typed, or a messag
     "titled.tsv": "[Draft] texts, by id\n\ntext\tid\ngood\t007\nbad\ta, b",
   }))
     assert.deepEqual(await idsIn(name, content), ["007", "a, b"], name);
-  assert.match((await idsIn("wide.csv", "text,id\nbad,a, b\n"))[0], /cell 3 has no column/);
+  assert.match(
+    (await idsIn("wide.csv", "text,id\nbad,a, b\n"))[0],
+    /line 2: the row has 3 cells, but the header has 2/,
+  );
+  assert.match(
+    (await idsIn("summed.csv", "text,id\na,1\nb,2\nTotal,3\n"))[2],
+    /only totals the rows above.*; tick Send all rows/,
+  );
 
-  for (const [name, content, cause] of [
-    ["summed.csv", "text,id\na,1\nb,2\nTotal,3\n", /only totals the rows above/],
-    ["ansi.csv", Buffer.from("text\ncafé\n", "latin1"), /save it as CSV UTF-8/],
-    ["unclosed.csv", 'text\n"a\nb\n', /row 2: Quoted field unterminated/],
-    ["empty.jsonl", "\n", /it is empty/],
-  ]) {
-    await drop(name, content);
-    assert.match(await page.getByRole("alert").filter({ hasText: name }).textContent(), cause);
+  await drop("ansi.csv", Buffer.from("text,id\na,café\n", "latin1"));
+  assert.match(await page.getByRole("alert").filter({ hasText: "ansi.csv" }).textContent(), /under Encoding/);
+  await field("Encoding").fill("windows-1252");
+  await run();
+  assert.equal(JSON.parse((await column(5))[0]).id, "café");
+
+  await drop("empty.jsonl", "\n");
+  await page.getByRole("list", { name: "Notes" }).getByText("empty.jsonl has no rows").waitFor();
+});
+
+test("each case for rows gives the rows, notes and error that the command gives", async () => {
+  const shop = await shopServer();
+  const [[address], descriptorSet] = [await behindTraefik(shop.address), shop.read("all.binpb")];
+  await field("Addresses").fill(address);
+  await page.locator("#schema-file").setInputFiles({ name: "all.binpb", mimeType: "", buffer: descriptorSet });
+  await field("Method").selectOption("shop.Shop/Echo");
+  // The console also shows the fields that hold their default value.
+  const client = await createClient({ descriptorSet, defaultValues: true });
+  const withDefaults = async (request) =>
+    typeof request === "string"
+      ? request
+      : (await client.call({ address, method: "shop.Shop/Echo", request })).response;
+
+  for (const [at, one] of ROW_CASES.entries()) {
+    await drop(`${at}/${one.file}`, one.text);
+    // Each control's id is the name of its option.
+    await page.locator("#cells").evaluate((cells, options) => {
+      const controls = Object.fromEntries([...cells.querySelectorAll("input, select")].map((one) => [one.id, one]));
+      for (const control of Object.values(controls))
+        Object.assign(control, { value: "", checked: control.defaultChecked });
+      for (const [id, value] of Object.entries(options))
+        controls[id][typeof value === "boolean" ? "checked" : "value"] = value;
+    }, one.options ?? {});
+    await run(/^(Done|Failed)/);
+    const isRefused = one.rows.length === 0;
+    const rows =
+      isRefused && (await page.locator("#batch-state").textContent()).match(/^Failed|of 0 calls/)
+        ? []
+        : await downloadedRows();
+    const got = {
+      rows: rows.map((row) => row.response ?? (row.sent || row.message)),
+      notes: await page.locator("#notes li").allTextContents(),
+      error: (await page.locator("#batch-problem").textContent()) || undefined,
+    };
+    const expected = { rows: await Promise.all(one.rows.map(withDefaults)), notes: one.notes ?? [], error: one.error };
+    assert.deepEqual(inWordsOf(one, got), expected, one.name);
   }
 });
 
@@ -186,16 +236,23 @@ test("a descriptor set stands in for reflection, and a server's message cannot b
   await field("Request").fill(JSON.stringify({ key, value }));
   await run();
   assert.deepEqual(await column(5), ["=1+1"]);
-  assert.match(await downloaded("Download CSV"), /FAILED_PRECONDITION,"'=1\+1"/);
+  assert.match(await downloaded("Download CSV"), /FAILED_PRECONDITION,'=1\+1,/);
+  await page.getByText("Rate, hedge").click();
+  await field("Guard formulas in CSV").uncheck();
+  await run();
+  assert.match(await downloaded("Download CSV"), /FAILED_PRECONDITION,=1\+1,/);
 });
 
 test("what cannot be run gets a message that names the cause", async () => {
   await field("Method").selectOption("demo.Store/Get");
   await field("Request").fill('{"key":"a"}\n{"key":');
   await run(/^Failed/);
-  assert.match(await page.getByRole("alert").textContent(), /^line 2 is not JSON/);
+  assert.match(await page.getByRole("alert").textContent(), /^the request, line 2: /);
   await drop("other.csv", "name,age\nada,36\n");
-  assert.match(await page.getByRole("alert").textContent(), /other\.csv: unknown column `name`/);
+  assert.match(
+    await page.getByRole("alert").filter({ hasText: "other.csv" }).textContent(),
+    /other\.csv, line 1: unknown column `name`/,
+  );
 });
 
 test("10,000 rows are all reachable, while the page holds only those in view", async () => {

@@ -70,6 +70,15 @@ test("its types check under tsc --strict", async () => {
   assert.equal(await run(join(PACKAGE, "node_modules/.bin/tsc"), ...flags).catch((error) => error.stdout), "");
 });
 
+test("its types check without the DOM library, with Node's types and with none", async () => {
+  const flags = ["--strict", "--noEmit", "--module", "nodenext", "--lib", "es2022", "types-without-dom.ts"];
+  for (const more of [[], ["--typeRoots", join(PACKAGE, "node_modules/@types"), "--types", "node"]])
+    assert.equal(
+      await run(join(PACKAGE, "node_modules/.bin/tsc"), ...flags, ...more).catch((error) => error.stdout),
+      "",
+    );
+});
+
 test("programs written against release 0.1.0 still compile", async () => {
   cpSync(join(PACKAGE, "test/released"), join(folder, "released"), { recursive: true });
   const flags = ["--strict", "--noEmit", "--module", "nodenext", "--target", "es2022", "released/full.ts"];
@@ -144,4 +153,21 @@ test("a Vite build needs none either, and its page reads and writes etcd on anot
     keys.map((key) => `plain ${key}`),
   );
   assert.deepEqual([refused.status, refused.message], ["INVALID_ARGUMENT", "etcdserver: key is not provided"]);
+});
+
+test("a project without protobuf-es bundles it, and gets nothing that is for Node", async () => {
+  const bare = temporaryFolder();
+  cpSync(join(folder, "node_modules/allcall"), join(bare, "node_modules/allcall"), { recursive: true });
+  cpSync(join(PACKAGE, "test/pages"), bare, { recursive: true });
+  writeFileSync(join(bare, "etcd.js"), "export const writeAndRead = undefined;");
+  for (const { build } of [vite7, vite]) {
+    await build({ root: bare, logLevel: "error" });
+    await openApplication(await staticSite(join(bare, "dist")));
+    for (const name of readdirSync(join(bare, "dist/assets")))
+      assert.doesNotMatch(
+        name + readFileSync(join(bare, "dist/assets", name), "latin1"),
+        /^node|http2|connectionBackoffMs/,
+        name,
+      );
+  }
 });

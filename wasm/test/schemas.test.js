@@ -222,8 +222,8 @@ test("a spreadsheet's cells are typed by the schema, and a row that does not fit
 test("a row whose cells do not line up with the header is refused, rather than cut", async () => {
   const encode = await client.rowEncoder({ address, method: "demo.Store/Put", header: ["key", "value", ""] });
   assert.deepEqual(encode(["a", "b", "", " "]), encode(["a", "b"]));
-  assert.throws(() => encode(["a", "Bond", " James"]), /cell 3 has no column/);
-  assert.throws(() => encode(["a"]), /the header has 2 cells, but the row has 1/);
+  assert.throws(() => encode(["a", "Bond", " James"]), /cell 3 is in a column without a name$/);
+  assert.throws(() => encode(["a"]), /the row has 1 cell, but the header has 2/);
 });
 
 test("a cell that could be read two ways names the option that settles it", async () => {
@@ -254,7 +254,9 @@ test("the README's programs run", () => {
     const input = program.replace(/127\.0\.0\.1:770(\d)/g, (_, member) => fleet[member - 1]);
     return execFileSync(process.execPath, ["--input-type=module"], { input, cwd: PACKAGE, encoding: "utf8" });
   });
-  assert.equal(printed.length, 2);
+  assert.equal(printed.length, 4);
   assert.match(printed[0], /^(\S+ \[[^\]]+\]\n){2}\S+ UNAVAILABLE\n$/);
-  assert.equal(printed[1].match(/^ {2}['"]/gm).length, 10);
+  assert.match(printed[1], /^queries.csv: passed over 1 blank row.*\n.*"OK".*\n.*"INVALID_ARGUMENT".*\nfalse\n$/);
+  assert.equal(printed[2], "ada\n");
+  assert.equal(printed[3].match(/^ {2}['"]/gm).length, 10);
 });

@@ -3,6 +3,7 @@
 import type { Decoded } from "./codec.js";
 import type { Hint } from "./hints.js";
 import type { Signal } from "./host.js";
+import type { ProtobufEs } from "./method.js";
 import type { AnyBatchOptions } from "./options.js";
 import type { StatusError } from "./status.js";
 import type { Tag } from "./tag.js";
@@ -19,6 +20,7 @@ export interface Settings extends Omit<AnyBatchOptions, "metadata" | "retryOn"> 
   metadata: readonly string[];
   /** Gives all the headers for one attempt, or a failure. */
   metadataSource: { fresh(): Promise<{ metadata: readonly string[] } | StatusError> } | undefined;
+  protobuf?: ProtobufEs | undefined;
   streams?: boolean;
 }
 

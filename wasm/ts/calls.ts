@@ -1,15 +1,16 @@
 import { checkedAddress, checkedReplicas } from "./addresses.js";
-import type { Codec } from "./codec.js";
+import { type Codec, isRaw } from "./codec.js";
 import { flattenMetadata, type Metadata } from "./metadata.js";
-import { BATCH_OPTIONS, checked, MILLISECONDS, unknownName } from "./options.js";
-import { about, checkText, invalid, mustBe } from "./status.js";
+import { checkedMethod, type MethodDescriptor } from "./method.js";
+import { BATCH_OPTIONS, checked, isRecord, MILLISECONDS, unknownName } from "./options.js";
+import { about, invalid, mustBe } from "./status.js";
 
 /** One call of a list or a lazy iterable. */
-export interface Call<Request = Uint8Array | string, Id = unknown> {
+export interface Call<Request = Uint8Array | string, Id = unknown, Method = string> {
   /** A URL, `host:port`, or a path on the page's own origin. With `spread`, it may be an array of replicas. */
   address: string | readonly string[];
-  /** `package.Service/Method`. */
-  method: string;
+  /** `package.Service/Method`, or a protobuf-es descriptor. */
+  method: Method;
   /** The message. Without an encoder it is bytes, and a string stands for its UTF-8. */
   request: Request;
   /** Headers that replace the batch's of the same names. */
@@ -20,21 +21,40 @@ export interface Call<Request = Uint8Array | string, Id = unknown> {
   id?: Id;
 }
 
+/** A call that sends a stream of requests. It needs `protocol: "grpc"`. */
+export interface StreamingCall<Request = Uint8Array | string, Id = unknown, Method = string>
+  extends Omit<Call<Request, Id, Method>, "request"> {
+  /**
+   * An array can be sent again, so every policy applies to it. Any other iterable is read as the server takes its
+   * messages; once the first has left, the call is not retried, and it has no timeout unless it is given one.
+   */
+  requests: Iterable<Request> | AsyncIterable<Request>;
+}
+
+export type AnyCall<Request, Id = unknown, Method = string> =
+  Call<Request, Id, Method> | StreamingCall<Request, Id, Method>;
+
 /** Calls by broadcasting: arrays pair up element by element, and anything else is repeated. */
-export interface Batch<Request = Uint8Array | string> {
+export interface Batch<Request = Uint8Array | string, Method = string> {
   address: string | readonly string[];
-  method: string | readonly string[];
+  method: Method | readonly Method[];
   request: Request | readonly Request[];
 }
 
 /** A batch, or calls that are read as they are needed. */
-export type Calls<Request = Uint8Array | string, Id = unknown> =
-  Batch<Request> | Iterable<Call<Request, Id>> | AsyncIterable<Call<Request, Id>>;
+export type Calls<Request = Uint8Array | string, Id = unknown, Method = string> =
+  Batch<Request, Method> | Iterable<Call<Request, Id, Method>> | AsyncIterable<Call<Request, Id, Method>>;
+
+/** As `Calls`, of which some may stream their requests. */
+export type AnyCalls<Request = unknown, Id = unknown, Method = string> =
+  Batch<Request, Method> | Iterable<AnyCall<Request, Id, Method>> | AsyncIterable<AnyCall<Request, Id, Method>>;
 
 /** A call whose parts are of the right types, and whose addresses are absolute. */
 export interface CheckedCall extends Omit<Call<unknown>, "metadata"> {
   /** Names and values in turn. */
   metadata?: readonly string[] | undefined;
+  descriptor: MethodDescriptor | undefined;
+  requests?: StreamingCall<unknown>["requests"] | undefined;
 }
 
 /** Calls that are ready to be read once. */
@@ -49,10 +69,11 @@ export interface Input {
 interface Layout {
   cross?: boolean | undefined;
   spread?: boolean | undefined;
+  encode?: unknown;
 }
 
 /** Throws for a batch that is malformed as a whole. Only the calls of a lazy one are left to check. */
-export function inputOf(calls: Calls<unknown>, layout: Layout, codec: Codec): Input {
+export function inputOf(calls: AnyCalls<unknown, unknown, unknown>, layout: Layout, codec: Codec): Input {
   if (typeof calls !== "object" || calls === null || calls instanceof Promise) {
     throw mustBe("a batch", "{ address, method, request } or an iterable of calls", calls);
   }
@@ -72,17 +93,32 @@ export function checkedCall(call: unknown, layout: Layout, codec: Codec): Checke
   if (typeof call !== "object" || call === null) throw mustBe("a call", "{ address, method, request }", call);
   const { address, method, request, metadata, timeoutMs, id } = call as Call<unknown>;
   const target = layout.spread && Array.isArray(address) ? checkedReplicas(address) : checkedAddress(address);
-  checkText("method", method);
+  const named = checkedMethod(method);
   refuseMisplaced(call);
-  codec.check(request);
+  const requests = request === undefined ? checkedRequests(call, codec) : undefined;
+  if (requests === undefined) checkRequest(request, named.descriptor !== undefined, codec);
   return {
     address: target,
-    method,
+    ...named,
     request,
+    requests,
     id,
     metadata: metadata === undefined ? undefined : flattenMetadata([metadata]),
     timeoutMs: timeoutMs === undefined ? undefined : checked({ timeoutMs }, { timeoutMs: MILLISECONDS }).timeoutMs,
   };
+}
+
+/** A descriptor's own encoder finds out whether an object fits. */
+export function checkRequest(request: unknown, hasDescriptor: boolean, codec: Codec): void {
+  if (!(hasDescriptor && isRecord(request))) codec.check(request);
+}
+
+function checkedRequests({ requests }: { requests?: unknown }, codec: Codec): CheckedCall["requests"] {
+  if (requests === undefined) return undefined;
+  if (!codec.takesRequestStreams) throw invalid('a stream of `requests` needs protocol: "grpc", in Node');
+  const isIterable = Symbol.iterator in Object(requests) || Symbol.asyncIterator in Object(requests);
+  if (!isIterable || isRaw(requests)) throw mustBe("`requests`", "an iterable of messages", requests);
+  return Array.isArray(requests) ? [...requests] : (requests as CheckedCall["requests"]);
 }
 
 const PARTS = ["address", "method", "request"];
@@ -102,17 +138,21 @@ function refuseMisplaced(call: object): void {
   }
 }
 
-function broadcast(batch: Batch<unknown>, layout: Layout, codec: Codec): Input {
+function broadcast(batch: Batch<unknown, unknown>, layout: Layout, codec: Codec): Input {
   const stray = Object.keys(batch).find((name) => !PARTS.includes(name));
   if (stray !== undefined && Object.hasOwn(BATCH_OPTIONS, stray)) throw misplaced(stray);
   if (stray !== undefined) throw unknownName("part of a batch", stray, PARTS);
   if (layout.cross && layout.spread) throw invalid("`cross` and `spread` cannot be used together");
 
   const addresses = column(batch.address, checkedAddress);
-  const methods = column(batch.method, (value) => checkText("method", value));
-  const requests = column(batch.request, codec.check);
-  if (requests.length === undefined) requests.values[0] = codec.snapshot(batch.request);
-  const servers = addresses.values.map(checkedAddress);
+  const methods = column(batch.method, checkedMethod);
+  const hasDescriptors = methods.values.some(({ descriptor }) => descriptor !== undefined);
+  const requests = column(batch.request, (request) => {
+    checkRequest(request, hasDescriptors, codec);
+    if (Array.isArray(batch.request)) return request;
+    return hasDescriptors && !layout.encode ? structuredClone(request) : codec.snapshot(request);
+  });
+  const servers = addresses.values;
   if (layout.spread && servers.length === 0) throw invalid("there are no replicas to spread calls over");
 
   const width = layout.cross ? (addresses.length ?? 1) : 1;
@@ -124,21 +164,18 @@ function broadcast(batch: Batch<unknown>, layout: Layout, codec: Codec): Input {
   function* open(): Iterator<unknown> {
     for (let row = 0; row < rows; row++) {
       for (let server = 0; server < width; server++) {
-        const address = layout.spread
-          ? servers
-          : servers[addresses.length === undefined ? 0 : layout.cross ? server : row];
-        yield { address, method: methods.at(row), request: requests.at(row) };
+        const address = layout.spread ? servers : addresses.at(layout.cross ? server : row);
+        yield { address, ...methods.at(row), request: requests.at(row) };
       }
     }
   }
   return { open, length: rows * width, addresses: servers };
 }
 
-/** A scalar has no length. The values are copied, so that the caller may reuse the array. */
-function column(given: unknown, check: (value: unknown) => void) {
+/** The checked values, in an array of their own, so that the caller may reuse theirs. A scalar has no length. */
+function column<Value>(given: unknown, check: (value: unknown) => Value) {
   const isVector = Array.isArray(given);
-  const values: unknown[] = isVector ? [...given] : [given];
-  for (const value of values) check(value);
+  const values = Array.from(isVector ? given : [given], (value) => check(value));
   return { values, length: isVector ? values.length : undefined, at: (index: number) => values[isVector ? index : 0] };
 }
 

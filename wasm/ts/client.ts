@@ -1,7 +1,8 @@
 import type { Connections, Settings } from "./binding.js";
-import { type Call, type Calls, inputOf } from "./calls.js";
+import { type AnyCall, type AnyCalls, inputOf } from "./calls.js";
 import type { Codec } from "./codec.js";
 import { metadataSettings } from "./metadata.js";
+import type { MethodDescriptor, RequestOf, ResponseOf } from "./method.js";
 import { type AnyBatchOptions, type BatchOptions, checked, type Policies, type Rule } from "./options.js";
 import type { Bytes, Failure, Outcome, Running, StreamEvent } from "./outcome.js";
 import { RunningBatch } from "./running.js";
@@ -15,9 +16,14 @@ type Reply<Request, Plain> = Request extends Raw ? Bytes : Plain;
 /** The options for a request that the client cannot encode by itself. */
 type Encoding<Request, Response> = BatchOptions<Request, Response> & { encode: (request: Request) => Uint8Array };
 
+/** The options of calls whose descriptors encode and decode them. */
+type DescribedOptions = Omit<BatchOptions, "encode" | "decode">;
+
+type UncheckedCalls = AnyCalls<unknown, unknown, unknown>;
+
 /**
- * Makes calls. There is nothing to close: a client holds nothing open between batches.
- * A request needs `encode` unless it is bytes, a string or `Taken`.
+ * Makes calls. There is nothing to close: between batches, a client keeps nothing that holds a process open.
+ * A request needs `encode` unless it is bytes, a string or `Taken`, or its method is a descriptor.
  */
 export interface Client<Plain = Bytes, MoreOptions = unknown, Taken = never> {
   /**
@@ -28,11 +34,15 @@ export interface Client<Plain = Bytes, MoreOptions = unknown, Taken = never> {
    * ```
    */
   gather<Request extends Raw | Taken = Raw, Response = Reply<Request, Plain>, Id = unknown>(
-    calls: Calls<Request, Id>,
+    calls: AnyCalls<Request, Id>,
     options?: BatchOptions<Request, Response> & MoreOptions,
   ): Promise<Outcome<Response, Id>[]>;
+  gather<Method extends MethodDescriptor, Id = unknown>(
+    calls: AnyCalls<RequestOf<Method>, Id, Method>,
+    options?: DescribedOptions,
+  ): Promise<Outcome<ResponseOf<Method>, Id>[]>;
   gather<Request, Response = Reply<Request, Plain>, Id = unknown>(
-    calls: Calls<Request, Id>,
+    calls: AnyCalls<Request, Id>,
     options: Encoding<Request, Response> & MoreOptions,
   ): Promise<Outcome<Response, Id>[]>;
 
@@ -42,11 +52,15 @@ export interface Client<Plain = Bytes, MoreOptions = unknown, Taken = never> {
    * finish, unless `stopOnError` is set. A `quorum` that stops the batch makes it reject as CANCELLED.
    */
   responses<Request extends Raw | Taken = Raw, Response = Reply<Request, Plain>>(
-    calls: Calls<Request>,
+    calls: AnyCalls<Request>,
     options?: BatchOptions<Request, Response> & MoreOptions,
   ): Promise<Response[]>;
+  responses<Method extends MethodDescriptor, Id = unknown>(
+    calls: AnyCalls<RequestOf<Method>, Id, Method>,
+    options?: DescribedOptions,
+  ): Promise<ResponseOf<Method>[]>;
   responses<Request, Response = Reply<Request, Plain>>(
-    calls: Calls<Request>,
+    calls: AnyCalls<Request>,
     options: Encoding<Request, Response> & MoreOptions,
   ): Promise<Response[]>;
 
@@ -58,31 +72,43 @@ export interface Client<Plain = Bytes, MoreOptions = unknown, Taken = never> {
    * ```
    */
   scatter<Request extends Raw | Taken = Raw, Response = Reply<Request, Plain>, Id = unknown>(
-    calls: Calls<Request, Id>,
+    calls: AnyCalls<Request, Id>,
     options?: BatchOptions<Request, Response> & MoreOptions,
   ): Running<Outcome<Response, Id>>;
+  scatter<Method extends MethodDescriptor, Id = unknown>(
+    calls: AnyCalls<RequestOf<Method>, Id, Method>,
+    options?: DescribedOptions,
+  ): Running<Outcome<ResponseOf<Method>, Id>>;
   scatter<Request, Response = Reply<Request, Plain>, Id = unknown>(
-    calls: Calls<Request, Id>,
+    calls: AnyCalls<Request, Id>,
     options: Encoding<Request, Response> & MoreOptions,
   ): Running<Outcome<Response, Id>>;
 
   /** Opens each call as a server stream, and yields messages and endings as they come. */
   streams<Request extends Raw | Taken = Raw, Response = Reply<Request, Plain>, Id = unknown>(
-    calls: Calls<Request, Id>,
+    calls: AnyCalls<Request, Id>,
     options?: BatchOptions<Request, Response> & MoreOptions,
   ): Running<StreamEvent<Response, Id>>;
+  streams<Method extends MethodDescriptor, Id = unknown>(
+    calls: AnyCalls<RequestOf<Method>, Id, Method>,
+    options?: DescribedOptions,
+  ): Running<StreamEvent<ResponseOf<Method>, Id>>;
   streams<Request, Response = Reply<Request, Plain>, Id = unknown>(
-    calls: Calls<Request, Id>,
+    calls: AnyCalls<Request, Id>,
     options: Encoding<Request, Response> & MoreOptions,
   ): Running<StreamEvent<Response, Id>>;
 
   /** Makes one call, under the same timeout and policies as any other. */
   call<Request extends Raw | Taken = Raw, Response = Reply<Request, Plain>, Id = unknown>(
-    call: Call<Request, Id>,
+    call: AnyCall<Request, Id>,
     options?: BatchOptions<Request, Response> & MoreOptions,
   ): Promise<Outcome<Response, Id>>;
+  call<Method extends MethodDescriptor, Id = unknown>(
+    call: AnyCall<RequestOf<Method>, Id, Method>,
+    options?: DescribedOptions,
+  ): Promise<Outcome<ResponseOf<Method>, Id>>;
   call<Request, Response = Reply<Request, Plain>, Id = unknown>(
-    call: Call<Request, Id>,
+    call: AnyCall<Request, Id>,
     options: Encoding<Request, Response> & MoreOptions,
   ): Promise<Outcome<Response, Id>>;
 }
@@ -94,7 +120,7 @@ export function clientOf<Plain, MoreOptions, Taken>(
   rules: Record<string, Rule>,
   codecFor: (settings: Settings) => Codec,
 ): Client<Plain, MoreOptions, Taken> {
-  function start<Item>(calls: Calls<unknown>, given: AnyBatchOptions = {}, mode?: object): RunningBatch<Item> {
+  function start<Item>(calls: UncheckedCalls, given: AnyBatchOptions = {}, mode?: object): RunningBatch<Item> {
     const shared = settingsOf(defaults, checked(given, rules));
     const codec = codecFor(shared);
     const input = inputOf(calls, shared, codec);
@@ -103,7 +129,7 @@ export function clientOf<Plain, MoreOptions, Taken>(
   }
 
   /** The outcomes in input order, and the first failure in time. */
-  async function collect<Response>(calls: Calls<unknown>, options?: AnyBatchOptions) {
+  async function collect<Response>(calls: UncheckedCalls, options?: AnyBatchOptions) {
     const outcomes: Outcome<Response>[] = [];
     let failure: Failure | undefined;
     const running = start<Outcome<Response>>(calls, options, { ordered: false });
@@ -115,10 +141,10 @@ export function clientOf<Plain, MoreOptions, Taken>(
   }
 
   return {
-    gather: async <Response, Id>(calls: Calls<unknown>, options?: AnyBatchOptions) =>
+    gather: async <Response, Id>(calls: UncheckedCalls, options?: AnyBatchOptions) =>
       (await collect<Response>(calls, options)).outcomes as Outcome<Response, Id>[],
 
-    async responses<Request, Response>(calls: Calls<Request>, options?: BatchOptions<Request, Response>) {
+    async responses<Response>(calls: UncheckedCalls, options?: AnyBatchOptions) {
       const { outcomes, failure, stopped, isWhole } = await collect<Response>(calls, options);
       if (failure !== undefined) {
         const { code, index, address, status, message, hint, problem = message } = failure;
@@ -132,11 +158,11 @@ export function clientOf<Plain, MoreOptions, Taken>(
       return outcomes.flatMap((outcome) => (outcome.ok ? [outcome.response] : []));
     },
 
-    scatter: <Item>(calls: Calls<unknown>, options?: AnyBatchOptions) => start<Item>(calls, options),
+    scatter: <Item>(calls: UncheckedCalls, options?: AnyBatchOptions) => start<Item>(calls, options),
 
-    streams: <Item>(calls: Calls<unknown>, options?: AnyBatchOptions) => start<Item>(calls, options, { streams: true }),
+    streams: <Item>(calls: UncheckedCalls, options?: AnyBatchOptions) => start<Item>(calls, options, { streams: true }),
 
-    call: async <Response, Id>(call: Call<unknown>, options?: AnyBatchOptions) =>
+    call: async <Response, Id>(call: AnyCall<unknown, unknown, unknown>, options?: AnyBatchOptions) =>
       (await collect<Response>([call], options)).outcomes[0] as Outcome<Response, Id>,
   };
 }

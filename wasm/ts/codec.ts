@@ -27,7 +27,7 @@ export interface Encoded {
   reader: Reader | undefined;
 }
 
-/** How the calls of a batch become bytes. */
+/** How the calls of a batch become bytes. Its methods are closures, so that another codec can take them over. */
 export interface Codec {
   /** Throws for a request that is of the wrong type altogether. */
   check(request: unknown): void;
@@ -35,6 +35,9 @@ export interface Codec {
   snapshot(request: unknown): Snapshot<unknown>;
   /** `addresses` are the servers of the whole batch, where they are known. */
   encode(call: CheckedCall, addresses: readonly string[]): Eventually<Encoded>;
+  /** The reader that `encode` would give, also for a call that has no request yet. */
+  reader(call: CheckedCall, addresses: readonly string[]): Reader | undefined;
+  takesRequestStreams?: boolean;
   /** Fails whatever is being waited for. */
   cancel?(): void;
   free?(): void;
@@ -62,6 +65,7 @@ export function bytesCodec({ encode, decode }: Pick<AnyBatchOptions, "encode" | 
     // An encoder may reuse its buffer, and the `slice` of a Buffer is no copy.
     snapshot: (request) => new Snapshot(request, (source) => new Uint8Array(bytesOf(source))),
     encode: (call) => ({ request: bytesOf(call.request), reader }),
+    reader: () => reader,
   };
 }
 

@@ -1,16 +1,17 @@
 import { settingsOf } from "./client.js";
 import { type Client, fullClientOf } from "./full/client.js";
 import { CLIENT_OPTIONS, type ClientOptions } from "./full/options.js";
-import init, { Connections, Types } from "./glue/full.js";
+import init, * as binding from "./glue/full.js";
 import { loader } from "./load.js";
 import { checked } from "./options.js";
 
 export type { Answer, Ask, Attribute, GraphBuilder, Operand, Value } from "./full/builder.js";
 export type { Client, MethodInfo } from "./full/client.js";
 export type { Graph, GraphNode, GraphOptions, NodeStats, Step, StepOptions } from "./full/graph.js";
+export type { Job, JobInput, JobMessage, JobOptions, JobOutcome, JobRow, Note } from "./full/job.js";
 export type { Json, Message } from "./full/json.js";
 export type { ClientOptions, JsonOptions } from "./full/options.js";
-export type { Table } from "./full/rows.js";
+export type { CellOptions, Table } from "./full/rows.js";
 export type { DataType, Scalar, Tensor, TensorLike } from "./full/tensor.js";
 export type { Argument, Computation, Literal } from "./full/xla.js";
 export * from "./types.js";
@@ -19,8 +20,8 @@ export * from "./types.js";
 const load = loader(init, () => new URL("./full.wasm", import.meta.url));
 
 /**
- * Makes a client that speaks gRPC-Web, and takes plain objects as messages. Their types come from
- * server reflection or a descriptor set. The first client loads the WebAssembly.
+ * Makes a client that takes plain objects as messages. Their types come from server reflection or a descriptor
+ * set. The first client loads the WebAssembly.
  *
  * ```ts
  * const client = await createClient();
@@ -30,5 +31,5 @@ const load = loader(init, () => new URL("./full.wasm", import.meta.url));
 export async function createClient(options: ClientOptions = {}): Promise<Client> {
   const defaults = checked(options, CLIENT_OPTIONS);
   await load(defaults.wasm);
-  return fullClientOf(new Connections(settingsOf(defaults)), new Types(defaults), defaults);
+  return fullClientOf(binding, new binding.Connections(settingsOf(defaults)), defaults);
 }

@@ -4,6 +4,7 @@ export const REMEDIES = {
     "it was not retried, because most calls to this address fail (retryThrottle: false goes on retrying)",
   usePlaintext: "try an http:// address",
   useTls: "try an https:// address",
+  usePlainGrpc: 'if it speaks only plain gRPC, give protocol: "grpc"',
   giveSchema: "give the schema as descriptorSet",
   giveImport: "make the descriptorSet with its imports, as protoc --include_imports does",
   bytesAsText: 'or use bytes: "text"',
@@ -11,6 +12,15 @@ export const REMEDIES = {
   useDecimalComma: 'if so, say it with decimalMark: "comma"',
   chooseDateOrder: 'say which with dateOrder: "dmy" or dateOrder: "mdy"',
   giveUtcOffset: 'add one, or give it as in utcOffset: "+00:00"',
+  ignoreUnknownColumns: "ignoreUnknownColumns: true passes over it",
+  sendEmptyRequests: "for empty requests, give ignoreUnknownColumns: true and request: {}",
+  giveEncoding: 'name its encoding, as in encoding: "windows-1252"',
+  useUtf16: 'if it is UTF-16, give encoding: "utf-16le", and save a workbook as CSV',
+  readAsTable: 'a table needs a name that ends in .csv, or format: "csv"',
+  readAsRequests: "a file of bare requests goes in requests, not in calls",
+  quotesAsText: "quotes: false reads quotes as text",
+  sendAllRows: "allRows: true sends every row",
+  crossOrSpread: "cross: true sends every request to every address, and spread: true sends each to one",
 };
 
 /** The likely remedy for an error. Test this, and never a message's text. Later versions may add names. */
@@ -23,7 +33,13 @@ export interface Hinted {
   problem?: string;
 }
 
-/** The message for a problem, with its hint if it has one. */
-export function explained(problem: string, hint: Hint | "" | undefined): Hinted & { message: string } {
-  return hint ? { message: `${problem}; ${REMEDIES[hint]}`, hint, problem } : { message: problem };
+/** The message for a problem, with its hint if it has one. A remedy among `own` that is empty adds nothing. */
+export function explained(
+  problem: string,
+  hint: Hint | "" | undefined,
+  own?: Partial<typeof REMEDIES>,
+): Hinted & { message: string } {
+  if (!hint) return { message: problem };
+  const remedy = own?.[hint] ?? REMEDIES[hint];
+  return { message: remedy ? `${problem}; ${remedy}` : problem, hint, problem };
 }

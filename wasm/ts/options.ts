@@ -1,5 +1,6 @@
 import type { Fetch, Signal, WasmSource } from "./host.js";
 import type { Metadata, MetadataSource } from "./metadata.js";
+import type { ProtobufEs } from "./method.js";
 import type { Bytes } from "./outcome.js";
 import { invalid, mustBe, type Status } from "./status.js";
 
@@ -48,8 +49,41 @@ export interface Policies {
   signal?: Signal | undefined;
 }
 
+type Pem = string | Uint8Array;
+
+/** TLS settings, which mean what they do in Node's `tls.connect`. */
+export interface TlsOptions {
+  /** The authorities to trust, in place of Node's own. */
+  ca?: Pem | readonly Pem[] | undefined;
+  /** The client's certificate chain, with `key`. */
+  cert?: Pem | undefined;
+  key?: Pem | undefined;
+  /** Or both in a PKCS #12 file. */
+  pfx?: Uint8Array | undefined;
+  /** Decrypts `key` or `pfx`. */
+  passphrase?: string | undefined;
+  /** The name to ask for and to find in the server's certificate. Defaults to the address's host. */
+  servername?: string | undefined;
+  /** With false, any certificate is accepted, so anyone on the way can read the calls. Defaults to true. */
+  rejectUnauthorized?: boolean | undefined;
+}
+
 /** The options of a client. */
 export interface ClientOptions extends Policies {
+  /** `grpc` is plain gRPC over HTTP/2, which only Node can speak. Defaults to `grpc-web`. */
+  protocol?: "grpc-web" | "grpc" | undefined;
+  /**
+   * For `grpc`: whether an address without a scheme means TLS, and with an object also how. By default it does, except
+   * on loopback.
+   */
+  tls?: boolean | TlsOptions | undefined;
+  /** For `grpc`: the `:authority` of every call. Defaults to `tls.servername`, or else to each address's own. */
+  authority?: string | undefined;
+  /**
+   * `{ create, toBinary, fromBinary }` from `@bufbuild/protobuf`, for methods that are given as descriptors. In Node it
+   * defaults to the installed package.
+   */
+  protobuf?: ProtobufEs | undefined;
   /** Makes the HTTP requests in place of the global `fetch`. */
   fetch?: Fetch | undefined;
   /** Whether the browser sends cookies. Defaults to `same-origin`. */
@@ -130,8 +164,18 @@ export const POLICIES: Rules<Policies> = {
   signal: SIGNAL,
 };
 
+const ONLY_FOR_GRPC: Rule = ['left out, except with protocol: "grpc" in Node', () => false];
+
 export const CLIENT_OPTIONS: Rules<ClientOptions> = {
   ...POLICIES,
+  protocol: ['"grpc-web" ("grpc" needs Node)', (value: unknown) => value === "grpc-web"],
+  tls: ONLY_FOR_GRPC,
+  authority: ONLY_FOR_GRPC,
+  protobuf: [
+    "{ create, toBinary, fromBinary }",
+    (value: Record<string, unknown>) =>
+      ["create", "toBinary", "fromBinary"].every((name) => typeof value[name] === "function"),
+  ],
   fetch: FUNCTION,
   credentials: oneOf("omit", "same-origin", "include"),
   perOrigin: COUNT,

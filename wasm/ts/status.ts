@@ -28,6 +28,7 @@ export const CANCELLED = 1;
 export const INVALID_ARGUMENT = 3;
 export const DEADLINE_EXCEEDED = 4;
 export const INTERNAL = 13;
+export const UNAVAILABLE = 14;
 export const UNAUTHENTICATED = 16;
 
 export function statusOf(code: number): Status {

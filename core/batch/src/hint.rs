@@ -12,6 +12,8 @@ pub enum Hint {
     UsePlaintext,
     /// The server seems to expect TLS: `ClientBuilder::tls(true)`, or an `https://` address.
     UseTls,
+    /// The server did not answer in HTTP/1.1, as one that has no gRPC-Web does not: `ClientBuilder::protocol("grpc")`.
+    UsePlainGrpc,
     /// The server does not speak HTTP/2, and may speak gRPC-Web or Connect: `ClientBuilder::protocol`.
     UseGrpcWeb,
     /// The server does not speak plain HTTP/1.1: `ClientBuilder::tls(true)`, or `ClientBuilder::protocol("grpc")`.

@@ -2,7 +2,8 @@
 
 use crate::*;
 use allcall_core::sim::{Script, Sim};
-use allcall_core::{Batch, Bytes, Metadata, Method, Registry, Status};
+use allcall_core::{Batch, Broadcast, Bytes, Metadata, Method, Registry, Status};
+use serde_json::{Value, json};
 #[cfg(target_arch = "wasm32")]
 use wasm_bindgen_test::wasm_bindgen_test as test;
 
@@ -29,6 +30,29 @@ fn a_mismatch_names_both_lengths() {
     assert_eq!(message(Batch::new(["a", "b"], ["S/M"], "x")), "cannot broadcast: 2 addresses but 1 method");
     assert_eq!(message(Batch::new([""; 0], "S/M", ["x", "y"])), "cannot broadcast: 0 addresses but 2 requests");
     assert_eq!(message(Batch::cross("a", ["S/M"], ["x", "y"])), "cannot broadcast: 1 method but 2 requests");
+}
+
+/// The npm package's small entry broadcasts by itself, and runs the same table.
+#[test]
+fn each_case_of_broadcasting_gives_its_calls_or_its_error() {
+    fn column<T: From<String>>(json: &Value) -> Broadcast<T> {
+        let item = |json: &Value| T::from(json.as_str().unwrap().to_owned());
+        json.as_array()
+            .map_or_else(|| Broadcast::Scalar(item(json)), |all| Broadcast::Vector(all.iter().map(item).collect()))
+    }
+    let cases: Vec<Value> =
+        serde_json::from_str(include_str!("../../../tests/fixtures/broadcasting/cases.json")).unwrap();
+    for case in cases {
+        let make = if case["cross"] == true { Batch::cross } else { Batch::new };
+        match make(
+            column::<Address>(&case["address"]),
+            column::<Method>(&case["method"]),
+            column::<Bytes>(&case["request"]),
+        ) {
+            Ok(batch) => assert_eq!(json!(sent(batch)), case["calls"], "{case}"),
+            Err(status) => assert_eq!(status.message(), case["error"], "{case}"),
+        }
+    }
 }
 
 #[test]

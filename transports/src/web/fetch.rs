@@ -4,7 +4,7 @@ use super::host;
 use super::origins::{Origins, Permit, Target};
 use allcall_core::transport::{Attempt, Failure, Progress, Replies, Reply, async_trait};
 use allcall_core::wire::{self, Body, Fields, Part, Protocol, RequestBody, Response};
-use allcall_core::{CallKind, Code, Status, Transport};
+use allcall_core::{CallKind, Code, Hint, Status, Transport};
 use js_sys::{Function, Object, Promise, Uint8Array};
 use std::task::{Context, Poll, ready};
 use std::{borrow::Cow, fmt, pin::Pin, str::FromStr};
@@ -14,6 +14,9 @@ use wasm_bindgen_futures::JsFuture;
 /// The codes with which Node says that a request never left.
 const NOT_CONNECTED: [&str; 6] =
     ["ECONNREFUSED", "ENOTFOUND", "EAI_AGAIN", "EHOSTUNREACH", "ENETUNREACH", "UND_ERR_CONNECT_TIMEOUT"];
+
+/// How the codes start with which Node says that a server did not answer in HTTP/1.1.
+const NOT_HTTP1: [&str; 5] = ["HPE_", "HTTPParser", "UND_ERR_SOCKET", "ECONNRESET", "ERR_SSL_TLSV1_ALERT_NO_APP"];
 
 /// When `fetch` sends cookies and HTTP authentication.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -184,17 +187,24 @@ impl fmt::Debug for Fetch {
     }
 }
 
+/// Node gives an error a `cause`, whose code says what happened. A browser does not.
 fn rejection(url: &str, error: &JsValue) -> Failure {
-    let code = host::text(&host::property(error, "cause"), "code");
-    let never_left = code.is_some_and(|code| NOT_CONNECTED.contains(&code.as_str()));
-    let progress = if never_left { Progress::NotConnected } else { Progress::MaybeProcessed };
-    Failure::new(unreachable_status(url, &describe(error)), progress)
+    let cause = host::property(error, "cause");
+    if cause.is_undefined() {
+        return Failure::new(unreachable_status(url, &describe(error)), Progress::MaybeProcessed);
+    }
+    let code = host::text(&cause, "code").or_else(|| host::text(&cause, "name")).unwrap_or_default();
+    let progress =
+        if NOT_CONNECTED.contains(&code.as_str()) { Progress::NotConnected } else { Progress::MaybeProcessed };
+    let hint = NOT_HTTP1.iter().any(|start| code.starts_with(start)).then_some(Hint::UsePlainGrpc);
+    let status = Status::new(Code::Unavailable, format!("cannot fetch {url} ({})", describe(error)));
+    Failure::new(status.with_hint(hint), progress)
 }
 
-/// The status for a failed `fetch`. It names both causes, since a script cannot tell a dead server from a CORS refusal.
+/// A page cannot tell these causes apart.
 pub(super) fn unreachable_status(url: &str, cause: &str) -> Status {
-    let hint = "the server is out of reach or, in a browser, its CORS rules refuse this page or a header";
-    Status::new(Code::Unavailable, format!("cannot fetch {url} ({cause}): {hint}"))
+    let guess = "the server is out of reach, it speaks only plain gRPC, or its CORS rules refuse this page or a header";
+    Status::new(Code::Unavailable, format!("cannot fetch {url} ({cause}): {guess}"))
 }
 
 /// An error's message, with that of its cause, which is where Node says what happened.

@@ -1,4 +1,5 @@
 // Text only ever reaches the page as text nodes and values, so nothing that a server says can become markup.
+import { messageOf } from "./remedies.js";
 
 /** The page's element of this id and type. */
 export function element<Kind extends Element>(id: string, kind: new () => Kind): Kind {
@@ -43,12 +44,8 @@ export function onFileDropped(id: string, action: (file: File) => void): void {
 }
 
 /** Throws for a file that is too large for a page. */
-export function checkSize(file: File): void {
-  if (file.size > 64 << 20) throw new Error(`${file.name} is over 64 MiB; use the allcall command for it`);
-}
-
 export async function bytesOf(file: File): Promise<Uint8Array> {
-  checkSize(file);
+  if (file.size > 64 << 20) throw new Error(`${file.name} is over 64 MiB; use the allcall command for it`);
   return new Uint8Array(await file.arrayBuffer());
 }
 
@@ -56,10 +53,6 @@ export async function bytesOf(file: File): Promise<Uint8Array> {
 export function showProblem(id: string, thrown?: unknown): void {
   element(id, HTMLElement).hidden = thrown === undefined;
   setText(id, thrown === undefined ? "" : messageOf(thrown));
-}
-
-export function messageOf(thrown: unknown): string {
-  return thrown instanceof Error ? thrown.message : String(thrown);
 }
 
 export function download(name: string, content: Blob): void {

@@ -1,27 +1,12 @@
-import type { Batch, BatchOptions, Client, JsonOptions, MethodInfo } from "allcall/full";
+import type { Job, JobOptions, Note } from "allcall/full";
 import { element, onClick, onFileDropped, onFilePicked, setText, showProblem } from "./dom.js";
 import { count, counted } from "./format.js";
 import { type Fleet, MethodPicker } from "./methods.js";
-import {
-  type CellOptions,
-  type Requests,
-  type RowsFile,
-  readRowsFile,
-  requestsInFile,
-  requestsInJson,
-} from "./requests.js";
+import { REMEDIES } from "./remedies.js";
 import { MOST_ROWS } from "./results.js";
+import { type RowsFile, readingOptions, readRowsFile } from "./rows-file.js";
 
 const POLICIES = ["concurrency", "timeoutMs", "retries", "rate", "hedge", "quorum"] as const;
-
-/** Everything that a run needs. */
-export interface Job {
-  client: Client;
-  method: MethodInfo;
-  batch: Batch<object>;
-  options: BatchOptions<object, unknown> & JsonOptions;
-  total: number;
-}
 
 /** The side of the page where a batch is put together. */
 export class BatchForm {
@@ -35,6 +20,7 @@ export class BatchForm {
   /** What was typed for each method, so that looking at another does not lose it. */
   readonly #drafts = new Map<string | undefined, string>();
   #file: RowsFile | undefined;
+  #descriptions = 0;
 
   constructor(addresses: string[]) {
     this.#addresses.value = addresses.join("\n");
@@ -52,6 +38,7 @@ export class BatchForm {
     });
     onFilePicked("pick-rows", "rows-file", (file) => this.#load(file));
     onFileDropped("calls-view", (file) => this.#load(file));
+    element("cells", HTMLElement).addEventListener("change", () => void this.#describeFile());
     this.#countAddresses();
     void this.#methods.refresh();
   }
@@ -68,32 +55,33 @@ export class BatchForm {
   }
 
   /** Throws for whatever in the form cannot be run. */
-  async job(): Promise<Job> {
-    const { addresses, metadata } = this.fleet();
-    const method = this.#methods.method;
-    if (addresses.length === 0) throw new Error("enter at least one address");
-    if (method === undefined) throw new Error("pick a method first");
-    const client = await this.#methods.client;
-    const { rows, encode }: Requests = this.#file
-      ? await requestsInFile(this.#file, client, method, cellOptions())
-      : { rows: requestsInJson(this.#request.value) };
-    const repeat = numberIn("repeat") ?? 1;
+  async job(signal: AbortSignal): Promise<Job> {
     const spread = element("layout", HTMLSelectElement).value === "spread";
-    const total = rows.length * repeat * (spread ? 1 : addresses.length);
+    const policies = Object.fromEntries(POLICIES.map((name) => [name, numberIn(name)]));
+    const formulaGuard = element("formulaGuard", HTMLInputElement).checked;
+    const options = { ...policies, signal, spread, cross: !spread, ordered: false, csv: true, formulaGuard };
+    const [once, repeat] = [await this.#start(options), numberIn("repeat") ?? 1];
+    showNotes(once.notes);
+    const total = once.calls * repeat;
+    if (total > MOST_ROWS || repeat > 1) await once.return();
     if (total > MOST_ROWS) {
       throw new Error(
         `that is ${count(total)} calls, and the console holds ${count(MOST_ROWS)}; use the allcall command`,
       );
     }
-    const request = Array.from({ length: repeat }, () => rows).flat();
-    const policies = Object.fromEntries(POLICIES.map((name) => [name, numberIn(name)]));
-    return {
-      client,
-      method,
-      batch: { address: addresses, method: method.name, request },
-      options: { ...policies, metadata, encode, bytes: cellOptions().bytes, spread, cross: !spread },
-      total,
-    };
+    return repeat > 1 ? this.#start({ ...options, repeat }) : once;
+  }
+
+  /** A job of the file or the typed request, which has sent nothing yet. */
+  async #start(options: JobOptions): Promise<Job> {
+    const { addresses, metadata } = this.fleet();
+    const method = this.#methods.method?.name;
+    if (addresses.length === 0) throw new Error("enter at least one address");
+    if (method === undefined) throw new Error("pick a method first");
+    const rows = this.#file ?? { name: "the request", requests: this.#request.value.trimEnd() || "{}" };
+    const bytes = element("bytes", HTMLSelectElement).value as JobOptions["bytes"];
+    const all = { ...options, ...(this.#file && readingOptions()), metadata, bytes, remedies: REMEDIES };
+    return (await this.#methods.client).job({ ...rows, address: addresses, method }, all);
   }
 
   #addressList(): string[] {
@@ -107,19 +95,26 @@ export class BatchForm {
   #methodPicked(): void {
     const method = this.#methods.method;
     this.#request.value = this.#drafts.get(method?.name) ?? JSON.stringify(method?.template ?? {}, null, 2);
-    showProblem("batch-problem");
-    if (this.#file !== undefined) void this.#describeFile(this.#file, method);
+    void this.#describeFile();
   }
 
-  async #describeFile(file: RowsFile, method: MethodInfo | undefined): Promise<void> {
-    setText("rows-name", file.name);
+  /** Shows how many rows the file has, and what is wrong or doubtful in it, before anything is sent. */
+  async #describeFile(): Promise<void> {
+    const description = ++this.#descriptions;
+    showProblem("batch-problem");
+    showNotes([]);
+    setText("rows-name", this.#file?.name ?? "");
     setText("rows-count", "");
-    if (method === undefined) return;
+    if (this.#file === undefined || this.#methods.method === undefined) return;
     try {
-      const { rows } = await requestsInFile(file, await this.#methods.client, method, cellOptions());
-      setText("rows-count", counted(rows.length, "row"));
+      // With the addresses as replicas, each row makes one call.
+      const job = await this.#start({ spread: true });
+      await job.return();
+      if (description !== this.#descriptions) return;
+      setText("rows-count", counted(job.calls, "row"));
+      showNotes(job.notes);
     } catch (thrown) {
-      showProblem("batch-problem", thrown);
+      if (description === this.#descriptions) showProblem("batch-problem", thrown);
     }
   }
 
@@ -138,15 +133,11 @@ export class BatchForm {
   }
 }
 
-function cellOptions(): CellOptions {
-  const chosen = (id: string) => element(id, HTMLSelectElement).value || undefined;
-  const utcOffset = element("utcOffset", HTMLInputElement).value.trim() || undefined;
-  return {
-    bytes: chosen("bytes"),
-    decimalMark: chosen("decimalMark"),
-    dateOrder: chosen("dateOrder"),
-    utcOffset,
-  } as CellOptions;
+export function showNotes(notes: readonly Note[]): void {
+  const items = notes.map(({ message, isWarning }) =>
+    Object.assign(document.createElement("li"), { textContent: message, className: isWarning ? "warning" : "" }),
+  );
+  element("notes", HTMLElement).replaceChildren(...items);
 }
 
 function numberIn(id: string): number | undefined {

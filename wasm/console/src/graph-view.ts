@@ -5,7 +5,7 @@ import { topTenGraph } from "./example-graph.js";
 import { counted, duration } from "./format.js";
 import { mainSteps } from "./main-steps.js";
 import type { Fleet } from "./methods.js";
-import { parseJson } from "./requests.js";
+import { messageOf } from "./remedies.js";
 import { RunControls } from "./run-controls.js";
 
 const MOST_OUTPUT_ROWS = 100;
@@ -121,5 +121,16 @@ function showOutputs(outputs: Record<string, Tensor>): void {
   for (let at = 0; columns.some((column) => at < column.length); at++) {
     const row = body.insertRow();
     for (const column of columns) row.insertCell().textContent = column[at]?.slice(0, LONGEST_OUTPUT) ?? "";
+  }
+}
+
+/** A 64-bit integer is kept as its digits, which a tensor accepts and a number would round. */
+function parseJson(text: string, name: string): unknown {
+  try {
+    return JSON.parse(text, (_, value: unknown, context?: { source?: string }) =>
+      Number.isInteger(value) && !Number.isSafeInteger(value) ? (context?.source ?? value) : value,
+    );
+  } catch (thrown) {
+    throw new Error(`${name} is not JSON: ${messageOf(thrown)}`);
   }
 }

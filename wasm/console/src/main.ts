@@ -12,7 +12,7 @@ const demoFleet = document.querySelector<HTMLMetaElement>("meta[name=demo-fleet]
 const form = new BatchForm(demoFleet);
 const results = new ResultsView();
 const graph = new GraphView(() => form.fleet());
-new RunControls("batch", async (running) => runBatch(await form.job(), results, running));
+new RunControls("batch", async (running) => runBatch(await form.job(running.signal), results, running));
 watchTheme(() => results.redraw());
 
 function showView(): void {

@@ -1,5 +1,4 @@
 import { download, element, onClick, setText } from "./dom.js";
-import { asCsv, asJsonLines, recordOf } from "./exporting.js";
 import type { Results, Row } from "./results.js";
 import { Summary } from "./summary.js";
 import { Table } from "./table.js";
@@ -25,8 +24,8 @@ export class ResultsView {
   #overviewDue = 0;
 
   constructor() {
-    onClick("save-jsonl", () => download("results.jsonl", asJsonLines(this.#results?.inInputOrder() ?? [])));
-    onClick("save-csv", () => download("results.csv", asCsv(this.#results?.inInputOrder() ?? [])));
+    for (const format of ["jsonl", "csv"] as const)
+      onClick(`save-${format}`, () => this.#results && download(`results.${format}`, this.#results.file(format)));
     onClick("close-detail", () => {
       this.#select(undefined);
       this.#table.focus();
@@ -55,7 +54,7 @@ export class ResultsView {
     element("detail", HTMLElement).hidden = row === undefined;
     if (row !== undefined) {
       setText("detail-title", `Call ${row.event.index}`);
-      element("detail-text", HTMLTextAreaElement).value = JSON.stringify(recordOf(row.event), null, 2);
+      element("detail-text", HTMLTextAreaElement).value = JSON.stringify(JSON.parse(row.event.jsonl), null, 2);
     }
     this.#change((results) => {
       results.selected = row;

@@ -1,13 +1,11 @@
-import type { Outcome, StreamEvent } from "allcall/full";
+import type { JobRow } from "allcall/full";
 
 /** A page is no place for more, and an endless stream would otherwise fill the memory. */
 export const MOST_ROWS = 200_000;
 
-export type Event = Outcome<unknown> | StreamEvent<unknown>;
-
 /** An outcome or a stream's message, placed in time. */
 export interface Row {
-  event: Event;
+  event: JobRow;
   /** The status name, or MESSAGE. */
   status: string;
   /** Milliseconds from the start of the run. A message starts as it ends. */
@@ -39,13 +37,15 @@ export class Results {
   sort: { key: SortKey; descending: boolean } = { key: "index", descending: false };
   selected: Row | undefined;
 
+  readonly #csvHeader: string;
   readonly #began = performance.now();
   #finished: number | undefined;
   #shown: Row[] = [];
   #isSorted = true;
   #latencies: number[] = [];
 
-  constructor(total: number) {
+  constructor(total: number, csvHeader: string) {
+    this.#csvHeader = csvHeader;
     this.total = total;
   }
 
@@ -57,7 +57,7 @@ export class Results {
     return this.#finished === undefined;
   }
 
-  add(event: Event): void {
+  add(event: JobRow): void {
     const end = this.elapsed;
     const ending = "status" in event ? event : undefined;
     const row = { event, status: ending?.status ?? "MESSAGE", start: Math.max(0, end - (ending?.elapsedMs ?? 0)), end };
@@ -98,8 +98,12 @@ export class Results {
     return shares.map((share) => sorted[Math.ceil(share * sorted.length) - 1]);
   }
 
-  inInputOrder(): Event[] {
-    return this.rows.toSorted(ORDERS.index).map((row) => row.event);
+  /** Every row in input order, as the command writes it. */
+  file(format: "jsonl" | "csv"): Blob {
+    const lines = this.rows.toSorted(ORDERS.index).map((row) => row.event[format] ?? "");
+    // The mark tells a spreadsheet that this is UTF-8.
+    if (format === "csv") return new Blob(["\uFEFF", this.#csvHeader, ...lines], { type: "text/csv" });
+    return new Blob(lines, { type: "application/jsonl" });
   }
 
   #shows(row: Row): boolean {

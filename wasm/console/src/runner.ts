@@ -1,5 +1,5 @@
-import type { Stop } from "allcall/full";
-import type { Job } from "./form.js";
+import type { Job, Stop } from "allcall/full";
+import { showNotes } from "./form.js";
 import { count, counted } from "./format.js";
 import { MOST_ROWS, Results } from "./results.js";
 import type { ResultsView } from "./results-view.js";
@@ -12,24 +12,22 @@ const ENDINGS: Record<Stop, string> = {
   quorumLost: "Quorum out of reach",
 };
 
-/** Runs a batch into the view, and resolves to a line about how it ended. */
+/** Runs a job into the view, and resolves to a line about how it ended. */
 export async function runBatch(job: Job, view: ResultsView, running: AbortController): Promise<string> {
-  const { client, method, batch, total } = job;
-  const options = { ...job.options, signal: running.signal };
-  const events = method.serverStreaming ? client.streams(batch, options) : client.scatter(batch, options);
-  const results = new Results(total);
+  const results = new Results(job.calls, job.csvHeader);
   let isFull = false;
   view.show(results);
   try {
-    for await (const event of events) {
+    for await (const event of job) {
       results.add(event);
       isFull ||= results.rows.length > MOST_ROWS;
       if (isFull) running.abort();
     }
   } finally {
+    showNotes(job.notes);
     results.finish();
     view.redraw();
   }
-  const ending = isFull ? `Stopped at ${count(MOST_ROWS)} rows` : events.stopped ? ENDINGS[events.stopped] : "Done";
-  return `${ending}: ${count(results.counts.get("OK") ?? 0)} of ${counted(total, "call")} succeeded`;
+  const ending = isFull ? `Stopped at ${count(MOST_ROWS)} rows` : job.stopped ? ENDINGS[job.stopped] : "Done";
+  return `${ending}: ${count(results.counts.get("OK") ?? 0)} of ${counted(job.calls, "call")} succeeded`;
 }

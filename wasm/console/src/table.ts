@@ -109,7 +109,8 @@ export class Table {
 }
 
 function cellsOf({ event, status }: Row): string[] {
-  const text = "response" in event ? JSON.stringify(event.response) : event.message;
+  const text =
+    "message" in event && event.response === undefined ? event.message : (JSON.stringify(event.response) ?? "");
   if (!("status" in event)) return [String(event.index), event.address, `${status} ${event.seq}`, "", text];
   return [String(event.index), event.address, status, duration(event.elapsedMs), text];
 }

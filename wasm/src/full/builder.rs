@@ -48,7 +48,7 @@ impl Builder {
     pub fn call(&mut self, step: &Fields, addresses: u32, sent: &[u32]) -> Result<Vec<u32>, StatusError> {
         let method: allcall_core::Method = step.text("method").unwrap_or_default().parse()?;
         let mut ask = Ask::new(method.as_str(), self.0.value(addresses)?)
-            .skip_failures(step.flag("skipFailures") == Some(true))
+            .skip_failures(step.is_set("skipFailures"))
             .timeout(step.limit("timeoutMs").flatten());
         for (field, value) in step.list("send").into_iter().zip(self.values(sent)?) {
             ask = ask.send(field, value);

@@ -5,6 +5,7 @@ use super::{Builder, RowEncoder};
 use crate::Connections;
 use crate::error::StatusError;
 use crate::fields::{Fields, LastAddress};
+use allcall_core::rows::JobOptions;
 use allcall_core::schema::{BytesAs, Json, MethodDescriptor, Schema, ServiceDescriptor, template};
 use allcall_core::{Address, Cancel, Code, Detail, Metadata, Method, Status};
 use futures_util::future::{Either, select};
@@ -41,6 +42,15 @@ impl Types {
     }
 }
 
+impl Types {
+    /// The options of a job that knows these types, and whose messages look as `settings` say.
+    pub(super) fn job_options(&self, settings: &Fields) -> Result<JobOptions, Status> {
+        let Style { proto_names, default_values, lenient, bytes } = Style::new(settings)?;
+        let options = JobOptions::new().schema(self.schema.clone()).reflection(self.reflects);
+        Ok(options.proto_names(proto_names).default_values(default_values).lenient(lenient).bytes(bytes))
+    }
+}
+
 /// How messages look as JSON.
 #[derive(Clone, Copy)]
 struct Style {
@@ -52,11 +62,10 @@ struct Style {
 
 impl Style {
     fn new(settings: &Fields) -> Result<Self, Status> {
-        let is_set = |name| settings.flag(name) == Some(true);
         Ok(Self {
-            proto_names: is_set("protoNames"),
-            default_values: is_set("defaultValues"),
-            lenient: is_set("lenient"),
+            proto_names: settings.is_set("protoNames"),
+            default_values: settings.is_set("defaultValues"),
+            lenient: settings.is_set("lenient"),
             bytes: settings.text("bytes").map(|name| name.parse()).transpose()?.unwrap_or_default(),
         })
     }

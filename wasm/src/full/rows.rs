@@ -3,6 +3,7 @@
 use crate::error::StatusError;
 use crate::fields::Fields;
 use allcall_core::Status;
+use allcall_core::rows::check_cells;
 use allcall_core::schema::{CellOptions, Columns, DateOrder, DecimalMark, Json, MessageDescriptor};
 use futures_util::FutureExt;
 use wasm_bindgen::prelude::*;
@@ -10,6 +11,7 @@ use wasm_bindgen::prelude::*;
 /// Encodes the rows under one header.
 #[wasm_bindgen]
 pub struct RowEncoder {
+    header: Vec<String>,
     columns: Columns,
     message: MessageDescriptor,
     json: Json,
@@ -17,26 +19,30 @@ pub struct RowEncoder {
 
 impl RowEncoder {
     pub(super) fn new(message: MessageDescriptor, json: Json, table: &Fields) -> Result<Self, Status> {
-        let mark = match table.text("decimalMark").as_deref() {
-            Some("point") => DecimalMark::Point,
-            Some("comma") => DecimalMark::Comma,
-            Some(_) => DecimalMark::Unknown,
-            None => DecimalMark::ProbablyPoint,
-        };
-        let order = table
-            .text("dateOrder")
-            .map(|order| if order == "dmy" { DateOrder::DayFirst } else { DateOrder::MonthFirst });
-        let offset = table.number("utcMinutes").map(|minutes| minutes as i32);
-        let options = CellOptions::new().decimal_mark(mark).date_order(order).utc_offset(offset);
-        let columns = Columns::new(&message, &table.list("header"), &options)?;
-        Ok(Self { columns, message, json })
+        let (mark, order, offset) = cell_reading(table);
+        let options = CellOptions::new().decimal_mark(mark.unwrap_or_default()).date_order(order).utc_offset(offset);
+        let header = table.list("header");
+        Ok(Self { columns: Columns::new(&message, &header, &options)?, header, message, json })
     }
+}
+
+/// The decimal mark, the order of dates and the zone, in minutes east of UTC, that `settings` give for cells.
+pub(super) fn cell_reading(settings: &Fields) -> (Option<DecimalMark>, Option<DateOrder>, Option<i32>) {
+    let mark = settings.text("decimalMark").map(|name| match &*name {
+        "point" => DecimalMark::Point,
+        "comma" => DecimalMark::Comma,
+        _ => DecimalMark::Unknown,
+    });
+    let order =
+        settings.text("dateOrder").map(|name| if name == "dmy" { DateOrder::DayFirst } else { DateOrder::MonthFirst });
+    (mark, order, settings.number("utcMinutes").map(|minutes| minutes as i32))
 }
 
 #[wasm_bindgen]
 impl RowEncoder {
     /// Fails with the column and the value that do not fit.
     pub fn encode(&self, cells: Vec<String>) -> Result<Vec<u8>, StatusError> {
+        check_cells(&self.header, &cells)?;
         let request = self.columns.to_json(&cells)?;
         let encoded = self.json.encode(&self.message, &request).now_or_never();
         Ok(encoded.unwrap_or_else(|| Err(Status::invalid_argument("the row holds an `Any` of unknown type")))?.into())

@@ -8,7 +8,7 @@ use wasm_bindgen::prelude::*;
 use wasm_bindgen_futures::future_to_promise;
 
 /// A plain object with these properties.
-pub(super) fn object<const N: usize>(properties: [(&str, JsValue); N]) -> JsValue {
+pub(crate) fn object<const N: usize>(properties: [(&str, JsValue); N]) -> JsValue {
     let entries: Array = properties.iter().map(|(name, value)| Array::of2(&(*name).into(), value)).collect();
     Object::from_entries(&entries).expect("each entry is a pair").into()
 }
@@ -19,6 +19,11 @@ pub(super) fn promise(work: impl Future<Output = Result<JsValue, Status>> + 'sta
 }
 
 impl Fields {
+    /// A flag that defaults to false.
+    pub(super) fn is_set(&self, name: &str) -> bool {
+        self.flag(name) == Some(true)
+    }
+
     /// An array of strings, where none is the same as an empty one.
     pub(super) fn list(&self, name: &str) -> Vec<String> {
         self.texts(name).into_iter().flatten().collect()

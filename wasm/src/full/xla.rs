@@ -20,7 +20,7 @@ pub fn run_computation(connections: &Connections, settings: &Fields, sink: Event
     let arguments =
         computation.arguments_from_json(&settings.text("arguments").unwrap_or_default(), Limit::default())?;
     let mut addresses: Vec<Address> = settings.list("addresses").into_iter().map(Address::from).collect();
-    if settings.flag("spread") == Some(true) {
+    if settings.is_set("spread") {
         addresses = vec![Address::spread(addresses)];
     }
     let cancel = Cancel::new();

@@ -1,6 +1,13 @@
 // Compiles only if the published types infer what a user expects.
 import { create, fromBinary, toBinary } from "@bufbuild/protobuf";
-import { Int32ValueSchema, type StringValue, StringValueSchema } from "@bufbuild/protobuf/wkt";
+import type { GenService } from "@bufbuild/protobuf/codegenv2";
+import {
+  type Int32Value,
+  Int32ValueSchema,
+  type StringValue,
+  StringValueSchema,
+  TypeSchema,
+} from "@bufbuild/protobuf/wkt";
 import { createClient, type Outcome } from "allcall";
 import {
   type Argument,
@@ -11,7 +18,10 @@ import {
   type Scalar,
 } from "allcall/full";
 
-const [client, full] = [await createClient({ concurrency: 32 }), await createFullClient({ bytes: "text" })];
+const [client, full] = [
+  await createClient({ concurrency: 32, protobuf: { create, toBinary, fromBinary } }),
+  await createFullClient({ bytes: "text" }),
+];
 const to = { address: ["a", "b"], method: "pkg.Service/Method" };
 
 export const bytes: Outcome<Uint8Array>[] = await client.gather({ ...to, request: new Uint8Array() });
@@ -57,3 +67,23 @@ export const parts: [Operand, Attribute, Scalar, Argument] = [builder.constant(1
 export const file = new Blob([builder.build().save()]);
 // @ts-expect-error A graph has no quorum.
 builder.build({ quorum: 1 });
+
+const named = await client.gather([{ address: "a", method: "a.B/C", request: "", id: 7 }]);
+export const ids: (number | undefined)[] = named.map(({ id }) => id);
+
+// As protoc-gen-es declares a service.
+declare const Lookup: GenService<{
+  count: { methodKind: "unary"; input: typeof TypeSchema; output: typeof Int32ValueSchema };
+}>;
+const described = { address: "a", method: Lookup.method.count };
+export const counts: Int32Value[] = [
+  ...(await client.responses({ ...described, request: { name: "T", fields: [{ number: 1 }] } })),
+  ...(await full.responses({ ...described, request: [create(TypeSchema), {}] }, { timeoutMs: 5 })),
+  ...(await client.responses([{ ...described, requests: [{ name: "T" }] }])),
+];
+const counted = await client.call({ ...described, request: {}, id: "mine" });
+export const count: [number | false, string | undefined] = [counted.ok && counted.response.value, counted.id];
+// @ts-expect-error The request has no such field.
+await client.call({ ...described, request: { nmae: "T" } });
+// @ts-expect-error Nor is that the type of this one.
+await full.gather({ ...described, request: { name: 1 } });

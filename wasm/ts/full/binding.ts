@@ -1,8 +1,18 @@
 // What the Rust binding in ../../src/full exports. Nothing here is public.
-import type { Connections, Fields } from "../binding.js";
+import type { Connections, EventSink, Fields } from "../binding.js";
 import type { CheckedCall } from "../calls.js";
-import type { Bytes } from "../outcome.js";
+import type { Hint } from "../hints.js";
+import type { Bytes, Stop } from "../outcome.js";
 import type { Graph, NodeStats } from "./graph.js";
+
+/** What the generated glue exports. */
+export interface Binding {
+  Connections: new (settings: Fields) => Connections;
+  Types: new (settings: Fields) => Types;
+  Session: new (connections: Connections, settings: Fields, source: Uint8Array) => Session;
+  runComputation(connections: Connections, settings: Fields, sink: EventSink): Task<RawLiteral[]>;
+  startJob(connections: Connections, types: Types, settings: Fields, wording: Wording): Task<JobRun>;
+}
 
 /** A client's schema. The garbage collector frees it. */
 export interface Types {
@@ -27,6 +37,31 @@ export interface Messages {
 /** The garbage collector frees it. */
 export interface RowEncoder {
   encode(cells: readonly string[]): Bytes;
+}
+
+/** Gives the message of a result row that has a hint. */
+export interface Wording {
+  message(problem: string, hint: Hint | ""): string;
+}
+
+export type StartJob = (settings: Fields, wording: Wording) => Task<JobRun>;
+
+/** A job under way. Freeing it aborts its calls, once no `next` is waiting. */
+export interface JobRun {
+  calls(): number;
+  csvHeader(): string;
+  takeNotes(): { problem: string; hint: Hint | ""; isWarning: boolean }[];
+  /** Gives no rows at the end. Await it before calling it again. */
+  next(): Promise<{ rows: RawRow[]; stopped: Stop | undefined; ok: boolean }>;
+  cancel(): void;
+  free(): void;
+}
+
+export interface RawRow {
+  jsonl: string;
+  csv: string | undefined;
+  problem: string;
+  hint: Hint | "";
 }
 
 export interface RawMethod {

@@ -1,16 +1,19 @@
 import { checkedAddress } from "../addresses.js";
 import type { Connections, Settings } from "../binding.js";
 import { type Client as BaseClient, clientOf, settingsOf } from "../client.js";
+import type { Codec } from "../codec.js";
+import { withDescriptors } from "../descriptors.js";
 import { checked, POLICIES, type Policies } from "../options.js";
 import type { Bytes, Outcome } from "../outcome.js";
 import { onAbort } from "../signals.js";
-import type { Messages, Types } from "./binding.js";
+import type { Binding, Messages } from "./binding.js";
 import { builderOf, type GraphBuilder } from "./builder.js";
-import { SchemaCodec } from "./codec.js";
+import { schemaCodec } from "./codec.js";
 import { GRAPH_OPTIONS, type Graph, type GraphOptions, loadGraph } from "./graph.js";
+import { JOB_OPTIONS, type Job, type JobInput, type JobOptions, jobOf } from "./job.js";
 import type { Message } from "./json.js";
 import { BATCH_OPTIONS, type ClientOptions, JSON_OPTIONS, type JsonOptions } from "./options.js";
-import { encodeUnder, TABLE, type Table, tableFields } from "./rows.js";
+import { encodeWith, TABLE, type Table, tableFields } from "./rows.js";
 import { type Computation, type Literal, run } from "./xla.js";
 
 type Addresses = string | readonly string[];
@@ -35,6 +38,17 @@ export interface Client extends BaseClient<Message, JsonOptions, object> {
   methods(address?: Addresses, options?: Policies): Promise<MethodInfo[]>;
 
   /**
+   * Makes a job of the rows of a file, JSON or a table, as the command does. It rejects if no call could succeed, as
+   * for an unknown method or a header that does not fit. A row that does not fit fails alone.
+   *
+   * ```ts
+   * const job = await client.job({ address, method, requests: bytes, name: "keys.csv" });
+   * for await (const row of job) output.write(row.jsonl);
+   * ```
+   */
+  job(input: JobInput, options?: JobOptions): Promise<Job>;
+
+  /**
    * An `encode` option for the rows of a spreadsheet. The header names fields in any letter case,
    * with dots for nested ones, and the schema types each cell. Rejects for an unknown column.
    *
@@ -57,7 +71,7 @@ export interface Client extends BaseClient<Message, JsonOptions, object> {
    */
   graphBuilder(address?: Addresses, options?: Policies): Promise<GraphBuilder>;
 
-  /** Checks a binary or text `GraphDef`, and throws if it cannot run. Its `grpc` calls go over gRPC-Web. */
+  /** Checks a binary or text `GraphDef`, and throws if it cannot run. Its `grpc` calls use the client's protocol. */
   loadGraph(graph: Uint8Array | string, options?: GraphOptions): Graph;
 
   /**
@@ -71,13 +85,28 @@ export interface Client extends BaseClient<Message, JsonOptions, object> {
   run(computation: Computation, options?: Policies): Promise<Outcome<Literal>[]>;
 }
 
-export function fullClientOf(connections: Connections, types: Types, defaults: ClientOptions): Client {
+/** `extend` adds what only some hosts can do to the codec of each batch. */
+export function fullClientOf(
+  binding: Binding,
+  connections: Connections,
+  defaults: ClientOptions,
+  extend = (codec: Codec) => codec,
+): Client {
+  const types = new binding.Types(defaults);
   const open = (settings: Settings, addresses: readonly string[]) =>
     types.messages(connections, { ...settings, addresses });
-  const codecFor = (settings: Settings) => new SchemaCodec(settings, open);
+  const codecFor = (settings: Settings) =>
+    extend(
+      withDescriptors(
+        schemaCodec(settings, (addresses) => open(settings, addresses)),
+        settings,
+      ),
+    );
 
-  const load = (graph: Uint8Array | string, options: GraphOptions = {}) =>
-    loadGraph(connections, graph, settingsOf(defaults, checked(options, GRAPH_OPTIONS)));
+  function load(graph: Uint8Array | string, options: GraphOptions = {}): Graph {
+    const settings = settingsOf(defaults, checked(options, GRAPH_OPTIONS));
+    return loadGraph((source) => new binding.Session(connections, settings, source), graph, settings);
+  }
 
   /** Runs `work` on a schema whose reflection goes to `address`, until it ends or a signal is aborted. */
   async function withMessages<Result>(
@@ -100,8 +129,15 @@ export function fullClientOf(connections: Connections, types: Types, defaults: C
   return {
     ...clientOf<Message, JsonOptions, object>(connections, defaults, BATCH_OPTIONS, codecFor),
 
-    run: async (computation, options = {}) =>
-      run(connections, computation, settingsOf(defaults, checked(options, POLICIES))),
+    async job(input, options = {}) {
+      const settings = settingsOf(defaults, checked(options, JOB_OPTIONS));
+      return jobOf((fields, wording) => binding.startJob(connections, types, fields, wording), input, settings);
+    },
+
+    async run(computation, options = {}) {
+      const settings = settingsOf(defaults, checked(options, POLICIES));
+      return run((fields, sink) => binding.runComputation(connections, fields, sink), computation, settings);
+    },
 
     async graphBuilder(address = [], options = {}) {
       const builder = await withMessages(address, options, (messages) => messages.builder(address.length > 0));
@@ -118,7 +154,7 @@ export function fullClientOf(connections: Connections, types: Types, defaults: C
     async rowEncoder(table, options = {}) {
       const fields = tableFields(checked(table, TABLE));
       const encoder = await withMessages(table.address ?? [], options, (messages) => messages.rows(fields));
-      return encodeUnder(table.header, encoder);
+      return encodeWith(encoder);
     },
   };
 }

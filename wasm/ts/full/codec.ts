@@ -1,6 +1,6 @@
 import type { Settings } from "../binding.js";
 import type { CheckedCall } from "../calls.js";
-import { bytesCodec, type Codec, type Encoded, type Eventually, isRaw, type Reader, readerOf } from "../codec.js";
+import { bytesCodec, type Codec, type Encoded, isRaw, type Reader, readerOf } from "../codec.js";
 import { isRecord } from "../options.js";
 import { Snapshot } from "../snapshot.js";
 import { mustBe } from "../status.js";
@@ -8,54 +8,61 @@ import type { Lookup, Messages } from "./binding.js";
 import { type Message, toJson } from "./json.js";
 
 /** Plain objects by the schema. Bytes, and the caller's own `encode` and `decode`, need none. */
-export class SchemaCodec implements Codec {
-  readonly #settings: Settings;
-  readonly #bytes: Codec;
-  readonly #open: (settings: Settings, addresses: readonly string[]) => Messages;
+export function schemaCodec(settings: Settings, open: (addresses: readonly string[]) => Messages): Codec {
+  const { encode, decode } = settings;
+  const bytes = bytesCodec(settings);
   /** It is made for the first call that needs it, so that a batch that is never read has nothing to free. */
-  #messages: Messages | undefined;
-  #isCancelled = false;
+  let opened: Messages | undefined;
+  let isCancelled = false;
 
-  constructor(settings: Settings, open: (settings: Settings, addresses: readonly string[]) => Messages) {
-    this.#settings = settings;
-    this.#bytes = bytesCodec(settings);
-    this.#open = open;
+  function messages(addresses: readonly string[]): Messages {
+    opened ??= open(addresses);
+    if (isCancelled) opened.cancel();
+    return opened;
   }
 
-  readonly check = (request: unknown): void => {
-    if (this.#settings.encode !== undefined || isRaw(request)) return;
-    if (isRecord(request)) return;
-    throw mustBe("`request`", "a plain object, a Uint8Array or a string", request);
+  function needsNoSchema({ request }: CheckedCall): boolean {
+    return isRaw(request instanceof Snapshot ? request.source : request) || Boolean(encode && decode);
+  }
+
+  function reader(call: CheckedCall, addresses: readonly string[]): Reader {
+    return { ...schemaReader(messages(addresses), lookupOf(call)), ...(decode && readerOf(decode)) };
+  }
+
+  return {
+    check(request) {
+      if (encode !== undefined || isRaw(request) || isRecord(request)) return;
+      throw mustBe("`request`", "a plain object, a Uint8Array or a string", request);
+    },
+
+    snapshot: (request) => (encode || isRaw(request) ? bytes.snapshot(request) : new Snapshot(request, toJson)),
+
+    encode(call, addresses) {
+      if (needsNoSchema(call)) return bytes.encode(call, addresses);
+      const own = reader(call, addresses);
+      if (encode) return { ...(bytes.encode(call, addresses) as Encoded), reader: own };
+      const json = call.request instanceof Snapshot ? call.request.read() : toJson(call.request);
+      return messages(addresses)
+        .encode(lookupOf(call), json)
+        .then((request) => ({ request, reader: own }));
+    },
+
+    reader: (call, addresses) => (needsNoSchema(call) ? bytes.reader(call, addresses) : reader(call, addresses)),
+
+    cancel() {
+      isCancelled = true;
+      opened?.cancel();
+    },
+
+    free() {
+      isCancelled = true;
+      opened?.free();
+    },
   };
+}
 
-  snapshot(request: unknown): Snapshot<unknown> {
-    return this.#settings.encode || isRaw(request) ? this.#bytes.snapshot(request) : new Snapshot(request, toJson);
-  }
-
-  encode(call: CheckedCall, addresses: readonly string[]): Eventually<Encoded> {
-    const { encode, decode } = this.#settings;
-    const { address, method, request, metadata, timeoutMs } = call;
-    const source = request instanceof Snapshot ? request.source : request;
-    if (isRaw(source) || (encode && decode)) return this.#bytes.encode(call, addresses);
-
-    this.#messages ??= this.#open(this.#settings, addresses);
-    if (this.#isCancelled) this.#messages.cancel();
-    const lookup = { address, method, metadata, timeoutMs };
-    const reader = { ...schemaReader(this.#messages, lookup), ...(decode && readerOf(decode)) };
-    if (encode) return { ...(this.#bytes.encode(call, addresses) as Encoded), reader };
-    const json = request instanceof Snapshot ? request.read() : toJson(request);
-    return this.#messages.encode(lookup, json).then((bytes) => ({ request: bytes, reader }));
-  }
-
-  cancel(): void {
-    this.#isCancelled = true;
-    this.#messages?.cancel();
-  }
-
-  free(): void {
-    this.#isCancelled = true;
-    this.#messages?.free();
-  }
+function lookupOf({ address, method, metadata, timeoutMs }: CheckedCall): Lookup {
+  return { address, method, metadata, timeoutMs };
 }
 
 function schemaReader(messages: Messages, call: Lookup): Reader {

@@ -1,6 +1,5 @@
-import type { Connections, Settings } from "../binding.js";
+import type { Settings } from "../binding.js";
 import { isRaw } from "../codec.js";
-import { Session } from "../glue/full.js";
 import type { Signal } from "../host.js";
 import {
   COUNT,
@@ -15,6 +14,7 @@ import {
 } from "../options.js";
 import type { Bytes } from "../outcome.js";
 import { about, mustBe } from "../status.js";
+import type { Session } from "./binding.js";
 import { TEXTS } from "./options.js";
 import { finish } from "./task.js";
 import { asStrings, type DataType, type Tensor, type TensorLike, tensorFromJson, tensorToJson } from "./tensor.js";
@@ -88,10 +88,14 @@ export interface Graph {
 
 const STEP_OPTIONS: Rules<StepOptions> = { fetches: TEXTS, targets: TEXTS, timeoutMs: MILLISECONDS, signal: SIGNAL };
 
-export function loadGraph(connections: Connections, graph: Uint8Array | string, settings: Settings): Graph {
+export function loadGraph(
+  open: (source: Uint8Array) => Session,
+  graph: Uint8Array | string,
+  settings: Settings,
+): Graph {
   if (!isRaw(graph)) throw mustBe("a graph", "a Uint8Array or a string", graph);
   const source = typeof graph === "string" ? new TextEncoder().encode(graph) : new Uint8Array(graph);
-  const session = new Session(connections, settings, source);
+  const session = open(source);
   const { signals } = settings;
   const outline = session.outline();
   const stringInputs = new Set(

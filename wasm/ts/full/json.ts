@@ -1,5 +1,6 @@
 import { base64 } from "../base64.js";
 import { isBytes } from "../codec.js";
+import { fromProtobufEs, isProtobufEs } from "./protobuf-es.js";
 
 /** A value as ProtoJSON has it: 64-bit integers and bytes are strings, and enums are names. */
 export type Json = null | boolean | number | string | Json[] | Message;
@@ -13,13 +14,15 @@ export interface Message {
 export function toJson(message: unknown): string {
   return JSON.stringify(message, function (this: Record<string, unknown>, name, converted: unknown) {
     // A Buffer has been through its own `toJSON` by now.
-    const value = this[name];
+    let value = this[name];
+    const wasMessage = isProtobufEs(value);
+    while (isProtobufEs(value)) value = fromProtobufEs(value);
     if (isBytes(value)) return { base64: base64(value) };
     if (value instanceof ArrayBuffer) return { base64: base64(new Uint8Array(value)) };
     if (value instanceof Map) return Object.fromEntries(value);
     if (value instanceof Set || ArrayBuffer.isView(value)) return Array.from(value as Iterable<unknown>);
     if (value instanceof Date) return value.toISOString();
     if (typeof value === "bigint" || (typeof value === "number" && !Number.isFinite(value))) return String(value);
-    return converted;
+    return wasMessage ? value : converted;
   });
 }

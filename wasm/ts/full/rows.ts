@@ -1,15 +1,12 @@
+// The cells of a table: how to read them, and `rowEncoder`.
 import { oneOf, type Rules } from "../options.js";
 import type { Bytes } from "../outcome.js";
 import { invalid, mustBe } from "../status.js";
 import type { RowEncoder } from "./binding.js";
 import { ADDRESSES, TEXT, TEXTS } from "./options.js";
 
-/** The head of a spreadsheet whose rows are requests. A cell that could be read two ways fails its row. */
-export interface Table {
-  /** Where to ask for the schema, if it is not known yet. */
-  address?: string | readonly string[] | undefined;
-  method: string;
-  header: readonly string[];
+/** What a table cannot say about its own cells. A cell that could be read two ways fails its row. */
+export interface CellOptions {
   /** The mark before a fraction. By default `1.5` is read and `1,5` refused; `either` only refuses the likes of `1,234`. */
   decimalMark?: "point" | "comma" | "either" | undefined;
   /** How to read a date such as `01/02/2030`. By default it is refused. */
@@ -18,34 +15,39 @@ export interface Table {
   utcOffset?: string | undefined;
 }
 
+/** The head of a spreadsheet whose rows are requests. */
+export interface Table extends CellOptions {
+  /** Where to ask for the schema, if it is not known yet. */
+  address?: string | readonly string[] | undefined;
+  method: string;
+  header: readonly string[];
+}
+
 const OFFSET = /^([+-])([01]\d|2[0-3]):([0-5]\d)$/;
 
-export const TABLE: Rules<Table> = {
-  address: ADDRESSES,
-  method: TEXT,
-  header: TEXTS,
+export const CELL_OPTIONS: Rules<CellOptions> = {
   decimalMark: oneOf("point", "comma", "either"),
   dateOrder: oneOf("dmy", "mdy"),
   utcOffset: ["of the form +01:00", (value: unknown) => typeof value === "string" && OFFSET.test(value)],
 };
 
-/** A checked table, as the binding reads it. */
-export function tableFields({ utcOffset = "", ...table }: Table): object {
-  if (table.method === undefined || table.header === undefined) throw invalid("a table needs `method` and `header`");
+export const TABLE: Rules<Table> = { ...CELL_OPTIONS, address: ADDRESSES, method: TEXT, header: TEXTS };
+
+/** What the binding reads besides the checked options. */
+export function cellFields({ utcOffset = "" }: CellOptions): object {
   const [, sign, hours, minutes] = OFFSET.exec(utcOffset) ?? [];
-  return { ...table, utcMinutes: sign && Number(`${sign}1`) * (60 * Number(hours) + Number(minutes)) };
+  return { utcMinutes: sign && Number(`${sign}1`) * (60 * Number(hours) + Number(minutes)) };
 }
 
-/** Refuses a row whose cells do not line up with the header, which would put values in the wrong fields or in none. */
-export function encodeUnder(header: readonly string[], encoder: RowEncoder): (cells: readonly string[]) => Bytes {
-  const isNamed = header.map((name) => name.trim() !== "");
-  const width = isNamed.lastIndexOf(true) + 1;
+/** A checked table, as the binding reads it. */
+export function tableFields(table: Table): object {
+  if (table.method === undefined || table.header === undefined) throw invalid("a table needs `method` and `header`");
+  return { ...table, ...cellFields(table) };
+}
+
+export function encodeWith(encoder: RowEncoder): (cells: readonly string[]) => Bytes {
   return (cells) => {
     if (!TEXTS[1](cells as never)) throw mustBe("a row", TEXTS[0], cells);
-    const stray = cells.findIndex((cell, at) => !isNamed[at] && cell.trim() !== "");
-    if (stray >= 0)
-      throw invalid(`cell ${stray + 1} has no column; name one, or quote a cell that holds the separator`);
-    if (cells.length < width) throw invalid(`the header has ${width} cells, but the row has ${cells.length}`);
     return encoder.encode(cells);
   };
 }

@@ -1,12 +1,11 @@
 import { absolute } from "../addresses.js";
-import type { Connections, Settings } from "../binding.js";
+import type { EventSink, Fields, Settings } from "../binding.js";
 import { isBytes } from "../codec.js";
-import { runComputation } from "../glue/full.js";
 import { Inbox } from "../inbox.js";
 import { checked, type Rules } from "../options.js";
 import type { Outcome } from "../outcome.js";
 import { invalid } from "../status.js";
-import type { RawLiteral } from "./binding.js";
+import type { RawLiteral, Task } from "./binding.js";
 import { ADDRESSES } from "./options.js";
 import { finish } from "./task.js";
 import { type Tensor, type TensorLike, tensorFromJson, tensorToJson } from "./tensor.js";
@@ -33,7 +32,7 @@ const COMPUTATION: Rules<Computation> = {
 };
 
 export async function run(
-  connections: Connections,
+  start: (settings: Fields, sink: EventSink) => Task<RawLiteral[]>,
   given: Computation,
   settings: Settings,
 ): Promise<Outcome<Literal>[]> {
@@ -46,7 +45,7 @@ export async function run(
     arguments: tensorToJson(values),
   };
   const inbox = new Inbox(settings.keepMetadata === true);
-  const responses = await finish(runComputation(connections, fields, inbox), settings.signals);
+  const responses = await finish(start(fields, inbox), settings.signals);
   return inbox
     .take()
     .map(({ event }) => event as Outcome)
