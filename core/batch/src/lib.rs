@@ -16,6 +16,7 @@ mod check;
 mod clock;
 mod container;
 mod dispatcher;
+mod from_base64;
 mod hint;
 mod metadata;
 mod method;

@@ -1,7 +1,7 @@
 //! Headers and trailers of a call.
 
-use crate::Status;
-use base64::{Engine, engine::general_purpose::STANDARD_NO_PAD, engine::general_purpose::STANDARD_PAD_INDIFFERENT};
+use crate::{Status, from_base64};
+use base64::{Engine, engine::general_purpose::STANDARD_NO_PAD};
 use std::{fmt, sync::Arc};
 
 /// Names that gRPC or HTTP sets, and that a caller's value would corrupt.
@@ -46,7 +46,7 @@ impl Metadata {
         let (name, value) = (checked_name(name)?, value.trim_ascii());
         let refuse = |rule| Err(Status::invalid_argument(format!("the value of header `{name}` must be {rule}")));
         if name.ends_with("-bin") {
-            if STANDARD_PAD_INDIFFERENT.decode(value).is_err() {
+            if from_base64::decode(value.as_bytes()).is_none() {
                 return refuse("base64");
             }
             self.push(name, value.trim_end_matches('=').to_owned());
@@ -75,7 +75,7 @@ impl Metadata {
 
     /// The first value of a `-bin` name, decoded.
     pub fn get_bin(&self, name: &str) -> Option<Vec<u8>> {
-        STANDARD_PAD_INDIFFERENT.decode(self.get(name)?).ok()
+        from_base64::decode(self.get(name)?.as_bytes())
     }
 
     /// The names and values, in order.

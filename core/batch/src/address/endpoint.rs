@@ -249,7 +249,9 @@ pub(super) fn without_secrets(text: &str) -> String {
         [b'?', ..] => "?***",
         _ => "#***",
     };
-    let (scheme, rest) = cut(text, text.find("://").map_or(0, |at| at + 3));
+    // `find` would link a general substring search into the npm package.
+    let separator = text.as_bytes().windows(3).position(|three| three == b"://");
+    let (scheme, rest) = cut(text, separator.map_or(0, |at| at + 3));
     let authority = rest.split('/').next().unwrap_or_default();
     // A slash in a password makes the start of it look like a port, and the rest like a path.
     let has_port = |port: &str| port.bytes().all(|byte| byte.is_ascii_digit());

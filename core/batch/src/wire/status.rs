@@ -3,7 +3,6 @@
 use super::fields::{self, Fields};
 use super::page;
 use crate::{Code, Detail, Hint, Metadata, Status};
-use base64::{Engine, engine::general_purpose::STANDARD_PAD_INDIFFERENT};
 use percent_encoding::percent_decode;
 use prost::Message;
 
@@ -53,7 +52,7 @@ fn details(fields: &dyn Fields, code: Code) -> Option<Vec<Detail>> {
         #[prost(message, repeated, tag = "3")]
         details: Vec<Detail>,
     }
-    let encoded = STANDARD_PAD_INDIFFERENT.decode(fields.get(DETAILS)?).ok()?;
+    let encoded = crate::from_base64::decode(&fields.get(DETAILS)?)?;
     let rich = RichStatus::decode(bytes::Bytes::from(encoded)).ok()?;
     // PROTOCOL-HTTP2: details must not contradict the status.
     (rich.code == 0 || rich.code == code as i32).then_some(rich.details)

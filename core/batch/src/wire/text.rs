@@ -1,6 +1,6 @@
 //! gRPC-Web's base64 form, which some servers send whatever was asked for.
 
-use base64::{Engine, engine::general_purpose::STANDARD_PAD_INDIFFERENT};
+use crate::from_base64;
 use bytes::Bytes;
 
 /// Decodes a body that is a run of base64 pieces, each with its own padding.
@@ -18,12 +18,12 @@ impl TextDecoder {
         let (groups, rest) = self.rest.as_chunks::<4>();
         let mut decoded = Vec::with_capacity(groups.len() * 3);
         for group in groups {
-            let mut bytes = [0; 3];
-            let Ok(count) = STANDARD_PAD_INDIFFERENT.decode_slice(group, &mut bytes) else {
+            let whole = decoded.len();
+            if from_base64::decode_into(group, &mut decoded).is_none() {
+                decoded.truncate(whole);
                 self.malformed = true;
                 break;
-            };
-            decoded.extend_from_slice(&bytes[..count]);
+            }
         }
         self.rest = rest.to_vec();
         decoded.into()
