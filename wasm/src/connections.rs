@@ -58,6 +58,10 @@ fn transport(settings: &Fields) -> Result<Arc<dyn Transport>, Status> {
 
 fn fetch(settings: &Fields) -> Result<Fetch, Status> {
     let mut fetch = Fetch::new();
+    #[cfg(feature = "full")]
+    if settings.text("protocol").as_deref() == Some("connect") {
+        fetch = fetch.connect();
+    }
     if let Some(function) = settings.object("fetch") {
         fetch = fetch.fetch(function.unchecked_into());
     }

@@ -22,7 +22,7 @@ extern "C" {
 
     /// Resolves to the decoded reply with its `size`, or to a failure.
     #[wasm_bindgen(method)]
-    fn check(this: &ReplyCheck, reply: &[u8]) -> Promise;
+    fn check(this: &ReplyCheck, reply: &[u8], server: &str) -> Promise;
 }
 
 pub(crate) struct Feed {
@@ -53,8 +53,9 @@ impl Feed {
         }
         if let Some(check) = fields.object("check") {
             let check: ReplyCheck = check.unchecked_into();
-            call = call
-                .check(Check::new(move |reply: Received| JsFuture::from(check.check(&reply.response)).map(verdict)));
+            call = call.check(Check::new(move |reply: Received| {
+                JsFuture::from(check.check(&reply.response, reply.address.as_str())).map(verdict)
+            }));
         }
         match fields.check().and_then(|()| fields.metadata()) {
             Ok(metadata) if metadata.is_empty() => call,

@@ -7,6 +7,8 @@ const NAMES: &[(Hint, &str)] = &[
     (Hint::UsePlaintext, "usePlaintext"),
     (Hint::UseTls, "useTls"),
     (Hint::UsePlainGrpc, "usePlainGrpc"),
+    (Hint::CheckRoute, "checkRoute"),
+    (Hint::ChooseProtocol, "chooseProtocol"),
     (Hint::GiveSchema, "giveSchema"),
     (Hint::GiveImport, "giveImport"),
     (Hint::BytesAsText, "bytesAsText"),
@@ -39,6 +41,8 @@ pub(crate) fn name(hint: Option<Hint>) -> &'static str {
         // The small entry can meet only these, and so leaves the table out.
         Some(Hint::RetriesThrottled) => "retriesThrottled",
         Some(Hint::UsePlainGrpc) => "usePlainGrpc",
+        Some(Hint::CheckRoute) => "checkRoute",
+        Some(Hint::ChooseProtocol) => "chooseProtocol",
         _ => "",
     }
 }

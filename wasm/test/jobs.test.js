@@ -58,7 +58,7 @@ test("the notes and the number of calls are known before any call, and hints are
   });
   const requests = `example_field\n${"a\n".repeat(1000)}""\nb\n`;
   const job = await counting.job(
-    { ...echo, address: [address, address], requests },
+    { ...echo, address: [address, fleet[0]], requests },
     { format: "csv", cross: true, repeat: 2 },
   );
   assert.deepEqual([job.calls, sent, job.notes.length], [4004, 0, 1]);

@@ -159,6 +159,25 @@ test("a failed call and an error have a typed hint, and their messages word it a
     assert.deepEqual([failure.hint, failure.message], ["bytesAsText", `${failure.problem}; or use bytes: "text"`]);
 });
 
+test("a field that the schema lacks is decoded by its server's own, or else is warned of", async () => {
+  const file = {
+    name: "old.proto",
+    package: "demo",
+    syntax: "proto3",
+    messageType: [{ name: "Old" }],
+    service: [{ name: "Fleet", method: [{ name: "Status", inputType: ".demo.Old", outputType: ".demo.Old" }] }],
+  };
+  const descriptorSet = toBinary(FileDescriptorSetSchema, create(FileDescriptorSetSchema, { file: [file] }));
+  const call = { address, method: "demo.Fleet/Status", request: {} };
+  for (const retries of [0, 1]) {
+    const asking = await (await createClient({ descriptorSet, reflection: true })).call(call, { retries });
+    assert.deepEqual([asking.response.name, asking.warnings], ["ada", undefined]);
+    const alone = await (await createClient({ descriptorSet })).call(call, { retries });
+    assert.deepEqual(alone.response, {});
+    assert.match(alone.warnings[0], /demo\.Old/);
+  }
+});
+
 test("error details are decoded", async () => {
   const outcome = await client.call({ address, method: "demo.Store/Get", request: { key: "absent" } });
   assert.equal(outcome.status, "NOT_FOUND");

@@ -33,7 +33,7 @@ export interface CallSource {
 /** Decodes each reply of one call, before the core counts it as a success. */
 export interface ReplyCheck {
   /** The reply is a view that lasts for the one call. */
-  check(reply: Uint8Array): Promise<Decoded | StatusError>;
+  check(reply: Uint8Array, server: string): Promise<Decoded | StatusError>;
 }
 
 /** Takes what a batch yields. Byte arrays are views that last for the one call. No method may throw. */

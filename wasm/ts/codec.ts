@@ -12,11 +12,12 @@ export interface Decoded {
   value: unknown;
   /** Roughly the bytes that the value takes, which count against `bufferSize` while it waits for the caller. */
   size: number;
+  warnings?: string[];
 }
 
 /** How to read one call's replies. It lives as long as the call, so it must not hold the request. */
 export interface Reader {
-  decode(reply: Bytes): Promise<Decoded>;
+  decode(reply: Bytes, server: string): Promise<Decoded>;
   /** Fills in `decoded` where it can. */
   decodeDetails?(details: Detail[]): Promise<void>;
 }

@@ -5,6 +5,8 @@ export const REMEDIES = {
   usePlaintext: "try an http:// address",
   useTls: "try an https:// address",
   usePlainGrpc: 'if it speaks only plain gRPC, give protocol: "grpc"',
+  checkRoute: "check the method, and any path that the address needs",
+  chooseProtocol: "check that this address speaks the client's protocol",
   giveSchema: "give the schema as descriptorSet",
   giveImport: "make the descriptorSet with its imports, as protoc --include_imports does",
   bytesAsText: 'or use bytes: "text"',

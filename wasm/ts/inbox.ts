@@ -89,7 +89,12 @@ export class Inbox implements EventSink {
 
   #add(event: Arrival["event"]): void {
     if (this.#tag?.id !== undefined) event.id = this.#tag.id;
-    this.#arrivals.push({ event, tag: this.#tag, isDecoded: this.#decoded !== undefined });
+    const { warnings } = this.#decoded ?? {};
+    this.#arrivals.push({
+      event: warnings ? { ...event, warnings } : event,
+      tag: this.#tag,
+      isDecoded: this.#decoded !== undefined,
+    });
     this.attached(undefined, undefined);
   }
 }

@@ -168,7 +168,7 @@ const ONLY_FOR_GRPC: Rule = ['left out, except with protocol: "grpc" in Node', (
 
 export const CLIENT_OPTIONS: Rules<ClientOptions> = {
   ...POLICIES,
-  protocol: ['"grpc-web" ("grpc" needs Node)', (value: unknown) => value === "grpc-web"],
+  protocol: ['"grpc-web" ("grpc" needs Node, and "connect" allcall/full)', (value: unknown) => value === "grpc-web"],
   tls: ONLY_FOR_GRPC,
   authority: ONLY_FOR_GRPC,
   protobuf: [

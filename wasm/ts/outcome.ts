@@ -37,6 +37,8 @@ export interface Ending<Id = unknown> {
 export interface Success<Response = Bytes, Id = unknown> extends Ending<Id> {
   ok: true;
   response: Response;
+  /** In `allcall/full`, on the first reply of its type that has fields which no schema names. */
+  warnings?: string[];
 }
 
 /** A call that failed. It is data, not an error of its batch. */
@@ -72,6 +74,8 @@ export interface StreamMessage<Response = Bytes, Id = unknown> {
   /** Its position in its stream, from 0. */
   seq: number;
   response: Response;
+  /** As those of a `Success`. */
+  warnings?: string[];
 }
 
 /** How a server stream ended. It comes after all of that stream's messages. */

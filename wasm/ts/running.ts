@@ -80,8 +80,9 @@ export class RunningBatch<Item> implements Running<Item> {
     const { response, ...ending } = event;
     if (this.#plan.settings.streams) return ending;
     if (isDecoded || tag === undefined) return event;
-    const decoded = await tag.decode(response as Bytes);
-    if (!(decoded instanceof StatusError)) return { ...event, response: decoded.value };
+    const decoded = await tag.decode(response as Bytes, event.address);
+    if (!(decoded instanceof StatusError))
+      return { ...event, response: decoded.value, ...(decoded.warnings && { warnings: decoded.warnings }) };
     const { code, status, message, hint, problem } = decoded;
     return { ...ending, ok: false, code, status, message, ...(hint && { hint, problem }), sent: true };
   }

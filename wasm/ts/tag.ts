@@ -14,15 +14,15 @@ export class Tag implements ReplyCheck {
     this.reader = reader;
   }
 
-  async check(view: Uint8Array): Promise<Decoded | StatusError> {
+  async check(view: Uint8Array, server: string): Promise<Decoded | StatusError> {
     // The wait keeps the caller's decoder from running inside the binding.
-    return this.decode(await view.slice());
+    return this.decode(await view.slice(), server);
   }
 
   /** The decoded reply, or why there is none. */
-  async decode(reply: Bytes): Promise<Decoded | StatusError> {
+  async decode(reply: Bytes, server: string): Promise<Decoded | StatusError> {
     try {
-      return (await this.reader?.decode(reply)) ?? { value: reply, size: 0 };
+      return (await this.reader?.decode(reply, server)) ?? { value: reply, size: 0 };
     } catch (thrown) {
       return toStatusError(thrown, INTERNAL, "cannot decode the reply");
     }

@@ -111,7 +111,7 @@ impl Fetch {
     async fn exchange(&self, attempt: Attempt, kind: CallKind) -> Result<Response<FetchBody>, Failure> {
         let target = Target::of(&attempt, self.tls)?;
         #[cfg(feature = "connect")]
-        let protocol = self.protocol.for_call(&attempt, !matches!(kind, Kind::Unary));
+        let protocol = self.protocol.for_call(&attempt, kind != CallKind::Unary);
         // As a constant, it leaves the other protocols' code out of the build.
         #[cfg(not(feature = "connect"))]
         let protocol = Protocol::GrpcWeb;

@@ -6,6 +6,8 @@ export const REMEDIES: Record<Hint, string> = {
   usePlaintext: "try an http:// address",
   useTls: "try an https:// address",
   usePlainGrpc: "if it speaks only plain gRPC, put a gRPC-Web proxy in front of it",
+  checkRoute: "check any path that the address needs",
+  chooseProtocol: "check that this address speaks gRPC-Web",
   giveSchema: "load the schema with Descriptor set…",
   giveImport: "make the descriptor set with its imports, as protoc --include_imports does",
   bytesAsText: "or set Bytes fields as to text",

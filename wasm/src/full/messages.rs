@@ -98,13 +98,13 @@ impl Messages {
         })
     }
 
-    /// Resolves to the JSON of a reply.
-    pub fn decode(&self, call: &Fields, reply: Vec<u8>) -> Promise {
+    /// Resolves to the JSON of the reply of `server`, followed by any warnings about it.
+    pub fn decode(&self, call: &Fields, reply: Vec<u8>, server: String) -> Promise {
         let lookup = self.look_up(call);
         promise(async move {
             let ((method, json), mut text) = (lookup.await?, String::new());
-            json.decode(&method.output(), &reply, &mut text).await?;
-            Ok(text.into())
+            json.decode_reply(&method, &server.into(), &reply, &mut text).await?;
+            Ok([text].into_iter().chain(json.take_reply_warnings()).map(JsValue::from).collect::<Array>().into())
         })
     }
 

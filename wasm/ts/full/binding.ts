@@ -25,7 +25,7 @@ export type Lookup = Pick<CheckedCall, "address" | "method" | "metadata" | "time
 /** Conversions to and from JSON text for one batch. */
 export interface Messages {
   encode(call: Lookup, request: string): Promise<Uint8Array>;
-  decode(call: Lookup, reply: Uint8Array): Promise<string>;
+  decode(call: Lookup, reply: Uint8Array, server: string): Promise<[json: string, ...warnings: string[]]>;
   detail(call: Lookup, typeUrl: string, value: Uint8Array): Promise<string>;
   rows(table: Fields): Promise<RowEncoder>;
   builder(reflect: boolean): Promise<Builder>;

@@ -67,9 +67,9 @@ function lookupOf({ address, method, metadata, timeoutMs }: CheckedCall): Lookup
 
 function schemaReader(messages: Messages, call: Lookup): Reader {
   return {
-    async decode(reply) {
-      const json = await messages.decode(call, reply);
-      return { value: JSON.parse(json), size: json.length };
+    async decode(reply, server) {
+      const [json, ...warnings] = await messages.decode(call, reply, server);
+      return { value: JSON.parse(json), size: json.length, ...(warnings.length > 0 && { warnings }) };
     },
 
     async decodeDetails(details) {

@@ -14,7 +14,9 @@ export interface JsonOptions {
 }
 
 /** The options of a client that knows schemas. */
-export interface ClientOptions extends base.ClientOptions, JsonOptions {
+export interface ClientOptions extends Omit<base.ClientOptions, "protocol">, JsonOptions {
+  /** `grpc` is plain gRPC over HTTP/2, which only Node can speak. Defaults to `grpc-web`. */
+  protocol?: "grpc-web" | "grpc" | "connect" | undefined;
   /** An encoded `FileDescriptorSet`, as from `protoc --include_imports --descriptor_set_out` or `buf build`. */
   descriptorSet?: Uint8Array | undefined;
   /** Whether servers are asked for the types that are not known. Defaults to true without a `descriptorSet`. */
@@ -31,6 +33,7 @@ export const JSON_OPTIONS: base.Rules<JsonOptions> = {
 export const CLIENT_OPTIONS: base.Rules<ClientOptions> = {
   ...base.CLIENT_OPTIONS,
   ...JSON_OPTIONS,
+  protocol: ['"grpc-web" or "connect" ("grpc" needs Node)', (value: string) => ["grpc-web", "connect"].includes(value)],
   descriptorSet: ["a Uint8Array", isBytes],
   reflection: base.FLAG,
 };

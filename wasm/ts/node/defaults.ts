@@ -1,7 +1,8 @@
 // What Node lets the package find by itself.
 import { createRequire } from "node:module";
+import type { ClientOptions } from "../full/options.js";
 import type { ProtobufEs } from "../method.js";
-import { type ClientOptions, isRecord } from "../options.js";
+import { isRecord } from "../options.js";
 import { INTERNAL, toStatusError } from "../status.js";
 import { patientFetch } from "./fetch.js";
 

@@ -57,7 +57,7 @@ export async function fullClient(options: full.ClientOptions): Promise<FullClien
   return fullClientOf(binding, await connect(defaults), defaults, withRequestStreams);
 }
 
-async function connect(defaults: small.ClientOptions) {
+async function connect(defaults: full.ClientOptions) {
   const { tls, authority } = defaults;
   const { servername, rejectUnauthorized, ...files } = typeof tls === "object" ? small.checked(tls, TLS) : {};
   const secure = {

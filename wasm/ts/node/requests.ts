@@ -35,7 +35,7 @@ type Requests = NonNullable<CheckedCall["requests"]>;
 /** Bytes are answered with bytes, and of a live stream it is only known what it sends once it has begun. */
 function following(current: () => Reader | undefined): Reader {
   return {
-    decode: async (reply) => current()?.decode(reply) ?? { value: reply, size: reply.length },
+    decode: async (reply, server) => current()?.decode(reply, server) ?? { value: reply, size: reply.length },
     decodeDetails: async (details) => current()?.decodeDetails?.(details),
   };
 }
