@@ -91,10 +91,10 @@ pub use allcall_core::tensor;
 #[cfg(feature = "xla")]
 pub use allcall_core::xla;
 pub use allcall_core::{
-    Address, Batch, BoxFuture, BoxStream, Broadcast, Bytes, Call, CallKind, Calls, Cancel, Check, Clock, Code, Detail,
-    Dispatcher, Event, Events, Hint, MaybeSend, MaybeSendSync, Metadata, Method, Options, Outcome, Outcomes, Received,
-    Registry, Spawner, Status, Stop, StreamMessage, Transport, TypedMethod, Verdict, encode, encode_all, transport,
-    wire,
+    Address, Backlog, Batch, BoxFuture, BoxStream, Broadcast, Bytes, Call, CallKind, Calls, Cancel, Check, Clock, Code,
+    Detail, Dispatcher, Event, Events, Hint, MaybeSend, MaybeSendSync, Metadata, Method, Options, Outcome, Outcomes,
+    Received, Registry, Spawner, Status, Stop, StreamMessage, Transport, TypedMethod, Verdict, Wave, encode,
+    encode_all, transport, wire,
 };
 #[cfg(not(target_arch = "wasm32"))]
 pub use allcall_transports::Resolver;

@@ -1,6 +1,7 @@
 //! One call of a batch.
 
 use crate::attached::Attached;
+use crate::options::HAS_FLEET;
 use crate::request_stream::{ListedRequests, LiveRequests, RequestStream};
 use crate::{Address, Cancel, Check, MaybeSend, Metadata, Method, Status, Transport};
 use bytes::Bytes;
@@ -15,6 +16,12 @@ pub enum CallKind {
     Unary,
     /// Any number. Only [`Dispatcher::streams`](crate::Dispatcher::streams) can yield them.
     ServerStream,
+    /// One for each page of a unary method. The call's [check](Call::check) gives the
+    /// [next request](crate::Verdict::next_request), and the pages are yielded as the messages of a stream are.
+    ///
+    /// Each page has its own timeout, retries and hedge. A request that repeats fails the call as INTERNAL.
+    #[cfg(any(feature = "fleet", not(target_arch = "wasm32")))]
+    Paged,
 }
 
 /// An address, a method and an encoded request, with any settings of its own.
@@ -186,14 +193,26 @@ impl Call {
         self.kind == Some(CallKind::ServerStream)
     }
 
+    pub(crate) fn is_paged(&self) -> bool {
+        HAS_FLEET && self.yields_messages() && !self.is_server_stream()
+    }
+
+    /// Whether its replies are yielded one by one, before its outcome.
+    pub(crate) fn yields_messages(&self) -> bool {
+        self.kind.is_some_and(|kind| kind != CallKind::Unary)
+    }
+
+    pub(crate) fn has_live_requests(&self) -> bool {
+        self.request_stream().is_some_and(|requests| requests.is_live())
+    }
+
     pub(crate) fn request_stream(&self) -> Option<&Arc<dyn RequestStream>> {
         self.own()?.requests.as_ref()
     }
 
     /// Whether it ends after one reply and can be sent twice, which the default timeout and hedging assume.
     pub(crate) fn is_short(&self) -> bool {
-        let is_open = |own: &OwnSettings| own.keeps_open || own.requests.as_ref().is_some_and(|all| all.is_live());
-        !self.is_server_stream() && !self.own().is_some_and(is_open)
+        !self.is_server_stream() && !self.has_live_requests() && !self.own().is_some_and(|own| own.keeps_open)
     }
 
     /// Why it cannot be sent at all, if that is so.

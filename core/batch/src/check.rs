@@ -70,8 +70,10 @@ impl fmt::Debug for Check {
 pub struct Received {
     /// The server that sent it.
     pub address: Address,
-    /// Its position in its stream, from 0. A unary reply has none.
+    /// Its position in its stream or among its call's pages, from 0. A unary reply has none.
     pub seq: Option<u64>,
+    /// For a page, the encoded request that asked for it.
+    pub page_request: Option<Bytes>,
     /// The encoded response.
     pub response: Bytes,
 }
@@ -82,13 +84,15 @@ pub struct Received {
 pub struct Verdict {
     pub(crate) rejection: Option<Status>,
     pub(crate) waits_for_end: bool,
+    pub(crate) is_last: bool,
+    pub(crate) next_request: Option<Bytes>,
     pub(crate) value: Option<Attached>,
 }
 
 impl Verdict {
     /// The reply is good.
     pub fn accept() -> Self {
-        Self { rejection: None, waits_for_end: false, value: None }
+        Self { rejection: None, waits_for_end: false, is_last: false, next_request: None, value: None }
     }
 
     /// The attempt fails with `status`.
@@ -100,6 +104,16 @@ impl Verdict {
     /// fails with the first such `status`.
     pub fn reject_at_end(status: Status) -> Self {
         Self { waits_for_end: true, ..Self::reject(status) }
+    }
+
+    /// Ends a stream or a paged call after this message, as if the server had ended it well.
+    pub fn last(self) -> Self {
+        Self { is_last: true, ..self }
+    }
+
+    /// For an accepted page of a call of the kind `Paged`, the request for the next. Without one the call ends.
+    pub fn next_request(self, request: impl Into<Bytes>) -> Self {
+        Self { next_request: Some(request.into()), ..self }
     }
 
     /// Hands on what the check made of the reply, such as the decoded message, so that the work is done once.

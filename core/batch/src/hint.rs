@@ -89,4 +89,12 @@ pub enum Hint {
     CrossOrSpread,
     /// A method streams its requests, and each call sends one: `Job::start_stream`.
     SendOneStream,
+
+    // Replies.
+    /// A reply has a page token: `JobOptions::paginate`.
+    FollowPages,
+    /// The pages of a method cannot be followed by the usual tokens: `JobOptions::next`.
+    GiveNextPage,
+    /// A selection has several results: `JobOptions::each`.
+    RowForEach,
 }

@@ -27,6 +27,8 @@ pub struct Outcome {
     pub headers: Metadata,
     /// The server's trailers; see [`Options::keep_metadata`](crate::Options::keep_metadata).
     pub trailers: Metadata,
+    /// When it ended, on the batch's [`Clock`](crate::Clock).
+    pub time: Duration,
     pub(crate) tag: Option<Attached>,
     pub(crate) value: Option<Attached>,
 }
@@ -44,6 +46,7 @@ impl Outcome {
             elapsed: Duration::ZERO,
             headers: Metadata::new(),
             trailers: Metadata::new(),
+            time: Duration::ZERO,
             tag: None,
             value: None,
         }
@@ -54,7 +57,7 @@ impl Outcome {
         Attached::get(&self.tag)
     }
 
-    /// What the call's [check](crate::Verdict::with_value) made of the last reply that it judged, if that is of this type.
+    /// What the call's [check](crate::Verdict::with_value) made of the reply that decided it, if that is of this type.
     pub fn value<T: Any>(&self) -> Option<&T> {
         Attached::get(&self.value)
     }
@@ -96,7 +99,7 @@ impl Outcome {
     }
 }
 
-/// One reply of a server stream.
+/// One reply of a server stream, or one page.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct StreamMessage {
@@ -108,6 +111,8 @@ pub struct StreamMessage {
     pub seq: u64,
     /// The encoded response.
     pub response: Bytes,
+    /// When it was read, on the batch's [`Clock`](crate::Clock).
+    pub time: Duration,
     pub(crate) tag: Option<Attached>,
     pub(crate) value: Option<Attached>,
 }
@@ -164,6 +169,8 @@ pub enum Stop {
     QuorumLost,
     /// The task that ran it was dropped: there was no runtime, that shut down, or a transport panicked.
     Dropped,
+    /// More calls failed than `Options::max_failures` allows.
+    TooManyFailures,
 }
 
 impl Stop {
@@ -175,6 +182,7 @@ impl Stop {
             Self::Error => (Code::Cancelled, "cancelled locally: another call failed"),
             Self::QuorumReached => (Code::Cancelled, "cancelled locally: the quorum was reached"),
             Self::QuorumLost => (Code::Cancelled, "cancelled locally: the quorum is out of reach"),
+            Self::TooManyFailures => (Code::Cancelled, "cancelled locally: too many calls failed"),
             Self::Dropped => (Code::Cancelled, "cancelled locally: the batch's task ended; is its runtime running?"),
         };
         Status::new(code, message)

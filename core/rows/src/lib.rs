@@ -1,7 +1,7 @@
 //! Everything between a user's row and a call, and back. It opens no file and no socket.
 //!
 //! ```text
-//! Reader → Row → Job: broadcast → encode → CALL → decode → ResultRow → Writer
+//! Reader → Row → Job: broadcast → encode → CALL → decode → expect → next page → each → select → ResultRow → Writer
 //! ```
 //!
 //! A [`Reader`] splits JSON or a table into [`Row`]s. A [`Job`] turns them into a batch of calls, and its [`Run`] yields
@@ -34,6 +34,8 @@
 //!
 //! A row that does not fit fails alone, and still gets its result row. An `Err` is for what no call could survive.
 
+mod expression;
+mod groups;
 mod job;
 #[doc(hidden)]
 pub mod json;
@@ -42,12 +44,14 @@ mod read;
 mod result_row;
 mod write;
 
-pub use job::{IndexSet, Job, JobOptions, Pairing, Preview, Report, RowCalls, Run, Shard};
+pub use expression::Expression;
+pub use groups::{Group, Groups};
+pub use job::{IndexSet, Job, JobOptions, Pairing, Plan, Planned, Preview, Report, RowCalls, Run, Shard};
 #[doc(hidden)]
 pub use note::counted;
 pub use note::{Note, Notes};
 #[doc(hidden)]
 pub use read::check_cells;
 pub use read::{Encoding, InputFormat, Layout, ReadOptions, Reader, Row, Rows};
-pub use result_row::ResultRow;
+pub use result_row::{Only, ResultRow};
 pub use write::{WriteOptions, Writer};

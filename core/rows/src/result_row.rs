@@ -1,11 +1,12 @@
 //! One row of a job's results.
 
-use allcall_batch::{Address, Event, Metadata, Outcome, Status};
+use allcall_batch::{Address, Bytes, Event, Metadata, Outcome, Status};
 use allcall_schema::{Json, Schema};
 use base64::{Engine, engine::general_purpose::STANDARD};
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 /// A longer list of replicas is shortened, since each call that reached none of them would repeat it.
 const LONGEST_REPLICA_LIST: usize = 1024;
@@ -18,11 +19,48 @@ pub(crate) struct RowTag {
     pub(crate) input: Option<Arc<str>>,
     /// Whether its replies are shown as base64, for want of a schema.
     pub(crate) is_raw: bool,
-    pub(crate) is_stream: bool,
+    /// Whether its responses are in rows of their own, before the row of its outcome.
+    pub(crate) has_messages: bool,
 }
 
 /// The value that a job's check makes of a reply.
-pub(crate) struct Decoded(pub(crate) String);
+pub(crate) enum Shown {
+    Json(String),
+    Bytes(Bytes),
+    /// A row for each of these, which may be none.
+    Rows {
+        first_seq: u64,
+        responses: Vec<Shown>,
+    },
+}
+
+impl Shown {
+    /// The memory that it points to.
+    pub(crate) fn size(&self) -> usize {
+        match self {
+            Self::Json(json) => json.capacity(),
+            Self::Bytes(bytes) => bytes.len(),
+            Self::Rows { responses, .. } => responses.iter().map(|one| size_of::<Self>() + one.size()).sum(),
+        }
+    }
+}
+
+/// Which rows are wanted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Only {
+    /// Those of the calls that succeeded, and all messages.
+    Ok,
+    /// Those of the calls that failed.
+    Failed,
+}
+
+impl Only {
+    /// Whether `row` is one of them.
+    pub fn takes(self, row: &ResultRow) -> bool {
+        row.outcome().is_some_and(|outcome| !outcome.is_ok()) == (self == Self::Failed)
+    }
+}
 
 /// A response, as the writers take it.
 pub(crate) enum Response<'a> {
@@ -31,10 +69,13 @@ pub(crate) enum Response<'a> {
     Raw(&'a [u8]),
 }
 
-/// The end of one call, or one message of a server stream.
+/// The end of one call, or one of its messages: a reply of a server stream, a page, or a result of
+/// [`each`](crate::JobOptions::each).
 #[derive(Clone, Debug)]
 pub struct ResultRow {
     event: Event,
+    /// Which of the event's rows it is, if its reply makes several.
+    item: Option<usize>,
     /// The JSON of a response that no job's check has decoded.
     own_response: Option<String>,
     details: Option<String>,
@@ -55,7 +96,21 @@ impl ResultRow {
     }
 
     pub(crate) fn new(event: Event) -> Self {
-        Self { event, own_response: None, details: None }
+        Self { event, item: None, own_response: None, details: None }
+    }
+
+    /// How many rows its reply is split into, if it is split.
+    pub(crate) fn items(&self) -> Option<usize> {
+        if let Shown::Rows { responses, .. } = self.shown()? { Some(responses.len()) } else { None }
+    }
+
+    pub(crate) fn item(&self, item: usize) -> Self {
+        Self { item: Some(item), ..self.clone() }
+    }
+
+    /// Whether it is the outcome of a call whose responses are in other rows.
+    pub(crate) fn ends_messages(&self) -> bool {
+        self.outcome().is_some() && self.tag().is_some_and(|tag| tag.has_messages)
     }
 
     pub(crate) fn needs_details(&self) -> bool {
@@ -90,21 +145,41 @@ impl ResultRow {
         }
     }
 
-    /// How the call ended, unless this is a message of a stream.
+    /// How the call ended, unless this is a message.
     pub fn outcome(&self) -> Option<&Outcome> {
-        if let Event::Outcome(outcome) = &self.event { Some(outcome) } else { None }
+        if let (Event::Outcome(outcome), None) = (&self.event, self.item) { Some(outcome) } else { None }
     }
 
-    /// For a message of a stream, its position there, from 0.
+    /// For a message, its position among those of its call, from 0.
     pub fn seq(&self) -> Option<u64> {
+        if let Some(item) = self.item
+            && let Some(Shown::Rows { first_seq, .. }) = self.shown()
+        {
+            return Some(first_seq + item as u64);
+        }
         if let Event::Message(message) = &self.event { Some(message.seq) } else { None }
     }
 
-    /// The reply as JSON on one line. Without a schema that is a base64 string.
+    /// When the message arrived or the call ended, on the dispatcher's [clock](allcall_batch::Clock).
+    pub fn time(&self) -> Duration {
+        match &self.event {
+            Event::Message(message) => message.time,
+            Event::Outcome(outcome) => outcome.time,
+            _ => Duration::ZERO,
+        }
+    }
+
+    /// The response of a raw job, or of one that [selects bytes](crate::JobOptions::select_bytes).
+    pub fn bytes(&self) -> Option<&[u8]> {
+        if let Response::Raw(bytes) = self.response_to_write()? { Some(bytes) } else { None }
+    }
+
+    /// The reply, or what was selected of it, as JSON on one line. Without a schema that is a base64 string.
+    /// A call that failed has one if its reply was not as expected.
     pub fn response(&self) -> Option<Cow<'_, str>> {
         Some(match self.response_to_write()? {
             Response::Json(json) => json.into(),
-            Response::Raw(bytes) => format!("\"{}\"", STANDARD.encode(bytes)).into(),
+            Response::Raw(bytes) => base64_string(bytes).into(),
         })
     }
 
@@ -127,13 +202,27 @@ impl ResultRow {
         if let Some(json) = &self.own_response {
             return Some(Response::Json(json));
         }
-        let tag = self.tag()?;
-        let (bytes, decoded) = match &self.event {
-            Event::Message(message) => (Some(&message.response), message.value::<Decoded>()),
-            Event::Outcome(outcome) if !tag.is_stream => (outcome.response(), outcome.value()),
-            _ => return None,
+        let shown = match (self.shown(), self.item) {
+            (Some(Shown::Rows { responses, .. }), Some(item)) => responses.get(item),
+            (shown, _) => shown,
         };
-        if tag.is_raw { Some(Response::Raw(bytes?)) } else { Some(Response::Json(&decoded?.0)) }
+        match (shown, &self.event, self.tag()?) {
+            (Some(Shown::Json(json)), ..) => Some(Response::Json(json)),
+            (Some(Shown::Bytes(bytes)), ..) => Some(Response::Raw(bytes)),
+            (None, Event::Message(message), RowTag { is_raw: true, .. }) => Some(Response::Raw(&message.response)),
+            (None, Event::Outcome(outcome), RowTag { is_raw: true, has_messages: false, .. }) => {
+                outcome.response().map(|bytes| Response::Raw(bytes))
+            }
+            _ => None,
+        }
+    }
+
+    fn shown(&self) -> Option<&Shown> {
+        match &self.event {
+            Event::Message(message) => message.value(),
+            Event::Outcome(outcome) => outcome.value(),
+            _ => None,
+        }
     }
 
     fn tag(&self) -> Option<&RowTag> {
@@ -143,6 +232,11 @@ impl ResultRow {
             _ => None,
         }
     }
+}
+
+/// `bytes` as a JSON string.
+pub(crate) fn base64_string(bytes: &[u8]) -> String {
+    format!("\"{}\"", STANDARD.encode(bytes))
 }
 
 fn shortened(address: &Address) -> Cow<'_, str> {

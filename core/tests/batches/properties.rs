@@ -3,15 +3,19 @@
 use crate::*;
 use allcall_core::sim::{Record, Script, Sim};
 use allcall_core::transport::Progress;
-use allcall_core::{Cancel, Dispatcher, Event, Options, Status, Stop};
+use allcall_core::{CallKind, Cancel, Check, Dispatcher, Event, Options, Status, Stop, Verdict, Wave};
 use fastrand::Rng;
-use futures_util::{StreamExt, future::select, stream};
+use futures_util::{
+    StreamExt,
+    future::{join, select},
+    stream,
+};
 use std::cell::Cell;
 use std::sync::Mutex;
 #[cfg(target_arch = "wasm32")]
 use wasm_bindgen_test::wasm_bindgen_test as test;
 
-const SEEDS: u64 = 2000;
+const SEEDS: u64 = 3000;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Consumer {
@@ -41,6 +45,11 @@ struct Scenario {
     interval: Option<u64>,
     hedge: Option<u64>,
     quorum: Option<u64>,
+    poll: Option<u64>,
+    max_failures: Option<u64>,
+    /// The sizes of the first wave and of the others, and the pause.
+    waves: Option<[u64; 3]>,
+    drain_at: Option<u64>,
     input_pause: u64,
     consumer_pause: u64,
 }
@@ -68,6 +77,10 @@ impl Scenario {
             interval: maybe(4, 40).map(|interval| interval + 10),
             hedge: maybe(3, 60),
             quorum: maybe(5, 30),
+            poll: maybe(6, 400).map(|interval| interval + 20),
+            max_failures: maybe(4, 20),
+            waves: maybe(4, 3).map(|first| [first + 1, maybe(1, 15).unwrap() + 1, maybe(2, 100).unwrap_or(0)]),
+            drain_at: maybe(8, 500),
             input_pause: maybe(4, 30).unwrap_or(0),
             consumer_pause: maybe(4, 200).unwrap_or(0),
         }
@@ -88,6 +101,10 @@ impl Scenario {
             .rate(self.interval.map_or(0.0, |interval| 1000.0 / interval as f64))
             .hedge(self.hedge.map(ms))
             .quorum(self.quorum)
+            .poll(self.poll.map(ms))
+            .max_failures(self.max_failures)
+            .waves(self.waves.iter().flat_map(|&[first, others, _]| [first, others].map(Wave::Calls)))
+            .pause(ms(self.waves.map_or(0, |[.., pause]| pause)))
     }
 
     fn call(&self, number: u64) -> Call {
@@ -97,6 +114,7 @@ impl Scenario {
         match random.u8(..20) {
             0 => call.rejected(Status::invalid_argument("bad row")),
             1..5 => call.unary(),
+            5..9 if self.consumer == Consumer::Streams => call.kind(CallKind::Paged).check(three_pages()),
             _ => call,
         }
     }
@@ -107,6 +125,14 @@ impl Scenario {
         let inline = || Dispatcher::new(dispatcher.registry().clone(), "grpc", sim.clock()).unwrap();
         if self.spawned { dispatcher.clone() } else { inline() }.with(|options| self.options(options))
     }
+}
+
+/// Each page asks with one more leading zero, so its request has the same number.
+fn three_pages() -> Check {
+    Check::new(async |page| match (page.seq, page.page_request) {
+        (Some(..2), Some(request)) => Verdict::accept().next_request([b"0", &request[..]].concat()),
+        _ => Verdict::accept(),
+    })
 }
 
 fn script(attempt: &Attempt, random: &mut Rng) -> Script {
@@ -131,15 +157,16 @@ fn script(attempt: &Attempt, random: &mut Rng) -> Script {
 
 /// Runs the scenario, and checks what can be checked as events come.
 fn run(scenario: &Scenario, sim: &Sim) -> (Vec<Outcome>, Option<Stop>) {
-    let cancel = Cancel::new();
-    let dispatcher = scenario.dispatcher(sim).with(|options| options.cancel(cancel.clone()));
-    let canceller = async {
-        if let Some(at) = scenario.cancel_at {
+    let (cancel, drain) = (Cancel::new(), Cancel::new());
+    let dispatcher = scenario.dispatcher(sim).with(|options| options.cancel(cancel.clone()).drain(drain.clone()));
+    let give = async |signal: &Cancel, at: Option<u64>| {
+        if let Some(at) = at {
             sim.sleep(at).await;
-            cancel.cancel();
+            signal.cancel();
         }
         std::future::pending::<()>().await;
     };
+    let canceller = join(give(&cancel, scenario.cancel_at), give(&drain, scenario.drain_at));
     let (read, mut outcomes, mut stop) = (Cell::new(0), Vec::new(), None);
     let consume = async {
         if scenario.consumer == Consumer::Gather {
@@ -175,10 +202,24 @@ fn run(scenario: &Scenario, sim: &Sim) -> (Vec<Outcome>, Option<Stop>) {
 fn check_call(scenario: &Scenario, outcome: &Outcome, attempts: &[&Record]) {
     let runs = attempts.iter().filter(|a| a.ran).count() as u32;
     assert_eq!(outcome.sent, runs > 0, "`sent` is exact: {outcome:?}");
-    assert!(runs <= outcome.attempts, "every run is counted");
-    assert!(outcome.attempts <= (1 + scenario.retries) * if scenario.hedge.is_some() { 2 } else { 1 }, "{outcome:?}");
-    if scenario.spawned {
+    let is_paged = scenario.call(outcome.index).get_kind() == Some(CallKind::Paged);
+    let pages = if is_paged { 3 } else { 1 };
+    assert!(runs < outcome.attempts + pages, "every run is counted");
+    let most_attempts = pages * (1 + scenario.retries) * if scenario.hedge.is_some() { 2 } else { 1 };
+    assert!(outcome.attempts <= most_attempts || scenario.poll.is_some(), "{outcome:?}");
+    if scenario.spawned && !is_paged {
         assert!(outcome.elapsed <= ms(scenario.timeout), "the timeout holds: {outcome:?}");
+    }
+    let is_unary = scenario.consumer != Consumer::Streams || scenario.call(outcome.index).get_kind().is_some();
+    if scenario.poll.is_some()
+        && is_unary
+        && outcome.attempts > 0
+        && !outcome.is_ok()
+        && outcome.code() != Code::Cancelled
+    {
+        let is_late =
+            outcome.elapsed >= ms(scenario.timeout) || scenario.deadline.is_some_and(|at| outcome.time >= ms(at));
+        assert!(is_late, "a call is polled until its time is up: {outcome:?}");
     }
     if let Some(response) = outcome.response().filter(|response| !response.is_empty()) {
         assert_eq!(
@@ -187,6 +228,33 @@ fn check_call(scenario: &Scenario, outcome: &Outcome, attempts: &[&Record]) {
             "replies are not mixed up"
         );
         assert!(attempts.iter().any(|a| !a.aborted && a.attempt.address == outcome.address));
+    }
+}
+
+/// `outcomes` are in input order.
+fn check_rollout(scenario: &Scenario, outcomes: &[&Outcome], attempts: &[Record], stop: Option<Stop>) {
+    let start_of = |index| attempts.iter().find(|a| number(&a.attempt) == index).map(|a| a.started);
+    let starts = Vec::from_iter((0..scenario.calls).filter_map(|index| Some((index, start_of(index)?))));
+    if let Some([first, others, pause]) = scenario.waves {
+        for &(index, started) in starts.iter().filter(|&&(index, _)| index >= first) {
+            let earlier = &outcomes[..(index - (index - first) % others) as usize];
+            assert!(
+                earlier.iter().all(|outcome| outcome.time + ms(pause) <= started),
+                "call {index} waits for its wave"
+            );
+        }
+    }
+    let mut failures = Vec::from_iter(outcomes.iter().filter(|outcome| !outcome.is_ok()).map(|outcome| outcome.time));
+    failures.sort_unstable();
+    let most_failures = scenario.max_failures.or(scenario.waves.map(|_| 0));
+    let spent_at = most_failures.and_then(|most| failures.get(most as usize).copied());
+    if let Some(drained_at) = spent_at.into_iter().chain(scenario.drain_at.map(ms)).min() {
+        assert!(starts.iter().all(|&(_, started)| started <= drained_at), "no call starts once the batch drains");
+    }
+    assert!(stop != Some(Stop::TooManyFailures) || spent_at.is_some());
+    if scenario.cancel_at.is_none() && scenario.quorum.is_none() && !scenario.stop_on_error {
+        let mut cancelled = outcomes.iter().filter(|outcome| outcome.code() == Code::Cancelled);
+        assert!(cancelled.all(|outcome| start_of(outcome.index).is_none()), "running calls finish");
     }
 }
 
@@ -204,6 +272,10 @@ fn check(scenario: &Scenario) -> Vec<Outcome> {
         let own: Vec<_> = attempts.iter().filter(|a| number(&a.attempt) == outcome.index).collect();
         check_call(scenario, outcome, &own);
     }
+
+    let mut in_order = Vec::from_iter(&outcomes);
+    in_order.sort_by_key(|outcome| outcome.index);
+    check_rollout(scenario, &in_order, &attempts, stop);
 
     let stopped_at = scenario.deadline.into_iter().chain(scenario.cancel_at).min();
     for attempt in &attempts {

@@ -17,10 +17,8 @@ fn a_reply_that_does_not_decode_is_a_failure_for_every_policy() {
     let client = sim.dispatcher(|_| Script::reply(GARBLED).after(1)).with(|options| options.concurrency(1));
     let (rows, report) =
         run(&sim, &client.with(|options| options.stop_on_error(true)), options(CHECK), empty_rows(200)).unwrap();
-    assert_eq!(
-        (&codes(&rows)[..2], sim.attempts().len(), report.unsent()),
-        (&[Code::Internal, Code::Cancelled][..], 1, 199)
-    );
+    let made = sim.attempts().iter().filter(|record| record.attempt.method.as_str() == CHECK).count();
+    assert_eq!((&codes(&rows)[..2], made, report.unsent()), (&[Code::Internal, Code::Cancelled][..], 1, 199));
 
     let (rows, report) = run(&sim, &client.with(|options| options.quorum(2)), options(CHECK), empty_rows(4)).unwrap();
     assert_eq!(codes(&rows), [Code::Internal, Code::Internal, Code::Internal, Code::Cancelled]);

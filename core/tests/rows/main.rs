@@ -1,6 +1,7 @@
 //! Jobs under the simulated clock, natively and in a browser. The command's tests run the table of cases for files.
 
 mod jobs;
+mod replies;
 mod request_streams;
 mod writing;
 

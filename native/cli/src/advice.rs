@@ -62,6 +62,11 @@ fn remedy(hint: Hint) -> Option<&'static str> {
         Hint::SendAllRows => "(--all-rows sends every row)",
         Hint::CrossOrSpread => "add --cross to send every request to every address, or --spread to send each to one",
         Hint::SendOneStream => "to send them as one stream, give -d @FILE, or -d @- for stdin",
+
+        // Replies.
+        Hint::FollowPages => "--paginate fetches them all",
+        Hint::GiveNextPage => "--next says how to ask for the next page",
+        Hint::RowForEach => "--each makes a row of each, and [ ] round it makes a list",
         _ => return None,
     })
 }

@@ -1,6 +1,7 @@
 //! Signals.
 
 use crate::exit::Exit;
+use crate::terminal;
 use allcall::Cancel;
 use std::sync::mpsc;
 use std::{io, thread};
@@ -9,19 +10,24 @@ use tokio::runtime;
 /// A signal that the first SIGINT or SIGTERM gives. A second one ends the process at once.
 pub(crate) fn on_signal() -> Cancel {
     let cancel = Cancel::new();
-    give_on_signal(&cancel);
+    give_on_signals(vec![cancel.clone()]);
     cancel
 }
 
-/// As [`on_signal`], for a signal that was made earlier.
-pub(crate) fn give_on_signal(cancel: &Cancel) {
+/// Each SIGINT or SIGTERM gives the next of `cancels`, and one more ends the process at once. Where there are two, the
+/// first lets the running calls finish.
+pub(crate) fn give_on_signals(cancels: Vec<Cancel>) {
     let (listening, has_started) = mpsc::channel::<()>();
-    let first = cancel.clone();
     let watch = async move {
         let mut next_signal = listen()?;
         drop(listening);
-        next_signal.recv().await;
-        first.cancel();
+        for (position, cancel) in cancels.iter().enumerate() {
+            next_signal.recv().await;
+            cancel.cancel();
+            if position + 1 < cancels.len() {
+                terminal::note("no other call starts, and the running ones finish; interrupt again to cancel them");
+            }
+        }
         next_signal.recv().await;
         std::process::exit(Exit::Interrupted as i32)
     };

@@ -44,6 +44,8 @@ Exit status: 0 all OK, 1 some call failed, 2 a usage, schema or input error, 130
 enum Command {
     /// Make a batch of calls, and write one row for each
     Call(Box<call::CallArgs>),
+    /// Ask servers whether they are SERVING, by the standard health check
+    Health(Box<call::HealthArgs>),
     /// List the services and methods of a server or a schema
     List(schema::ListArgs),
     /// Show a method, service or type, with a request template
@@ -67,6 +69,7 @@ impl Command {
     async fn run(self) -> Result<Exit, Status> {
         match self {
             Self::Call(args) => args.run().await,
+            Self::Health(args) => args.run().await,
             Self::List(args) => args.run().await,
             Self::Describe(args) => args.run().await,
             #[cfg(feature = "tensorflow")]

@@ -54,15 +54,18 @@ impl AddressQueues {
         self.permits
     }
 
-    /// Queues a new call, and returns its queue.
-    pub(super) fn join(&mut self, address: &Address, call: QueuedCall) -> usize {
+    /// Counts a new call, and returns its queue.
+    pub(super) fn join(&mut self, address: &Address) -> usize {
         if !self.queues.get(self.last_joined).is_some_and(|queue| queue.address == *address) {
             self.last_joined = self.by_address.get(address).copied().unwrap_or_else(|| self.open(address));
         }
-        let queue = self.edit(self.last_joined);
-        queue.calls += 1;
-        queue.fresh.push_back(call);
+        self.queues[self.last_joined].calls += 1;
         self.last_joined
+    }
+
+    /// Queues a call that has not started.
+    pub(super) fn enqueue(&mut self, queue: usize, call: QueuedCall) {
+        self.edit(queue).fresh.push_back(call);
     }
 
     /// A call of this queue has its outcome.

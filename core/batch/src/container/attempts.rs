@@ -15,7 +15,21 @@ use std::task::{Context, Poll, Waker, ready};
 /// What polling an attempt gave, with the value that the call's check made of it.
 pub(super) enum Polled {
     Message(Bytes, Option<Attached>),
-    Ended(Result<Reply, Failure>, Option<Attached>),
+    Ended(Ending),
+}
+
+/// How an attempt ended.
+pub(super) struct Ending {
+    pub(super) result: Result<Reply, Failure>,
+    pub(super) value: Option<Attached>,
+    /// The request for the next page.
+    pub(super) next_request: Option<Bytes>,
+}
+
+impl Ending {
+    pub(super) fn of(result: Result<Reply, Failure>, value: Option<Attached>) -> Self {
+        Self { result, value, next_request: None }
+    }
 }
 
 enum Running {
@@ -36,6 +50,8 @@ struct OpenStream {
     /// Whether any piece has come. A failure before that may be retried, like one of the opening.
     has_begun: bool,
     seq: u64,
+    /// Whether the check has had its last message.
+    is_over: bool,
     /// The first rejection that waits for the end.
     rejection: Option<Status>,
     /// The message that is being checked.
@@ -50,7 +66,7 @@ pub(super) struct AttemptFutures {
 
 impl AttemptFutures {
     pub(super) fn start(&mut self, launch: Launch, dispatcher: &Dispatcher) {
-        let Launch { id, mut attempt, is_stream, check, own } = launch;
+        let Launch { id, mut attempt, is_stream, page, check, own } = launch;
         self.running.resize_with(self.running.len().max(id + 1), || None);
         let transport = own.as_ref().and_then(|own| own.transport.as_ref()).unwrap_or(&dispatcher.transport).clone();
         let source = dispatcher.options.metadata_source.as_ref();
@@ -76,17 +92,20 @@ impl AttemptFutures {
                     check,
                     has_begun: false,
                     seq: 0,
+                    is_over: false,
                     rejection: None,
                     checking: None,
                 })));
             }
+            let page_request = page.map(|_| attempt.request.clone());
             let asking = match requests {
                 None => transport.unary(attempt),
                 Some((requests, keeps_open)) => requests.send_for_reply(transport.clone(), attempt, keeps_open),
             };
             let reply = asking.await?;
             let Some((check, address)) = check else { return Ok(Started::Unary(reply, Verdict::accept())) };
-            let verdict = check.judge(Received { address, seq: None, response: reply.message.clone() }).await;
+            let verdict =
+                check.judge(Received { address, seq: page, page_request, response: reply.message.clone() }).await;
             Ok(Started::Unary(reply, verdict))
         })));
     }
@@ -125,9 +144,13 @@ impl AttemptFutures {
                 Some(Running::Starting(starting)) => match ready!(starting.poll_unpin(cx)) {
                     Ok(Started::Stream(stream)) => *running = Some(Running::Streaming(stream)),
                     Ok(Started::Unary(reply, verdict)) => {
-                        break Polled::Ended(judged(reply, verdict.rejection), verdict.value);
+                        let next_request = verdict.next_request.filter(|_| !verdict.is_last);
+                        break Polled::Ended(Ending {
+                            next_request,
+                            ..Ending::of(judged(reply, verdict.rejection), verdict.value)
+                        });
                     }
-                    Err(failure) => break Polled::Ended(Err(failure), None),
+                    Err(failure) => break Polled::Ended(Ending::of(Err(failure), None)),
                 },
                 Some(Running::Streaming(stream)) => break ready!(stream.poll(cx)),
             }
@@ -143,9 +166,9 @@ impl OpenStream {
     fn poll(&mut self, cx: &mut Context<'_>) -> Poll<Polled> {
         let (failure, value) = loop {
             if let Some((message, judging)) = &mut self.checking {
-                let Verdict { rejection, waits_for_end, value } = ready!(judging.poll_unpin(cx));
+                let Verdict { rejection, waits_for_end, is_last, value, .. } = ready!(judging.poll_unpin(cx));
                 let message = std::mem::take(message);
-                self.checking = None;
+                (self.checking, self.is_over) = (None, is_last);
                 match rejection {
                     Some(status) if !waits_for_end => {
                         break (
@@ -157,24 +180,32 @@ impl OpenStream {
                 }
                 return Poll::Ready(Polled::Message(message, value));
             }
-            let piece = ready!(self.replies.poll_next_unpin(cx));
+            let piece = if self.is_over {
+                Some(Ok(Piece::End(Metadata::new())))
+            } else {
+                ready!(self.replies.poll_next_unpin(cx))
+            };
             let is_first = !std::mem::replace(&mut self.has_begun, true);
             match piece {
-                Some(Err(failure)) if is_first => return Poll::Ready(Polled::Ended(Err(failure), None)),
+                Some(Err(failure)) if is_first => return Poll::Ready(Polled::Ended(Ending::of(Err(failure), None))),
                 Some(Ok(Piece::Headers(headers))) => self.headers = headers,
                 Some(Ok(Piece::Message(message))) => {
                     let Some((check, address)) = &self.check else {
                         return Poll::Ready(Polled::Message(message, None));
                     };
-                    let received =
-                        Received { address: address.clone(), seq: Some(self.seq), response: message.clone() };
+                    let received = Received {
+                        address: address.clone(),
+                        seq: Some(self.seq),
+                        page_request: None,
+                        response: message.clone(),
+                    };
                     self.checking = Some((message, check.judge(received)));
                     self.seq += 1;
                 }
                 Some(Ok(Piece::End(trailers))) => {
                     let reply = Reply { message: Bytes::new(), headers: self.headers.clone(), trailers };
                     match judged(reply, self.rejection.take()) {
-                        Ok(reply) => return Poll::Ready(Polled::Ended(Ok(reply), None)),
+                        Ok(reply) => return Poll::Ready(Polled::Ended(Ending::of(Ok(reply), None))),
                         Err(failure) => break (failure, None),
                     }
                 }
@@ -186,7 +217,7 @@ impl OpenStream {
             }
         };
         // Messages may have been delivered, so the stream must not start over.
-        Poll::Ready(Polled::Ended(Err(Failure { progress: Progress::Committed, ..failure }), value))
+        Poll::Ready(Polled::Ended(Ending::of(Err(Failure { progress: Progress::Committed, ..failure }), value)))
     }
 }
 

@@ -5,8 +5,9 @@ use super::cancels::Cancels;
 use super::mailbox::{Mailbox, hand_over};
 use super::state::Container;
 use super::{Consumer, NEVER, Time, nanos};
+use crate::options::HAS_FLEET;
 use crate::platform::lock;
-use crate::{BoxFuture, Call, Dispatcher, Stop};
+use crate::{BoxFuture, Call, Cancel, Dispatcher, Stop};
 use futures_util::FutureExt;
 use std::collections::VecDeque;
 use std::pin::Pin;
@@ -33,6 +34,7 @@ pub(super) struct Driver {
     /// Streams that have woken while the consumer had no room.
     held_back: VecDeque<usize>,
     cancelled: Option<BoxFuture<'static, ()>>,
+    drained: Option<BoxFuture<'static, ()>>,
     timer: Option<(Time, BoxFuture<'static, ()>)>,
     yielding: Option<BoxFuture<'static, ()>>,
     work: usize,
@@ -42,9 +44,11 @@ pub(super) struct Driver {
 impl Driver {
     pub(super) fn new(dispatcher: Dispatcher, consumer: Consumer, mailbox: Arc<Mutex<Mailbox>>) -> Self {
         let Dispatcher { options, clock, .. } = &dispatcher;
+        let signal = |cancel: &Cancel| Box::pin(cancel.cancelled()) as BoxFuture<'static, ()>;
         Self {
             container: Container::new(options.clone(), consumer, nanos(clock.now()), clock.seed()),
-            cancelled: options.cancel.as_ref().map(|cancel| Box::pin(cancel.cancelled()) as BoxFuture<'static, ()>),
+            cancelled: options.cancel.as_ref().map(signal),
+            drained: options.fleet().and_then(|fleet| fleet.drain.as_ref()).map(signal),
             dispatcher,
             consumer,
             mailbox,
@@ -71,6 +75,9 @@ impl Driver {
             std::mem::swap(&mut self.held_back, &mut self.due);
         }
         let is_cancelled = self.cancelled.as_mut().is_some_and(|cancelled| cancelled.poll_unpin(cx).is_ready());
+        if HAS_FLEET && self.drained.take_if(|drained| drained.poll_unpin(cx).is_ready()).is_some() {
+            self.container.drain(Stop::Cancelled, now);
+        }
         while let Some(slot) = self.cancels.next_given(cx.waker()) {
             self.container.cancel_call(slot, now);
         }
@@ -125,10 +132,8 @@ impl Driver {
             self.work += 1;
             match self.attempts.poll(attempt) {
                 Poll::Pending => return self.container.observe(attempt, now),
-                Poll::Ready(Polled::Ended(result, value)) => {
-                    return self.container.attempt_ended(attempt, result, value, now);
-                }
-                Poll::Ready(Polled::Message(message, value)) => self.container.message(attempt, message, value),
+                Poll::Ready(Polled::Ended(ending)) => return self.container.attempt_ended(attempt, ending, now),
+                Poll::Ready(Polled::Message(message, value)) => self.container.message(attempt, message, value, now),
             }
             if !self.container.has_room_for_messages() {
                 break;

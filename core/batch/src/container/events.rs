@@ -2,7 +2,7 @@
 
 use super::driver::Driver;
 use super::mailbox::{Mailbox, hand_over};
-use super::{Consumer, order::Order};
+use super::{Backlog, Consumer, order::Order};
 use crate::attached::Attached;
 use crate::platform::lock;
 use crate::{BoxFuture, Call, CallKind, Dispatcher, Event, Outcome, Status, Stop};
@@ -11,6 +11,7 @@ use std::collections::VecDeque;
 use std::pin::Pin;
 use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, ready};
+use std::time::Duration;
 
 /// Events yielded between visits to the mailbox, so that the window refills while a burst is consumed.
 const EVENTS_BETWEEN_EXCHANGES: usize = 128;
@@ -33,6 +34,11 @@ impl<S: Stream<Item = Call>> Events<S> {
     /// the stream has ended.
     pub fn stopped(&self) -> Option<Stop> {
         self.window.stopped
+    }
+
+    /// The outcomes that wait for their turn, for a progress bar. It takes time in proportion to the window.
+    pub fn backlog(&self) -> Backlog {
+        self.window.order.as_ref().map(Order::backlog).unwrap_or_default()
     }
 }
 
@@ -174,7 +180,7 @@ impl Window {
                 Poll::Ready(Some(call)) => {
                     let call = self.settled(call);
                     if let Some(order) = &mut self.order {
-                        order.admit(call.is_server_stream());
+                        order.admit(&call);
                     }
                     self.admitted += 1;
                     self.held += 1;
@@ -190,7 +196,7 @@ impl Window {
     fn settled(&self, mut call: Call) -> Call {
         if self.consumer == Consumer::TakesEvents {
             call.kind.get_or_insert(CallKind::ServerStream);
-        } else if call.is_server_stream() {
+        } else if call.yields_messages() {
             return call.rejected(Status::invalid_argument("only `streams` can yield the replies of a server stream"));
         }
         match call.request_stream().map(|requests| requests.claim()) {
@@ -219,7 +225,7 @@ impl Window {
             self.input_ended |= !self.finishes_input;
             for (index, call) in (self.admitted - mail.calls.len() as u64..).zip(mail.calls.drain(..)) {
                 self.held_request_bytes -= call.size();
-                self.arrived.push_back(Event::Outcome(unsent(index, call, reason)));
+                self.arrived.push_back(Event::Outcome(unsent(index, call, reason, self.dispatcher.clock.now())));
             }
         }
         drop(mail);
@@ -284,7 +290,14 @@ impl Drop for Window {
 }
 
 /// The outcome of a call that was read too late to be queued.
-fn unsent(index: u64, call: Call, reason: Stop) -> Outcome {
+fn unsent(index: u64, call: Call, reason: Stop, time: Duration) -> Outcome {
     let status = call.rejection().unwrap_or_else(|| reason.status());
-    Outcome { index, sent: false, attempts: 0, tag: call.tag, ..Outcome::new(call.address, call.method, Err(status)) }
+    Outcome {
+        index,
+        sent: false,
+        attempts: 0,
+        time,
+        tag: call.tag,
+        ..Outcome::new(call.address, call.method, Err(status))
+    }
 }

@@ -24,6 +24,7 @@ mod timers;
 mod wakers;
 
 pub use events::{Events, Outcomes};
+pub use order::Backlog;
 
 use std::time::Duration;
 

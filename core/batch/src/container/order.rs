@@ -1,10 +1,22 @@
 //! Puts outcomes back in input order.
 
-use crate::{Event, Outcome};
+use crate::{Address, Call, Event, Outcome};
 use std::collections::VecDeque;
 
+/// The calls that have ended, but whose outcomes wait for an earlier call to keep the input's order.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Backlog {
+    /// Those that were OK.
+    pub succeeded: u64,
+    /// Those that were not.
+    pub failed: u64,
+    /// The address of the call that they wait for, if there are any.
+    pub awaited: Option<Address>,
+}
+
 enum Position {
-    Awaited,
+    Awaited(Address),
     Filled(Outcome),
     /// A server stream's outcome is passed on at once: it must not wait behind an endless stream.
     Skipped,
@@ -18,11 +30,11 @@ pub(super) struct Order {
 }
 
 impl Order {
-    pub(super) fn admit(&mut self, is_stream: bool) {
-        match (is_stream, self.positions.is_empty()) {
+    pub(super) fn admit(&mut self, call: &Call) {
+        match (call.yields_messages(), self.positions.is_empty()) {
             (true, true) => self.first += 1,
             (true, false) => self.positions.push_back(Position::Skipped),
-            (false, _) => self.positions.push_back(Position::Awaited),
+            (false, _) => self.positions.push_back(Position::Awaited(call.address.clone())),
         }
     }
 
@@ -30,7 +42,7 @@ impl Order {
     pub(super) fn hold(&mut self, event: Event) -> Option<Event> {
         let Event::Outcome(outcome) = event else { return Some(event) };
         match outcome.index.checked_sub(self.first).and_then(|offset| self.positions.get_mut(offset as usize)) {
-            Some(position @ Position::Awaited) => {
+            Some(position @ Position::Awaited(_)) => {
                 *position = Position::Filled(outcome);
                 None
             }
@@ -39,7 +51,7 @@ impl Order {
     }
 
     pub(super) fn pop(&mut self) -> Option<Event> {
-        while !matches!(self.positions.front()?, Position::Awaited) {
+        while !matches!(self.positions.front()?, Position::Awaited(_)) {
             self.first += 1;
             if let Some(Position::Filled(outcome)) = self.positions.pop_front() {
                 return Some(Event::Outcome(outcome));
@@ -48,8 +60,21 @@ impl Order {
         None
     }
 
+    pub(super) fn backlog(&self) -> Backlog {
+        let mut backlog = Backlog::default();
+        for position in &self.positions {
+            if let Position::Filled(outcome) = position {
+                *(if outcome.is_ok() { &mut backlog.succeeded } else { &mut backlog.failed }) += 1;
+            }
+        }
+        if let (Some(Position::Awaited(address)), 1..) = (self.positions.front(), backlog.succeeded + backlog.failed) {
+            backlog.awaited = Some(address.clone());
+        }
+        backlog
+    }
+
     /// The call whose outcome holds up the others.
     pub(super) fn awaited(&self) -> Option<u64> {
-        matches!(self.positions.front()?, Position::Awaited).then_some(self.first)
+        matches!(self.positions.front()?, Position::Awaited(_)).then_some(self.first)
     }
 }

@@ -1,6 +1,10 @@
 //! The limits and policies of a batch.
 
+mod fleet;
 mod getters;
+
+pub(crate) use fleet::HAS_FLEET;
+pub use fleet::Wave;
 
 use crate::token::{SharedToken, Token};
 use crate::{BoxFuture, Cancel, Code, MaybeSend, MaybeSendSync, Metadata, Status};
@@ -58,6 +62,7 @@ pub struct Options {
     pub(crate) hedge: Option<Duration>,
     pub(crate) quorum: Option<u64>,
     pub(crate) cancel: Option<Cancel>,
+    fleet: Option<Arc<fleet::Fleet>>,
 }
 
 impl Options {
@@ -90,6 +95,7 @@ impl Options {
             hedge: None,
             quorum: None,
             cancel: None,
+            fleet: None,
         }
     }
 
@@ -261,13 +267,26 @@ impl Options {
     pub fn for_side_calls(self) -> Self {
         let Self { wait_for_ready, timeout, deadline, retries, .. } = self;
         let (retry_on, cancel) = (self.retry_on | Self::new().retry_on, self.cancel.clone());
-        Self { wait_for_ready, timeout, deadline, retries, retry_on, cancel, ..self.with_only_headers() }
+        let (poll, usual_timeout) = (self.fleet().and_then(|fleet| fleet.poll), self.usual_timeout());
+        let side = Self { wait_for_ready, timeout, deadline, retries, retry_on, cancel, ..self.with_only_headers() };
+        if poll.is_none() {
+            return side;
+        }
+        // A batch that polls waits for its servers to come up, but an answer such as "no reflection" is final.
+        let side = Self { wait_for_ready: true, timeout: timeout.or(Some(usual_timeout)), ..side };
+        side.with_fleet(|fleet| fleet.longest_redial_wait = poll)
     }
 
     /// The defaults, with these options' headers and header callback.
     #[doc(hidden)]
     pub fn with_only_headers(self) -> Self {
         Self { metadata: self.metadata, metadata_source: self.metadata_source, ..Self::new() }
+    }
+
+    /// The timeout of a unary call that was given none.
+    pub(crate) fn usual_timeout(&self) -> Option<Duration> {
+        let polls_until_deadline = self.deadline.is_some() && self.fleet().is_some_and(|fleet| fleet.poll.is_some());
+        (!polls_until_deadline).then_some(Self::UNARY_TIMEOUT)
     }
 
     pub(crate) fn retries_code(&self, code: Code) -> bool {

@@ -36,6 +36,9 @@ pub struct Attempt {
     /// Whether the batch has no limit on its running calls, so that only servers' own limits hold it back.
     #[doc(hidden)]
     pub is_unlimited: bool,
+    /// The longest that a failed dial should keep the transport from dialling again, since the batch polls.
+    #[doc(hidden)]
+    pub longest_redial_wait: Option<Duration>,
     pub(crate) stage: Arc<StageCell>,
 }
 
@@ -61,6 +64,7 @@ impl Attempt {
             gzip: options.gzip,
             keep_metadata: options.keep_metadata,
             is_unlimited: options.concurrency == usize::MAX && options.per_address == usize::MAX,
+            longest_redial_wait: options.fleet().and_then(|fleet| fleet.longest_redial_wait),
             stage,
         }
     }

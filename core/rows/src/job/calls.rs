@@ -28,21 +28,27 @@ pub(super) struct Prepared {
     pub(super) input: Option<Arc<str>>,
 }
 
+impl Prepared {
+    pub(super) fn address(&self, index: u64) -> &Address {
+        &self.addresses[(index - self.first_index) as usize]
+    }
+}
+
 impl Job {
     /// The call with this index, of those that `row` makes.
     pub(super) fn call(&self, row: &Prepared, index: u64) -> Call {
-        let address = &row.addresses[(index - row.first_index) as usize];
-        let (mut call, is_stream) = match &row.request {
+        let address = row.address(index);
+        let (mut call, kind) = match &row.request {
             Ok((signature, request)) => {
                 let call = Call::new(address, signature.full_name.as_ref().unwrap_or(&row.method), request.clone());
-                let call = if let Some(check) = &signature.check { call.check(check.clone()) } else { call };
-                (if self.options.keeps_open { call.keep_open() } else { call }, signature.streams_replies)
+                let call = if let Some(check) = signature.check() { call.check(check) } else { call };
+                (if self.options.keeps_open { call.keep_open() } else { call }, signature.kind)
             }
             Err(status) => {
                 // When no server could be asked for the schema, each call tells what went wrong with its own.
                 let own = if is_final(status) { None } else { self.methods.failure_at(&row.method, address) };
                 let call = Call::new(address, self.methods.full_name(&row.method), Bytes::new());
-                (call.rejected(own.unwrap_or_else(|| status.clone())), false)
+                (call.rejected(own.unwrap_or_else(|| status.clone())), CallKind::Unary)
             }
         };
         if !row.metadata.is_empty() {
@@ -53,9 +59,8 @@ impl Job {
             input_row: row.input_row,
             input: row.input.clone(),
             is_raw: self.options.is_raw,
-            is_stream,
+            has_messages: kind != CallKind::Unary || self.options.stages.each.is_some(),
         };
-        let kind = if is_stream { CallKind::ServerStream } else { CallKind::Unary };
         call.kind(kind).sized_tag(tag, row.input.as_ref().map_or(0, |input| input.len()))
     }
 
@@ -70,7 +75,7 @@ impl Job {
         let found = match self.methods.now(method, own) {
             Some(found) => found,
             None => {
-                let servers = [own, self.targets.servers(), &others()].concat();
+                let servers = self.servers_to_ask(own, &others());
                 let searched = Box::pin(self.methods.search(method, &servers)).await;
                 searched.and_then(|()| self.methods.now(method, own).expect("a method that was found stays known"))
             }
@@ -83,6 +88,13 @@ impl Job {
             Err(status) if is_final(&status) => Err(status),
             found => Ok(found),
         }
+    }
+
+    /// The servers to ask for a schema, in order. One that is excluded is not called for that either.
+    pub(super) fn servers_to_ask(&self, own: &[Address], others: &[Address]) -> Vec<Address> {
+        let mut servers = [own, self.targets.servers(), others].concat();
+        servers.retain(|server| !self.targets.exclusions().cover(server));
+        servers
     }
 
     /// Encodes a row's request for a method.
@@ -106,7 +118,7 @@ pub(super) struct Calls {
     job: Job,
     input: Input,
     reading: Arc<Reading>,
-    cancel: Option<Cancel>,
+    cancels: Vec<Cancel>,
     after_cancel: u32,
     current: Option<Prepared>,
     rows_read: u64,
@@ -119,9 +131,10 @@ pub(super) struct Calls {
 }
 
 impl Calls {
-    pub(super) fn stream(job: Job, input: Input, reading: Arc<Reading>) -> impl Stream<Item = Call> {
-        let calls = Self {
-            cancel: job.dispatcher.options().get_cancel().cloned(),
+    pub(super) fn new(job: Job, input: Input, reading: Arc<Reading>) -> Self {
+        let options = job.dispatcher.options();
+        Self {
+            cancels: options.get_cancel().into_iter().chain(options.get_drain()).cloned().collect(),
             job,
             input,
             reading,
@@ -132,10 +145,13 @@ impl Calls {
             is_header_confirmed: false,
             rows_for_request_streams: 0,
             parsed_methods: FxHashMap::default(),
-        };
-        stream::unfold(Box::new(calls), |mut calls| async move {
+        }
+    }
+
+    pub(super) fn into_stream(self) -> impl Stream<Item = Call> {
+        stream::unfold(Box::new(self), |mut calls| async move {
             match calls.next().await {
-                Ok(call) => Some((call?, calls)),
+                Ok(next) => Some((next.map(|(job, row, index)| job.call(row, index))?, calls)),
                 Err(error) => {
                     calls.reading.fail(error);
                     None
@@ -144,16 +160,17 @@ impl Calls {
         })
     }
 
-    async fn next(&mut self) -> Result<Option<Call>, Status> {
+    /// The row and the index of the next call.
+    pub(super) async fn next(&mut self) -> Result<Option<(&Job, &Prepared, u64)>, Status> {
         // After a cancel, only the rows that are at hand get result rows, so that the run ends soon.
-        let is_cancelled = self.cancel.as_ref().is_some_and(Cancel::is_cancelled);
+        let is_cancelled = self.cancels.iter().any(Cancel::is_cancelled);
         self.after_cancel += u32::from(is_cancelled);
         if self.after_cancel > MOST_AFTER_CANCEL {
             return Ok(None);
         }
         loop {
-            if let Some(call) = self.next_of_row() {
-                return Ok(Some(call));
+            if let Some(index) = self.next_of_row() {
+                return Ok(self.current.as_ref().map(|row| (&self.job, row, index)));
             }
             let row = if is_cancelled && self.job.options.is_live {
                 let Some(at_hand) = self.input.next().now_or_never() else { return Ok(None) };
@@ -163,19 +180,28 @@ impl Calls {
             };
             let Some(row) = row.transpose()? else {
                 self.reading.end();
+                if let Err(unmatched) = self.job.targets.exclusions().check_all_matched() {
+                    self.job.notes.warn(unmatched.message().to_owned(), None);
+                }
                 return Ok(None);
             };
             self.current = self.prepare(&row).await?;
         }
     }
 
-    fn next_of_row(&mut self) -> Option<Call> {
+    fn next_of_row(&mut self) -> Option<u64> {
         let row = self.current.as_ref()?;
         let end = row.first_index + row.addresses.len() as u64;
-        let index = (self.next_index..end).find(|&index| self.job.options.takes(index));
+        let index = (self.next_index..end).filter(|&index| self.job.options.takes(index)).find(|&index| {
+            let is_excluded = self.job.targets.exclusions().cover(row.address(index));
+            if is_excluded {
+                self.reading.exclude(1);
+            }
+            !is_excluded
+        });
         self.next_index = index.map_or(end, |index| index + 1);
         self.reading.reach(self.next_index);
-        Some(self.job.call(row, index?))
+        index
     }
 
     /// `None` if this run makes none of the row's calls. A row that does not fit is not an error here.
@@ -185,7 +211,12 @@ impl Calls {
         let found_addresses = self.job.targets.of_row(input_row, parts.address).await;
         let addresses = found_addresses.clone().unwrap_or_else(|| Arc::new(["".into()]));
         let end = first_index + addresses.len() as u64;
-        if !(first_index..end).any(|index| self.job.options.takes(index)) {
+        let exclusions = self.job.targets.exclusions();
+        if !(first_index..)
+            .zip(&*addresses)
+            .any(|(index, address)| self.job.options.takes(index) && !exclusions.cover(address))
+        {
+            self.reading.exclude(self.job.count_excluded(first_index, &addresses));
             self.next_index = end;
             return Ok(None);
         }

@@ -1,10 +1,10 @@
 //! Finds what a job needs to know of each method.
 
-use super::decode::decoding;
 use super::options::JobOptions;
+use super::replies::Replies;
 use super::time_limit::TimeLimit;
 use crate::Notes;
-use allcall_batch::{Address, Check, Code, Dispatcher, Method, Status};
+use allcall_batch::{Address, CallKind, Check, Code, Dispatcher, Method, Status};
 use allcall_schema::{Json, MessageDescriptor, MessageFormat, MethodDescriptor, Schema};
 use rustc_hash::FxHashMap;
 use std::sync::Arc;
@@ -14,20 +14,30 @@ pub(super) struct Signature {
     /// The method's full name, if it was given by a short one.
     pub(super) full_name: Option<Method>,
     pub(super) request: Option<MessageDescriptor>,
-    /// `None` also where a response is written as text, and not by its fields.
+    /// `None` also where a response is written as text, or is not the whole reply.
     pub(super) response: Option<MessageDescriptor>,
     pub(super) streams_requests: bool,
-    pub(super) streams_replies: bool,
-    /// Decodes its replies.
-    pub(super) check: Option<Check>,
+    pub(super) kind: CallKind,
+    /// `None` for a raw job whose replies are left as they are.
+    pub(super) replies: Option<Arc<Replies>>,
+    shared_check: Option<Check>,
+}
+
+impl Signature {
+    /// The check for one call's replies.
+    pub(super) fn check(&self) -> Option<Check> {
+        self.shared_check.clone().or_else(|| self.replies.as_ref().map(Replies::own_check))
+    }
 }
 
 /// The methods of a job.
 pub(super) struct Methods {
     /// `None` for a raw job.
     schema: Option<(Schema, Json)>,
-    raw: Arc<Signature>,
-    found: FxHashMap<Method, Arc<Signature>>,
+    /// The job's options without its addresses.
+    options: JobOptions,
+    raw: Option<Result<Arc<Signature>, Status>>,
+    found: FxHashMap<Method, Result<Arc<Signature>, Status>>,
     /// A search can take many calls, so the deadline of each would not bound it.
     time_limit: TimeLimit,
     /// Whether a policy waits to hear of each failure.
@@ -51,17 +61,12 @@ impl Methods {
             let json = schema.json().proto_names(options.proto_names).default_values(options.default_values);
             (schema, json.lenient(options.is_lenient).bytes(options.bytes).message_format(options.message_format))
         });
-        let streams_replies = options.has_raw_streams;
-        let raw = Arc::new(Signature {
-            full_name: None,
-            request: None,
-            response: None,
-            streams_requests: false,
-            streams_replies,
-            check: None,
-        });
-        let counts_failures = dispatcher.options().get_stop_on_error() || dispatcher.options().get_quorum().is_some();
-        Self { schema, raw, found: FxHashMap::default(), time_limit, counts_failures, notes }
+        let policies = dispatcher.options();
+        let counts_failures =
+            policies.get_stop_on_error() || policies.get_quorum().or(policies.get_max_failures()).is_some();
+        let (options, found) = (options.clone(), FxHashMap::default());
+        let methods = Self { schema, options, raw: None, found, time_limit, counts_failures, notes };
+        Self { raw: methods.options.is_raw.then(|| methods.signature(None, None)), ..methods }
     }
 
     /// The conversions of the job's messages, unless it is raw.
@@ -71,12 +76,12 @@ impl Methods {
 
     /// A method's signature, or why there is none, if no server needs to be asked. `own` are a row's own addresses.
     pub(super) fn now(&mut self, method: &Method, own: &[Address]) -> Option<Result<Arc<Signature>, Status>> {
-        let Some((schema, _)) = &self.schema else { return Some(Ok(self.raw.clone())) };
+        let Some((schema, _)) = &self.schema else { return self.raw.clone() };
         if let Some(signature) = self.found.get(method) {
-            return Some(Ok(signature.clone()));
+            return Some(signature.clone());
         }
         let found = schema.method_now(method, own).or_else(|| self.time_limit.has_passed().then(|| Err(too_late())))?;
-        Some(found.map(|found| self.remember(method, &found)))
+        Some(found.and_then(|found| self.remember(method, &found)))
     }
 
     /// Asks `servers` for a method. The schema remembers what comes of it, also a failure.
@@ -89,7 +94,7 @@ impl Methods {
 
     /// The name under which `method` is called and shown.
     pub(super) fn full_name<'a>(&'a self, method: &'a Method) -> &'a Method {
-        self.found.get(method).and_then(|signature| signature.full_name.as_ref()).unwrap_or(method)
+        self.found.get(method).and_then(|signature| signature.as_ref().ok()?.full_name.as_ref()).unwrap_or(method)
     }
 
     /// Why this server in particular did not give a method that could not be had.
@@ -97,21 +102,40 @@ impl Methods {
         self.schema.as_ref().filter(|_| !self.time_limit.has_passed())?.0.failure_at(method, server)
     }
 
-    fn remember(&mut self, method: &Method, found: &MethodDescriptor) -> Arc<Signature> {
+    fn remember(&mut self, method: &Method, found: &MethodDescriptor) -> Result<Arc<Signature>, Status> {
         let service = found.parent_service().full_name();
-        let has_fields = self.json().is_some_and(|json| json.get_message_format() == MessageFormat::Json);
-        let signature = Arc::new(Signature {
-            full_name: (service != method.service()).then(|| format!("{service}/{}", found.name()).into()),
-            request: Some(found.input()),
-            response: has_fields.then(|| found.output()),
-            streams_requests: found.is_client_streaming(),
-            streams_replies: found.is_server_streaming(),
-            check: self
-                .json()
-                .map(|json| decoding(json.clone(), found.clone(), self.counts_failures, self.notes.clone())),
-        });
+        let full_name = (service != method.service()).then(|| format!("{service}/{}", found.name()).into());
+        let signature = self.signature(Some(found), full_name);
         self.found.insert(method.clone(), signature.clone());
         signature
+    }
+
+    /// Fails if the job's stages do not fit the method. A raw job has no `method`.
+    fn signature(
+        &self,
+        method: Option<&MethodDescriptor>,
+        full_name: Option<Method>,
+    ) -> Result<Arc<Signature>, Status> {
+        let options = &self.options;
+        let kind = match method.map_or(options.has_raw_streams, MethodDescriptor::is_server_streaming) {
+            true => CallKind::ServerStream,
+            false if options.stages.are_pages() => CallKind::Paged,
+            false => CallKind::Unary,
+        };
+        let schema = self.json().cloned().zip(method.cloned());
+        let replies = (schema.is_some() || !options.stages.are_absent())
+            .then(|| Replies::new(schema, options, self.counts_failures, self.notes.clone()))
+            .transpose()?;
+        let has_fields = options.message_format == MessageFormat::Json && !options.stages.reshape();
+        Ok(Arc::new(Signature {
+            full_name,
+            request: method.map(MethodDescriptor::input),
+            response: method.filter(|_| has_fields).map(MethodDescriptor::output),
+            streams_requests: method.is_some_and(MethodDescriptor::is_client_streaming),
+            shared_check: replies.as_ref().and_then(|replies| replies.shared_check(kind != CallKind::Unary)),
+            kind,
+            replies,
+        }))
     }
 }
 

@@ -1,20 +1,25 @@
 //! A job: from rows to a batch of calls, and from its events to result rows.
 
 mod calls;
-mod decode;
+mod dry_run;
 mod encode;
+mod exclusions;
 mod fan_out;
 mod input;
 mod methods;
 mod options;
+mod pages;
 mod preview;
+mod replies;
 mod report;
 mod request_stream;
 mod run;
 mod selection;
+mod stages;
 mod targets;
 mod time_limit;
 
+pub use dry_run::{Plan, Planned};
 pub use options::{JobOptions, Pairing};
 pub use preview::Preview;
 pub use report::Report;
@@ -23,7 +28,7 @@ pub use selection::{IndexSet, Shard};
 
 use crate::read::Setup;
 use crate::{Layout, Notes, ReadOptions, Reader, Row, counted};
-use allcall_batch::{Address, Code, Dispatcher, Hint, MaybeSend, Status};
+use allcall_batch::{Address, BoxStream, Code, Dispatcher, Hint, MaybeSend, Status};
 use calls::Calls;
 use futures_util::future::{Either, select};
 use futures_util::{Stream, StreamExt};
@@ -55,8 +60,8 @@ pub struct Job {
     /// What its reader calls the input, and whether the rows are whole calls.
     input_name: Option<String>,
     reads_calls: bool,
-    /// How many calls the whole input makes, if it has been surveyed.
-    surveyed_calls: Option<u64>,
+    /// How many calls this run makes, if the input has been surveyed.
+    length: Option<u64>,
 }
 
 /// The calls that one row makes, from [`Job::survey`].
@@ -93,7 +98,7 @@ impl Job {
             notes,
             input_name: None,
             reads_calls: false,
-            surveyed_calls: None,
+            length: None,
         }
     }
 
@@ -102,9 +107,9 @@ impl Job {
         &self.notes
     }
 
-    /// Each server among the job's addresses.
+    /// Each server among the job's addresses, also those that are excluded.
     pub fn servers(&self) -> &[Address] {
-        self.targets.servers()
+        self.targets.all_servers()
     }
 
     /// Leaves out the calls that an earlier run finished. They count towards a quorum.
@@ -115,7 +120,13 @@ impl Job {
     /// For a progress bar: how many calls this run makes of a number of rows that have no addresses of their own.
     pub fn calls_of_rows(&self) -> impl Fn(u64) -> u64 + Send + use<> {
         let (shard, skipped, width) = (self.options.shard, self.options.done.len(), self.targets.calls_per_row());
-        move |rows| shard.share(rows.saturating_mul(width)).saturating_sub(skipped)
+        let given = self.targets.given().map_or(&[][..], |given| given);
+        let excluded = given.iter().filter(|address| self.targets.exclusions().cover(address)).count() as u64;
+        let is_paired = self.targets.paired_length().is_some();
+        move |rows| {
+            let excluded = if is_paired { excluded } else { rows.saturating_mul(excluded) };
+            shard.share(rows.saturating_mul(width).saturating_sub(excluded)).saturating_sub(skipped)
+        }
     }
 
     /// Whether the job's method streams its requests, so that [`start_stream`](Self::start_stream) suits it. A raw job
@@ -143,17 +154,35 @@ impl Job {
 
     /// Goes through the input before the run, and tells `visit` which calls each row makes. It stops at an error.
     ///
-    /// The job then knows how many calls there are, and so sees early that a quorum is out of reach.
-    pub async fn survey(&mut self, rows: impl Stream<Item = Result<Row, Status>>, mut visit: impl FnMut(RowCalls<'_>)) {
-        let (mut rows, mut input_row, mut first_index) = (pin!(rows), 0, 0);
-        while let Some(Ok(row)) = rows.next().await {
-            let addresses = self.targets.of_row(input_row, row.parts().address).await;
+    /// The job then knows how many calls there are. It so sees early that a quorum is out of reach, can size waves as
+    /// shares, and refuses an excluded address that no row has.
+    pub async fn survey(&mut self, rows: impl Stream<Item = Result<Row, Status>>, visit: impl FnMut(RowCalls<'_>)) {
+        let own_addresses = rows.map(|row| row.map(|row| row.parts().address.map(str::to_owned)));
+        self.survey_addresses(own_addresses, visit).await;
+    }
+
+    async fn survey_addresses(
+        &mut self,
+        own_addresses: impl Stream<Item = Result<Option<String>, Status>>,
+        mut visit: impl FnMut(RowCalls<'_>),
+    ) {
+        let (mut own_addresses, mut input_row, mut first_index, mut excluded) = (pin!(own_addresses), 0, 0, 0);
+        while let Some(Ok(own)) = own_addresses.next().await {
+            let addresses = self.targets.of_row(input_row, own.as_deref()).await;
             visit(RowCalls { input_row, first_index, addresses: addresses.as_deref().unwrap_or_default() });
+            excluded += self.count_excluded(first_index, addresses.as_deref().unwrap_or_default());
             // A row without any address makes one call, which fails.
             first_index += addresses.map_or(1, |addresses| addresses.len() as u64);
             input_row += 1;
         }
-        self.surveyed_calls = Some(first_index);
+        self.length = Some(self.options.shard.share(first_index).saturating_sub(self.options.done.len() + excluded));
+    }
+
+    /// How many of a row's calls would be this run's to make, but are excluded.
+    fn count_excluded(&self, first_index: u64, addresses: &[Address]) -> u64 {
+        let exclusions = self.targets.exclusions();
+        let calls = (first_index..).zip(if exclusions.is_empty() { &[] } else { addresses });
+        calls.filter(|&(index, address)| exclusions.cover(address) && self.options.takes(index)).count() as u64
     }
 
     /// Reads the first rows, and finds their methods. The calls are made as the [`Run`] is polled.
@@ -166,27 +195,36 @@ impl Job {
         mut self,
         rows: impl Stream<Item = Result<Row, Status>> + MaybeSend + 'static,
     ) -> Result<Run, Status> {
-        let mut input = Input::new(Box::pin(rows));
+        let (input, preview) = self.look_ahead(Box::pin(rows)).await?;
+        let has_streams = preview.has_open_streams || self.options.keeps_open;
+        let start = self.start_of(preview, has_streams, !self.options.is_live || input.has_ended());
+        let calls = Calls::new(self, input, start.reading.clone());
+        Ok(start.run(Box::pin(calls.into_stream())))
+    }
+
+    /// Reads the first rows, and finds their methods.
+    async fn look_ahead(&mut self, rows: BoxStream<'static, Result<Row, Status>>) -> Result<(Input, Preview), Status> {
+        let mut input = Input::new(rows);
         self.unless_stopped(self.read_first_rows(&mut input)).await?;
         if input.ahead().next().is_none() {
             let name = self.input_name.as_deref().unwrap_or("the input");
             self.notes.warn(format!("{name} has no rows, so no call is made"), None);
         }
-        if input.has_ended() && input.error_ahead().is_none() && input.ahead().all(|row| row.parts().address.is_none())
-        {
-            self.surveyed_calls = Some(input.ahead().count() as u64 * self.targets.calls_per_row());
+        if self.length.is_none() && input.has_ended() && input.error_ahead().is_none() {
+            let own_addresses = Vec::from_iter(input.ahead().map(|row| Ok(row.parts().address.map(str::to_owned))));
+            self.survey_addresses(futures_util::stream::iter(own_addresses), |_| {}).await;
         }
-        let preview = Preview::of(&mut self, &mut input).await?;
-        let has_streams = preview.has_streams || self.options.keeps_open;
-        let start = self.start_of(preview, has_streams, !self.options.is_live || input.has_ended());
-        let calls = Calls::stream(self, input, start.reading.clone());
-        Ok(start.run(Box::pin(calls)))
+        if self.length.is_some() || !(self.reads_calls || input.ahead().any(Row::is_call)) {
+            self.targets.exclusions().check_all_matched()?;
+        }
+        let preview = Preview::of(self, &mut input).await?;
+        Ok((input, preview))
     }
 
     /// The signature of the job's own method, if it can be had before any row is read.
     async fn own_signature(&mut self) -> Result<Option<Arc<Signature>>, Status> {
         let Some(method) = self.options.method.clone() else { return Ok(None) };
-        if self.servers().is_empty() {
+        if self.targets.servers().is_empty() {
             // Only the schema that was given can tell. Reflection waits for the rows' servers.
             return Ok(self.methods.now(&method, &[]).and_then(Result::ok));
         }
@@ -198,7 +236,10 @@ impl Job {
         if !self.options.is_live {
             return waiting.await;
         }
-        let cancelled = self.dispatcher.options().get_cancel().cloned().unwrap_or_default().cancelled();
+        let options = self.dispatcher.options();
+        let [cancelled, drained] =
+            [options.get_cancel(), options.get_drain()].map(|signal| signal.cloned().unwrap_or_default().cancelled());
+        let cancelled = select(cancelled, drained);
         let (code, cause) = match select(pin!(self.deadline.run(waiting)), cancelled).await {
             Either::Left((Some(done), _)) => return done,
             Either::Left((None, _)) => (Code::DeadlineExceeded, "the deadline passed"),
@@ -250,7 +291,7 @@ impl Job {
     }
 
     /// The batch's options follow from what the first rows have shown.
-    fn start_of(&self, preview: Preview, has_streams: bool, input_ends: bool) -> Start {
+    fn start_of(&self, mut preview: Preview, has_streams: bool, input_ends: bool) -> Start {
         let skipped = self.options.done.len();
         let quorum = self.dispatcher.options().get_quorum();
         let dispatcher = self.dispatcher.with(|mut options| {
@@ -260,11 +301,15 @@ impl Job {
                 let window = options.get_concurrency().max(STREAM_CONCURRENCY);
                 options = options.window(window);
             }
+            if preview.has_streams && self.options.has_one_stream_at_a_time {
+                options = options.window(1);
+            }
             let still_needed = quorum.map(|quorum| quorum.saturating_sub(skipped));
             options.deadline(self.deadline.left()).quorum(still_needed).finish_input(input_ends)
         });
         let mut report = Report::new(quorum);
-        report.skipped = skipped;
+        (report.skipped, report.needs_calls) = (skipped, !self.options.stages.expects.is_empty());
+        preview.length = self.length;
         Start {
             dispatcher,
             json: self.methods.json().cloned(),
@@ -272,7 +317,6 @@ impl Job {
             preview,
             report,
             notes: self.notes.clone(),
-            length: self.surveyed_calls.map(|calls| self.options.shard.share(calls).saturating_sub(skipped)),
         }
     }
 }

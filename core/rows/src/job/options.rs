@@ -1,6 +1,8 @@
 //! What a job does with its rows. Limits and policies are the dispatcher's [`Options`](allcall_batch::Options).
 
+use super::stages::{Paging, Stages};
 use super::{IndexSet, Shard};
+use crate::Expression;
 use allcall_batch::{Address, BoxFuture, Dispatcher, MaybeSend, MaybeSendSync, Method};
 use allcall_schema::{BytesAs, MessageFormat, Schema};
 use std::{fmt, sync::Arc};
@@ -54,8 +56,11 @@ pub struct JobOptions {
     pub(super) keeps_open: bool,
     pub(super) copies_input: bool,
     pub(super) is_live: bool,
+    pub(super) has_one_stream_at_a_time: bool,
     pub(super) shard: Shard,
     pub(super) done: IndexSet,
+    pub(super) excluded: Vec<Address>,
+    pub(super) stages: Stages,
 }
 
 impl JobOptions {
@@ -172,7 +177,68 @@ impl JobOptions {
         Self { shard, ..self }
     }
 
-    /// Whether this run makes the call with this index.
+    /// Leaves out the calls to these servers, and takes them out of sets of replicas. The other calls keep their indices.
+    ///
+    /// An address that matches none of the job's is an error, so that a slip does not call the server to be spared.
+    pub fn exclude(self, addresses: impl IntoIterator<Item = impl Into<Address>>) -> Self {
+        Self { excluded: addresses.into_iter().map(Into::into).collect(), ..self }
+    }
+
+    /// Adds a condition for success. A reply for which it does not give `true` fails its call as FAILED_PRECONDITION,
+    /// for every policy, and is kept as the row's response. A job that has a condition and no calls is no success.
+    pub fn expect(mut self, condition: Expression) -> Self {
+        self.stages.expects.push(condition);
+        self
+    }
+
+    /// Follows page tokens: from a reply's `next_page_token` to the request's `page_token` or `next_page_token`.
+    ///
+    /// Each page is a row like a stream's message, with a timeout and retries of its own. A token that repeats fails
+    /// the call.
+    pub fn paginate(mut self) -> Self {
+        self.stages.paging = Paging::Tokens;
+        self
+    }
+
+    /// As [`paginate`](Self::paginate), but `next` gives the fields to change in the request for the next page, or
+    /// nothing, `null` or `false` to end.
+    pub fn next(mut self, next: Expression) -> Self {
+        self.stages.paging = Paging::Next(next);
+        self
+    }
+
+    /// Makes a row, like a stream's message, of each result that `each` gives for a reply.
+    pub fn each(mut self, each: Expression) -> Self {
+        self.stages.each = Some(each);
+        self
+    }
+
+    /// Replaces each response by what `select` gives for it: for a reply, for a result of [`each`](Self::each), or for
+    /// that of an earlier `select`. Without a result, a message gets no row. Several results fail the call.
+    pub fn select(mut self, select: Expression) -> Self {
+        self.stages.selects.push(select);
+        self
+    }
+
+    /// Whether a row holds the [bytes](crate::ResultRow::bytes) of the `bytes` field or string that is selected, or
+    /// else of the encoded reply, in place of JSON. Defaults to false.
+    pub fn select_bytes(mut self, bytes: bool) -> Self {
+        self.stages.gives_bytes = bytes;
+        self
+    }
+
+    /// Ends a call well once it has made this many rows of messages, at least 1. Defaults to no limit.
+    pub fn max_messages(mut self, most: impl Into<Option<u64>>) -> Self {
+        self.stages.max_messages = most.into().map(|most| most.max(1));
+        self
+    }
+
+    /// Whether a call makes all of its rows before the next call starts, if it has messages. Defaults to false.
+    pub fn one_stream_at_a_time(self, one: bool) -> Self {
+        Self { has_one_stream_at_a_time: one, ..self }
+    }
+
+    /// Whether the shard and the earlier runs leave the call with this index to this run.
     pub(super) fn takes(&self, index: u64) -> bool {
         self.shard.takes(index) && !self.done.contains(index)
     }

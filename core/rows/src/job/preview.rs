@@ -4,7 +4,7 @@ use super::Job;
 use super::calls::servers_ahead;
 use super::input::Input;
 use super::methods::Signature;
-use allcall_batch::{Address, Method, Status};
+use allcall_batch::{Address, CallKind, Method, Status};
 use allcall_schema::MessageDescriptor;
 use futures_util::future::join_all;
 
@@ -22,7 +22,13 @@ pub struct Preview {
     pub(crate) copies_input: bool,
     /// The names of a table's columns.
     pub(crate) input_columns: Vec<String>,
+    /// Whether the responses are not whole replies, and their members if those could be foreseen.
+    pub(crate) is_reshaped: bool,
+    pub(crate) members: Option<Vec<String>>,
     pub(super) has_streams: bool,
+    /// Whether a call may hold its permit for as long as its server likes.
+    pub(super) has_open_streams: bool,
+    pub(super) length: Option<u64>,
     has_signature: bool,
     methods: Vec<Method>,
     longest_address: usize,
@@ -30,7 +36,17 @@ pub struct Preview {
 }
 
 impl Preview {
-    /// Whether any of the calls is a server stream.
+    /// How many calls the run makes, if that is known.
+    pub fn calls(&self) -> Option<u64> {
+        self.length
+    }
+
+    /// Whether the responses are selected from the replies, and are not the whole of them.
+    pub fn is_reshaped(&self) -> bool {
+        self.is_reshaped
+    }
+
+    /// Whether any of the calls has messages: it is a server stream, has pages or has its replies split.
     pub fn has_streams(&self) -> bool {
         self.has_streams
     }
@@ -61,7 +77,9 @@ impl Preview {
             proto_names: job.options.proto_names,
             copies_input: job.options.copies_input,
             may_vary: job.reads_calls,
-            longest_address: job.servers().iter().map(|address| address.as_str().len()).max().unwrap_or(0),
+            is_reshaped: job.options.stages.reshape(),
+            has_streams: job.options.stages.each.is_some() || job.options.stages.are_pages(),
+            longest_address: job.targets.servers().iter().map(|address| address.as_str().len()).max().unwrap_or(0),
             ..Self::default()
         }
     }
@@ -79,9 +97,11 @@ impl Preview {
         if methods.len() > 1 {
             let job = &*job;
             // The searches run side by side here, and the loop below finds their results.
-            join_all(methods.iter().map(async |(method, own, others)| {
-                job.methods.search(method, &[own, job.servers(), others].concat()).await
-            }))
+            join_all(
+                methods.iter().map(async |(method, own, others)| {
+                    job.methods.search(method, &job.servers_to_ask(own, others)).await
+                }),
+            )
             .await;
         }
         for (method, own, others) in methods {
@@ -100,11 +120,13 @@ impl Preview {
     }
 
     pub(super) fn add(&mut self, signature: &Signature) {
-        self.has_streams |= signature.streams_replies;
+        self.has_open_streams |= signature.kind == CallKind::ServerStream;
+        self.has_streams |= self.has_open_streams;
+        let members = signature.replies.as_ref().and_then(|replies| replies.members.as_ref());
         if !std::mem::replace(&mut self.has_signature, true) {
-            self.response.clone_from(&signature.response);
-        } else if self.response != signature.response {
-            self.response = None;
+            (self.response, self.members) = (signature.response.clone(), members.cloned());
+        } else if (&self.response, self.members.as_ref()) != (&signature.response, members) {
+            (self.response, self.members) = (None, None);
         }
     }
 
@@ -113,7 +135,7 @@ impl Preview {
         let mut methods: Vec<(Method, Option<Address>)> = Vec::new();
         let mut add = |method: Option<Method>, own: Option<Address>| {
             if let Some(method) = method
-                && (own.is_some() || !job.servers().is_empty())
+                && (own.is_some() || !job.targets.servers().is_empty())
                 && methods.iter().all(|(known, _)| *known != method)
             {
                 methods.push((method, own));
@@ -126,7 +148,10 @@ impl Preview {
         for parts in input.ahead().take(256).map(|row| row.parts()) {
             self.longest_address = self.longest_address.max(parts.address.map_or(0, str::len));
             let method = parts.method.map(Method::from).or_else(|| job.options.method.clone());
-            add(method, parts.address.and_then(|own| own.parse().ok()));
+            add(
+                method,
+                parts.address.and_then(|own| own.parse().ok()).filter(|own| !job.targets.exclusions().cover(own)),
+            );
         }
         if let Some(cells) = input.ahead().next().and_then(|row| row.cells()) {
             self.header_line = Some(cells.header_line());

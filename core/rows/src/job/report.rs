@@ -11,6 +11,8 @@ pub struct Report {
     messages: u64,
     quorum: Option<u64>,
     pub(super) skipped: u64,
+    pub(super) excluded: u64,
+    pub(super) needs_calls: bool,
     pub(super) first_unread: Option<u64>,
     pub(super) error: Option<Status>,
 }
@@ -29,13 +31,24 @@ impl Report {
     }
 
     /// Whether the work was done: the input was read without an error, and either every call was made and succeeded,
-    /// or the quorum was reached.
+    /// or the quorum was reached. A job that [expects](crate::JobOptions::expect) something must also have had a call.
     pub fn is_success(&self) -> bool {
         self.error.is_none()
+            && !self.lacks_calls()
             && match self.quorum {
                 Some(quorum) => self.succeeded() + self.skipped >= quorum,
                 None => self.failed() == 0 && self.first_unread.is_none(),
             }
+    }
+
+    /// Whether the job expects something of its replies, and has had no call to show it.
+    pub fn lacks_calls(&self) -> bool {
+        self.needs_calls && self.calls() + self.skipped == 0
+    }
+
+    /// The calls that were [excluded](crate::JobOptions::exclude). It is known once the rows have ended.
+    pub fn excluded(&self) -> u64 {
+        self.excluded
     }
 
     /// The calls that have ended.
@@ -63,7 +76,7 @@ impl Report {
         self.unsent
     }
 
-    /// The messages of server streams.
+    /// The rows of messages.
     pub fn messages(&self) -> u64 {
         self.messages
     }

@@ -6,7 +6,7 @@ use super::methods::Signature;
 use super::run::Reading;
 use super::{Job, Preview, Run};
 use crate::Row;
-use allcall_batch::{Address, BoxStream, Bytes, Call, MaybeSend, Metadata, Status};
+use allcall_batch::{Address, BoxStream, Bytes, Call, MaybeSend, Metadata, Method, Status};
 use futures_util::{Stream, StreamExt, stream};
 use rustc_hash::FxHashMap;
 use std::sync::Arc;
@@ -31,10 +31,8 @@ impl Job {
         mut self,
         rows: impl Stream<Item = Result<Row, Status>> + MaybeSend + 'static,
     ) -> Result<Run, Status> {
-        let (Some(method), Some(addresses)) = (self.options.method.clone(), self.targets.given().cloned()) else {
-            return Err(Status::invalid_argument("a stream of requests needs the job's own addresses and method"));
-        };
-        let indices = Vec::from_iter((0..addresses.len() as u64).filter(|&index| self.options.takes(index)));
+        let (method, addresses) = self.stream_target()?;
+        let (indices, excluded) = self.taken(&addresses);
         let signature = match indices.is_empty() {
             true => Err(Status::invalid_argument("there is no call to make")),
             false => self.signature(&method, &[], Vec::new).await?,
@@ -46,9 +44,10 @@ impl Job {
             }
             preview.add(signature);
         }
-        self.surveyed_calls = Some(addresses.len() as u64);
+        self.length = Some(indices.len() as u64);
         let mut start = self.start_of(preview, true, true);
         start.reading.end();
+        start.reading.exclude(excluded);
         if start.dispatcher.options().get_timeout().is_none() {
             start.dispatcher = start.dispatcher.with(|options| options.timeout(None));
         }
@@ -83,7 +82,36 @@ impl Job {
         Ok(start.run(Box::pin(stream::iter(calls))))
     }
 
-    /// The encoded rows. An input without any is an error, since an empty upload could wipe what the server has.
+    /// Where the stream goes.
+    pub(super) fn stream_target(&self) -> Result<(Method, Arc<[Address]>), Status> {
+        self.targets.exclusions().check_all_matched()?;
+        let target = self.options.method.clone().zip(self.targets.given().cloned());
+        target.ok_or_else(|| Status::invalid_argument("a stream of requests needs the job's own addresses and method"))
+    }
+
+    /// The indices of the addresses that this run calls, and how many more it would if none were excluded.
+    pub(super) fn taken(&self, addresses: &[Address]) -> (Vec<u64>, u64) {
+        let calls = (0..)
+            .zip(addresses)
+            .filter(|&(index, address)| self.options.takes(index) && !self.targets.exclusions().cover(address));
+        (calls.map(|(index, _)| index).collect(), self.count_excluded(0, addresses))
+    }
+
+    pub(super) async fn encode_message(&self, row: &Row, signature: &Signature) -> Result<Bytes, Status> {
+        let parts = row.parts();
+        match parts.fault {
+            Some(fault) => Err(row.located(fault.clone())),
+            None => self.encode(row, &parts, signature).await,
+        }
+    }
+
+    /// An input without messages is an error, since an empty upload could wipe what the server has.
+    pub(super) fn no_messages(&self) -> Status {
+        let name = self.input_name.as_deref().unwrap_or("the input");
+        Status::invalid_argument(format!("{name} holds no request; the empty message is {{}}"))
+    }
+
+    /// The encoded rows.
     fn messages(
         self,
         rows: BoxStream<'static, Result<Row, Status>>,
@@ -94,18 +122,9 @@ impl Job {
         Box::pin(stream::unfold(state, |mut state| async move {
             let (job, rows, signature, reading, is_first) = &mut *state;
             let message = match rows.next().await {
-                Some(Ok(row)) => {
-                    let parts = row.parts();
-                    match parts.fault {
-                        Some(fault) => Err(row.located(fault.clone())),
-                        None => job.encode(&row, &parts, signature).await,
-                    }
-                }
+                Some(Ok(row)) => job.encode_message(&row, signature).await,
                 Some(Err(error)) => Err(error),
-                None if *is_first => {
-                    let name = job.input_name.as_deref().unwrap_or("the input");
-                    Err(Status::invalid_argument(format!("{name} holds no request; the empty message is {{}}")))
-                }
+                None if *is_first => Err(job.no_messages()),
                 None => return None,
             };
             *is_first = false;
@@ -121,11 +140,15 @@ fn check_all_can_run(calls: &[Call], options: &allcall_batch::Options) -> Result
         *at_address.entry(call.get_address()).or_default() += 1;
     }
     let per_address = options.get_per_address().unwrap_or(usize::MAX);
-    if calls.len() <= options.get_concurrency() && at_address.values().all(|&count| count <= per_address) {
+    let is_in_turns = calls.len() > 1 && (!options.get_waves().is_empty() || options.get_window() < calls.len());
+    if !is_in_turns
+        && calls.len() <= options.get_concurrency()
+        && at_address.values().all(|&count| count <= per_address)
+    {
         return Ok(());
     }
     Err(Status::invalid_argument(format!(
-        "requests that are sent as they are read go to all {} addresses at once, but the concurrency allows fewer",
+        "requests that are sent as they are read go to all {} addresses at once, but the limits allow fewer",
         calls.len()
     )))
 }

@@ -3,10 +3,11 @@
 use super::{Preview, Report};
 use crate::{Notes, ResultRow};
 use allcall_batch::support::lock;
-use allcall_batch::{BoxFuture, BoxStream, Call, Dispatcher, Events, Status, Stop};
+use allcall_batch::{Backlog, BoxFuture, BoxStream, Call, Dispatcher, Events, Status, Stop};
 use allcall_schema::{Json, Schema};
 use futures_util::{FutureExt, Stream, StreamExt};
 use std::fmt;
+use std::ops::Range;
 use std::pin::Pin;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
@@ -17,6 +18,7 @@ use std::task::{Context, Poll, ready};
 pub(super) struct Reading {
     /// The index of the first call that has not been read, or `u64::MAX` once all have.
     next_index: AtomicU64,
+    excluded: AtomicU64,
     error: Mutex<Option<Status>>,
 }
 
@@ -29,12 +31,20 @@ impl Reading {
         self.reach(u64::MAX);
     }
 
+    pub(super) fn exclude(&self, calls: u64) {
+        self.excluded.fetch_add(calls, Ordering::Relaxed);
+    }
+
+    pub(super) fn excluded(&self) -> u64 {
+        self.excluded.load(Ordering::Relaxed)
+    }
+
     pub(super) fn fail(&self, error: Status) {
         *lock(&self.error) = Some(error);
     }
 }
 
-/// The result rows of a job: one for each call that was read, and one for each message of a server stream.
+/// The result rows of a job: one for each call that was read, and one for each of their messages.
 ///
 /// Nothing is sent until it is polled, and it reads its input only while it is polled. Dropping it aborts its calls.
 #[must_use = "nothing is sent until the stream is polled"]
@@ -44,6 +54,8 @@ pub struct Run {
     json: Option<Json>,
     /// A row whose details are being decoded.
     decoding: Option<BoxFuture<'static, ResultRow>>,
+    /// A reply that makes several rows, and those that are yet to be yielded.
+    splitting: Option<(ResultRow, Range<usize>)>,
     reading: Arc<Reading>,
     preview: Preview,
     report: Report,
@@ -58,15 +70,22 @@ pub(super) struct Start {
     pub(super) preview: Preview,
     pub(super) report: Report,
     pub(super) notes: Notes,
-    /// How many calls there are, if that is known.
-    pub(super) length: Option<u64>,
 }
 
 impl Start {
     pub(super) fn run(self, calls: BoxStream<'static, Call>) -> Run {
-        let Self { dispatcher, json, reading, preview, report, notes, length } = self;
-        let calls = Counted { calls, left: length.and_then(|length| length.try_into().ok()) };
-        Run { events: dispatcher.streams_from(calls), json, decoding: None, reading, preview, report, notes }
+        let Self { dispatcher, json, reading, preview, report, notes } = self;
+        let calls = Counted { calls, left: preview.length.and_then(|length| length.try_into().ok()) };
+        Run {
+            events: dispatcher.streams_from(calls),
+            json,
+            decoding: None,
+            splitting: None,
+            reading,
+            preview,
+            report,
+            notes,
+        }
     }
 }
 
@@ -86,6 +105,11 @@ impl Run {
         self.events.stopped()
     }
 
+    /// The calls that have ended, but whose rows wait for an earlier call.
+    pub fn backlog(&self) -> Backlog {
+        self.events.backlog()
+    }
+
     /// The job's notes.
     pub fn notes(&self) -> &Notes {
         &self.notes
@@ -98,6 +122,14 @@ impl Run {
                 self.decoding = None;
                 return Poll::Ready(Some(row));
             }
+            if let Some((row, items)) = &mut self.splitting {
+                if let Some(item) = items.next() {
+                    return Poll::Ready(Some(row.item(item)));
+                }
+                if let Some((row, _)) = self.splitting.take().filter(|(row, _)| row.outcome().is_some()) {
+                    return Poll::Ready(Some(row));
+                }
+            }
             let row = ready!(self.events.poll_next_unpin(cx)).map(ResultRow::new);
             match row {
                 Some(row) if row.needs_details() => {
@@ -109,7 +141,11 @@ impl Run {
                         row
                     }));
                 }
-                row => return Poll::Ready(row),
+                Some(row) => match row.items() {
+                    Some(items) => self.splitting = Some((row, 0..items)),
+                    None => return Poll::Ready(Some(row)),
+                },
+                None => return Poll::Ready(None),
             }
         }
     }
@@ -125,6 +161,7 @@ impl Stream for Run {
             report.add(row);
         } else {
             report.first_unread = Some(reading.next_index.load(Ordering::Relaxed)).filter(|&index| index != u64::MAX);
+            report.excluded = reading.excluded();
             report.error.clone_from(&lock(&reading.error));
         }
         Poll::Ready(row)

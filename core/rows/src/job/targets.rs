@@ -1,5 +1,6 @@
 //! Broadcasting: which addresses each row goes to.
 
+use super::exclusions::Exclusions;
 use super::options::{Expander, JobOptions, Pairing};
 use allcall_batch::Address;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -14,8 +15,10 @@ const ADDRESS_SIZE: usize = 400;
 pub(super) struct Targets {
     /// After expanding, and as one address if they are replicas. `None` if the job has none.
     given: Option<Arc<[Address]>>,
-    /// Each server among them.
+    /// Each server among them, and those that are not excluded.
+    all_servers: Vec<Address>,
     servers: Vec<Address>,
+    exclusions: Exclusions,
     pairing: Pairing,
     expander: Option<Arc<dyn Expander>>,
     own: FxHashMap<Box<str>, Arc<[Address]>>,
@@ -25,24 +28,56 @@ pub(super) struct Targets {
 impl Targets {
     pub(super) async fn new(options: &mut JobOptions) -> Self {
         let (pairing, expander) = (options.pairing, options.expander.take());
-        let mut targets =
-            Self { given: None, servers: Vec::new(), pairing, expander, own: FxHashMap::default(), own_size: 0 };
+        let mut targets = Self {
+            given: None,
+            all_servers: Vec::new(),
+            servers: Vec::new(),
+            exclusions: Exclusions::new(&options.excluded),
+            pairing,
+            expander,
+            own: FxHashMap::default(),
+            own_size: 0,
+        };
         if let Some(addresses) = options.addresses.take() {
-            let given = targets.expand(addresses).await;
-            targets.servers = given.iter().flat_map(Address::replicas).cloned().collect();
-            targets.given = Some(given);
+            let addresses = targets.expanded(addresses).await;
+            targets.all_servers = addresses.iter().flat_map(Address::replicas).cloned().collect();
+            targets.servers =
+                targets.all_servers.iter().filter(|one| !targets.exclusions.cover(one)).cloned().collect();
+            targets.given = Some(targets.paired(addresses));
         }
         targets
     }
 
-    async fn expand(&self, mut addresses: Vec<Address>) -> Arc<[Address]> {
-        if let Some(expander) = &self.expander {
-            addresses = expander.expand(addresses).await;
+    async fn expanded(&self, addresses: Vec<Address>) -> Vec<Address> {
+        match &self.expander {
+            Some(expander) => expander.expand(addresses).await,
+            None => addresses,
         }
-        let are_replicas = self.pairing == Pairing::Spread && addresses.len() > 1;
-        if are_replicas { Arc::new([Address::spread(addresses)]) } else { addresses.into() }
     }
 
+    /// Makes one address of replicas, and takes the excluded ones out of each set that has others.
+    fn paired(&self, addresses: Vec<Address>) -> Arc<[Address]> {
+        let are_replicas = self.pairing == Pairing::Spread && addresses.len() > 1;
+        let addresses = if are_replicas { vec![Address::spread(addresses)] } else { addresses };
+        let spared = |address: Address| {
+            if !address.is_spread() || self.exclusions.is_empty() {
+                return address;
+            }
+            let others = Vec::from_iter(address.replicas().iter().filter(|one| !self.exclusions.cover(one)));
+            if others.is_empty() { address } else { Address::spread(others) }
+        };
+        addresses.into_iter().map(spared).collect()
+    }
+
+    pub(super) fn exclusions(&self) -> &Exclusions {
+        &self.exclusions
+    }
+
+    pub(super) fn all_servers(&self) -> &[Address] {
+        &self.all_servers
+    }
+
+    /// The servers that may be called.
     pub(super) fn servers(&self) -> &[Address] {
         &self.servers
     }
@@ -82,7 +117,7 @@ impl Targets {
         }
         // An address that is malformed is kept whole, and fails when it is called.
         let replicas = if self.pairing == Pairing::Spread { comma_list(text) } else { None };
-        let addresses = Box::pin(self.expand(replicas.unwrap_or_else(|| vec![text.into()]))).await;
+        let addresses = self.paired(Box::pin(self.expanded(replicas.unwrap_or_else(|| vec![text.into()]))).await);
         if self.own_size > MOST_REMEMBERED {
             (self.own, self.own_size) = (FxHashMap::default(), 0);
         }

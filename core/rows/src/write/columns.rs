@@ -9,14 +9,20 @@ use rustc_hash::FxHashSet;
 /// Nested messages get columns of their own down to this depth, unless that makes too many.
 const DEEPEST: usize = 4;
 const MOST_RESPONSE_COLUMNS: usize = 200;
+/// The most members of a selected object that get columns.
+const MOST_MEMBER_COLUMNS: usize = 10_000;
 
 /// The header's names.
 pub(super) fn names(preview: &Preview, options: &WriteOptions) -> Vec<String> {
-    let fields =
-        preview.response.as_ref().map_or_else(Vec::new, |message| response_columns(message, preview.proto_names));
+    let members = preview.members.as_ref().filter(|members| preview.is_reshaped && !members.is_empty());
+    let fields = match (members, &preview.response) {
+        (Some(members), _) => members.iter().take(MOST_MEMBER_COLUMNS).map(|name| format!("response.{name}")).collect(),
+        (None, Some(message)) => response_columns(message, preview.proto_names),
+        (None, None) => Vec::new(),
+    };
     // A response that the fields' columns cannot hold goes whole into one.
-    let may_not_fit =
-        preview.may_vary || preview.response.as_ref().is_none_or(|message| message.extensions().len() > 0);
+    let is_open = preview.response.as_ref().map_or(members.is_none(), |message| message.extensions().len() > 0);
+    let may_not_fit = preview.may_vary || is_open;
     let input = match preview.input_columns.as_slice() {
         _ if !preview.copies_input => Vec::new(),
         [] => vec!["input".to_owned()],
@@ -31,6 +37,7 @@ pub(super) fn names(preview: &Preview, options: &WriteOptions) -> Vec<String> {
         some(may_not_fit && fields != ["response"], &["response"]),
         fields,
         some(true, &["details", "attempts", "elapsed_ms", "sent"]),
+        some(options.clock_start.is_some(), &["time"]),
         some(options.has_metadata, &["headers", "trailers"]),
         input,
         some(options.has_stamp, &["job"]),

@@ -66,6 +66,9 @@ impl Csv {
                 self.set("sent", if outcome.sent { "true" } else { "false" });
             }
         }
+        if let Some(time) = options.time_of(row) {
+            self.set("time", &time);
+        }
         if options.has_metadata
             && let Some([headers, trailers]) = row.metadata()
         {
@@ -155,7 +158,7 @@ fn is_formula(text: &str) -> bool {
 }
 
 /// Appends one line, quoted as RFC 4180 has it.
-fn write_record(cells: &[String], has_formula_guard: bool, out: &mut Vec<u8>) {
+pub(super) fn write_record(cells: &[String], has_formula_guard: bool, out: &mut Vec<u8>) {
     for (position, cell) in cells.iter().enumerate() {
         if position > 0 {
             out.push(b',');

@@ -34,6 +34,9 @@ pub(super) fn write(row: &ResultRow, stamp: Option<&str>, options: &WriteOptions
             json(out, ",\"sent\":", if outcome.sent { "true" } else { "false" });
         }
     }
+    if let Some(time) = options.time_of(row) {
+        text(out, ",\"time\":", &time);
+    }
     if options.has_metadata
         && let Some([headers, trailers]) = row.metadata()
     {

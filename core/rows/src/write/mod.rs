@@ -2,12 +2,16 @@
 
 mod columns;
 mod csv;
+mod groups;
 mod jsonl;
 
-use crate::{Notes, Preview, ResultRow};
+use crate::{Notes, Preview, ResultRow, json};
 use allcall_batch::{Outcome, Status};
 use std::borrow::Cow;
 use std::time::Duration;
+
+/// The most rows without a response that wait for the one that settles a CSV's columns.
+const MOST_WAITING: usize = 1000;
 
 /// What the rows that are written hold.
 #[derive(Clone, Debug)]
@@ -16,6 +20,7 @@ pub struct WriteOptions {
     has_metadata: bool,
     has_formula_guard: bool,
     has_stamp: bool,
+    clock_start: Option<Duration>,
     wording: Option<fn(&Status) -> String>,
     notes: Notes,
 }
@@ -23,13 +28,33 @@ pub struct WriteOptions {
 impl WriteOptions {
     /// The defaults, which each method states.
     pub fn new() -> Self {
-        Self { has_metadata: false, has_formula_guard: true, has_stamp: false, wording: None, notes: Notes::default() }
+        Self {
+            has_metadata: false,
+            has_formula_guard: true,
+            has_stamp: false,
+            clock_start: None,
+            wording: None,
+            notes: Notes::default(),
+        }
     }
 
     /// Whether rows have the server's `headers` and `trailers`, which the batch must
     /// [keep](allcall_batch::Options::keep_metadata). Defaults to false.
     pub fn metadata(self, metadata: bool) -> Self {
         Self { has_metadata: metadata, ..self }
+    }
+
+    /// Gives each row its `time` of arrival. `clock_start` is the time since 1970 at which the dispatcher's
+    /// [clock](allcall_batch::Clock) read zero. Defaults to none.
+    pub fn timestamps(self, clock_start: impl Into<Option<Duration>>) -> Self {
+        Self { clock_start: clock_start.into(), ..self }
+    }
+
+    /// A row's `time`, if rows have one: RFC 3339 in UTC, with milliseconds.
+    pub fn time_of(&self, row: &ResultRow) -> Option<String> {
+        let time = self.clock_start?.saturating_add(row.time());
+        let seconds = prost_types::Timestamp { seconds: time.as_secs().try_into().ok()?, nanos: 0 };
+        Some(format!("{}.{:03}Z", seconds.to_string().trim_end_matches('Z'), time.subsec_millis()))
     }
 
     /// Whether a CSV cell that a spreadsheet would run as a formula gets a leading `'`. Defaults to true.
@@ -54,9 +79,13 @@ impl WriteOptions {
     }
 
     fn message<'a>(&self, outcome: &'a Outcome) -> Cow<'a, str> {
-        match (&outcome.result, self.wording) {
-            (Err(status), Some(wording)) if status.hint().is_some() => wording(status).into(),
-            _ => outcome.message().into(),
+        outcome.result.as_ref().map_or_else(|status| self.worded(status), |_| "".into())
+    }
+
+    fn worded<'a>(&self, status: &'a Status) -> Cow<'a, str> {
+        match self.wording.filter(|_| status.hint().is_some()) {
+            Some(wording) => wording(status).into(),
+            None => status.message().into(),
         }
     }
 }
@@ -71,19 +100,38 @@ impl Default for WriteOptions {
 #[derive(Debug)]
 pub struct Writer {
     options: WriteOptions,
-    /// `None` for JSON Lines.
-    csv: Option<csv::Csv>,
+    form: Form,
+}
+
+#[derive(Debug)]
+enum Form {
+    JsonLines,
+    Responses,
+    Csv(csv::Csv),
+    /// A CSV whose columns wait for the first response, with the rows before it and their stamps.
+    UnsettledCsv(Box<Preview>, Vec<(ResultRow, Option<String>)>),
 }
 
 impl Writer {
     /// One JSON object on each line.
     pub fn json_lines(options: WriteOptions) -> Self {
-        Self { options, csv: None }
+        Self { options, form: Form::JsonLines }
+    }
+
+    /// Only the responses, one JSON value on each line. A call that failed gets no line.
+    pub fn responses() -> Self {
+        Self { options: WriteOptions::new(), form: Form::Responses }
     }
 
     /// CSV with a column for each field of the responses that `preview` has seen. Write its [header](Self::header) first.
+    ///
+    /// Where the members of selected responses cannot be foreseen, those of the first one are the columns.
     pub fn csv(preview: &Preview, options: WriteOptions) -> Self {
-        Self { csv: Some(csv::Csv::new(columns::names(preview, &options))), options }
+        let form = match preview.is_reshaped && preview.members.is_none() {
+            true => Form::UnsettledCsv(Box::new(preview.clone()), Vec::new()),
+            false => Form::Csv(csv::Csv::new(columns::names(preview, &options))),
+        };
+        Self { form, options }
     }
 
     /// CSV that goes on under an earlier header, with these `columns`.
@@ -92,12 +140,12 @@ impl Writer {
     /// If the rows have a value for which that header has no column.
     pub fn csv_under(columns: Vec<String>, preview: &Preview, options: WriteOptions) -> Result<Self, Status> {
         columns::check_fit(&columns, preview, &options)?;
-        Ok(Self { csv: Some(csv::Csv::new(columns)), options })
+        Ok(Self { form: Form::Csv(csv::Csv::new(columns)), options })
     }
 
-    /// What stands before the first row: a CSV's header line, or else nothing.
+    /// What to write before the first row: a CSV's header line if that is settled, or else nothing.
     pub fn header(&self) -> &[u8] {
-        self.csv.as_ref().map_or(&[], csv::Csv::header)
+        if let Form::Csv(csv) = &self.form { csv.header() } else { &[] }
     }
 
     /// Appends one row, with its line end.
@@ -108,10 +156,36 @@ impl Writer {
     /// As [`write`](Self::write), with the field `job` that ties a row of the command's result files to its input.
     #[doc(hidden)]
     pub fn write_stamped(&mut self, row: &ResultRow, stamp: Option<&str>, out: &mut Vec<u8>) {
-        match &mut self.csv {
-            Some(csv) => csv.write(row, stamp, &self.options, out),
-            None => jsonl::write(row, stamp, &self.options, out),
+        match &mut self.form {
+            Form::JsonLines => jsonl::write(row, stamp, &self.options, out),
+            Form::Csv(csv) => csv.write(row, stamp, &self.options, out),
+            Form::Responses => {
+                if let Some(response) = row.response().filter(|_| crate::Only::Ok.takes(row)) {
+                    out.extend(response.bytes().chain([b'\n']));
+                }
+            }
+            Form::UnsettledCsv(preview, waiting) => {
+                waiting.push((row.clone(), stamp.map(str::to_owned)));
+                let response = row.response().filter(|_| crate::Only::Ok.takes(row));
+                let members = response.as_deref().and_then(json::members);
+                preview.members =
+                    members.map(|members| members.into_iter().map(|(name, _)| name.into_owned()).collect());
+                if response.is_some() || waiting.len() >= MOST_WAITING {
+                    self.finish(out);
+                }
+            }
         }
+    }
+
+    /// Appends what it has held back. Call it after the last row.
+    pub fn finish(&mut self, out: &mut Vec<u8>) {
+        let Form::UnsettledCsv(preview, waiting) = &self.form else { return };
+        let mut csv = csv::Csv::new(columns::names(preview, &self.options));
+        out.extend_from_slice(csv.header());
+        for (row, stamp) in waiting {
+            csv.write(row, stamp.as_deref(), &self.options, out);
+        }
+        self.form = Form::Csv(csv);
     }
 }
 

@@ -1,27 +1,57 @@
 //! The arguments of `allcall call`.
 
-use crate::args::{ConnectionArgs, Header, HeaderParser, LimitArgs, count};
+use super::reply_args::ReplyArgs;
+use super::rollout_args::RolloutArgs;
+use crate::args::{ConnectionArgs, Header, HeaderParser, LimitArgs, count, duration};
 use crate::input::ReadArgs;
 use crate::output::Format;
 use crate::schema::SchemaArgs;
 use allcall::schema::{BytesAs, MessageFormat};
 use allcall::{
     Method, Status,
-    rows::{InputFormat, Shard},
+    rows::{InputFormat, Only, Shard},
 };
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use std::io::{self, IsTerminal};
 use std::path::PathBuf;
+use std::time::Duration;
 
 pub(super) const EXAMPLES: &str = "\
 Examples:
   allcall call a:443,b:443,c:443 grpc.health.v1.Health/Check
   allcall call localhost:50051 pkg.Users/Get -d '{\"id\": 7}'
+  allcall call @fleet.txt pkg.Admin/Status --group-by .version
+  allcall call @fleet.txt pkg.Admin/Restart --waves 1,25% --pause 30s
   allcall call @replicas.txt pkg.Users/Put --spread --requests users.csv --output done.jsonl --resume
 
 Exit status: 0 all OK, 1 some call failed, 2 a usage, schema or input error, 130 interrupted.";
 
+/// The flags that most runs are made of, which the help shows first.
+const COMMON: [&str; 14] = [
+    "data",
+    "requests",
+    "plaintext",
+    "header",
+    "proto",
+    "expect",
+    "select",
+    "group_by",
+    "format",
+    "output",
+    "resume",
+    "timeout",
+    "retries",
+    "concurrency",
+];
+
+pub(super) fn common_first(arg: clap::Arg) -> clap::Arg {
+    let Some(position) = COMMON.iter().position(|id| arg.get_id() == id) else { return arg };
+    arg.help_heading("Common").display_order(position)
+}
+
 /// Makes a batch of calls.
 #[derive(clap::Args)]
-#[command(after_help = EXAMPLES)]
+#[command(after_help = EXAMPLES, mut_args = common_first)]
 pub(crate) struct CallArgs {
     /// A comma list, or @FILE with one a line, of host:port, a URL or unix:PATH
     pub(super) addresses: Option<String>,
@@ -33,23 +63,29 @@ pub(crate) struct CallArgs {
     #[command(flatten, next_help_heading = "Requests")]
     pub(super) input: InputArgs,
 
+    #[command(flatten, next_help_heading = "Replies")]
+    pub(super) replies: ReplyArgs,
+
+    #[command(flatten, next_help_heading = "Output")]
+    pub(super) output: OutputArgs,
+
+    #[command(flatten, next_help_heading = "Batch")]
+    pub(super) batch: BatchArgs,
+
+    #[command(flatten, next_help_heading = "Changing a fleet")]
+    pub(super) rollout: RolloutArgs,
+
+    #[command(flatten)]
+    pub(super) limits: LimitArgs,
+
+    #[command(flatten, next_help_heading = "Messages")]
+    pub(super) messages: MessageArgs,
+
     #[command(flatten)]
     pub(super) read: ReadArgs,
 
     #[command(flatten)]
     pub(super) schema: SchemaArgs,
-
-    #[command(flatten, next_help_heading = "Messages")]
-    pub(super) messages: MessageArgs,
-
-    #[command(flatten, next_help_heading = "Batch")]
-    pub(super) batch: BatchArgs,
-
-    #[command(flatten)]
-    pub(super) limits: LimitArgs,
-
-    #[command(flatten, next_help_heading = "Output")]
-    pub(super) output: OutputArgs,
 
     #[command(flatten)]
     pub(super) connection: ConnectionArgs,
@@ -88,7 +124,7 @@ pub(super) struct InputArgs {
 
     /// The method, when the rows bring their own addresses
     #[arg(long, value_parser = method, conflicts_with = "method_operand")]
-    method: Option<Method>,
+    pub(super) method: Option<Method>,
 }
 
 #[derive(clap::Args)]
@@ -148,6 +184,10 @@ pub(super) struct BatchArgs {
     #[arg(long, value_name = "K", value_parser = count)]
     pub(super) quorum: Option<usize>,
 
+    /// Make a failed call again after TIME, until it succeeds or its --timeout or the --deadline ends
+    #[arg(long, value_name = "TIME", value_parser = duration)]
+    pub(super) poll: Option<Duration>,
+
     /// Cancel the other calls when one fails
     #[arg(long)]
     pub(super) stop_on_error: bool,
@@ -162,6 +202,14 @@ pub(super) struct OutputArgs {
     /// The form of the rows [default: table on a terminal, csv for a .csv file, or else jsonl]
     #[arg(long, ignore_case = true)]
     pub(super) format: Option<Format>,
+
+    /// Write only the rows of the calls that succeeded, or of those that failed
+    #[arg(long, value_name = "ROWS", ignore_case = true, value_parser = only())]
+    pub(super) only: Option<Only>,
+
+    /// Add each row's time of arrival
+    #[arg(long)]
+    pub(super) timestamps: bool,
 
     /// Write rows as their calls end, not in input order
     #[arg(long)]
@@ -198,6 +246,17 @@ pub(super) struct OutputArgs {
     /// Show no progress bar and no summary
     #[arg(short, long)]
     pub(super) quiet: bool,
+}
+
+impl OutputArgs {
+    pub(super) fn shows_summary(&self) -> bool {
+        self.summary || (io::stderr().is_terminal() && !self.quiet)
+    }
+}
+
+fn only() -> impl TypedValueParser<Value = Only> {
+    PossibleValuesParser::new(["ok", "failed"])
+        .map(|name| if name.eq_ignore_ascii_case("ok") { Only::Ok } else { Only::Failed })
 }
 
 fn shard(text: &str) -> Result<Shard, String> {

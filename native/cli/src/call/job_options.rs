@@ -32,12 +32,23 @@ impl CallArgs {
     }
 
     pub(super) fn batch_options(&self, options: Options, destination: &Destination) -> Options {
-        (self.limits.apply(options))
+        (self.rollout.apply(self.limits.apply(options)))
+            .poll(self.batch.poll)
             .quorum(self.quorum())
             .stop_on_error(self.batch.stop_on_error)
             .keep_metadata(self.output.show_metadata)
             // A result file takes each row as it comes, so that a crash loses none, and is sorted at the end.
             .unordered(self.output.unordered || destination.is_result_file())
+    }
+
+    /// Whether a pipe is copied to a file before the first call, since the input is needed twice.
+    pub(super) fn spools(&self) -> bool {
+        self.output.resume || (self.rollout.has_shares() && !self.rollout.dry_run)
+    }
+
+    /// Whether the input is read through before the first call, if it is a file.
+    pub(super) fn surveys(&self) -> bool {
+        self.batch.quorum.is_some() || self.rollout.has_shares() || self.rollout.excludes()
     }
 
     pub(super) fn quorum(&self) -> Option<u64> {
@@ -50,7 +61,7 @@ impl CallArgs {
         schema: Option<Schema>,
         client: &Client,
         requests: &Requests,
-        format: Format,
+        destination: &Destination,
     ) -> Result<JobOptions, Status> {
         let Self { batch, messages, output, .. } = self;
         let pairing = match (batch.spread, batch.cross || requests.is_one_for_all()) {
@@ -58,7 +69,11 @@ impl CallArgs {
             (false, true) => Pairing::Cross,
             (false, false) => Pairing::InOrder,
         };
-        let mut options = JobOptions::new()
+        let format = destination.format;
+        let mut options = (self.replies.apply(JobOptions::new()))
+            .exclude(self.rollout.excluded()?)
+            .select_bytes(format == Format::Bytes)
+            .one_stream_at_a_time(destination.joins_bytes())
             .pairing(pairing)
             .shard(batch.shard.unwrap_or_default())
             .raw(messages.raw)
@@ -67,11 +82,10 @@ impl CallArgs {
             .bytes(messages.bytes.unwrap_or_default())
             .message_format(messages.message_format.unwrap_or_default())
             .proto_names(messages.proto_names)
-            .default_values(messages.default_values || format == Format::Csv)
+            .default_values(messages.default_values || (format == Format::Csv && !self.rollout.dry_run))
             .lenient(messages.lenient)
             .copy_input(output.copy_input)
-            // A run that resumes copies its pipe to a file first.
-            .live_input(requests.source().is_some_and(|source| !source.is_file()) && !output.resume);
+            .live_input(requests.source().is_some_and(|source| !source.is_file()) && !self.spools());
         if let Some(addresses) = addresses {
             options = options.addresses(addresses);
         }

@@ -6,11 +6,16 @@
 
 mod args;
 mod destination;
+mod dry_run;
+mod health;
 mod job_options;
+mod reply_args;
 mod requests;
+mod rollout_args;
 mod run;
 
 pub(crate) use args::CallArgs;
+pub(crate) use health::HealthArgs;
 
 use crate::exit::Exit;
 use crate::{advice, terminal};

@@ -4,8 +4,9 @@ use super::args::CallArgs;
 use crate::args::{read_text, text_of};
 use crate::input::Source;
 use crate::{advice, terminal};
-use allcall::rows::{InputFormat, Job, Layout, ReadOptions, Reader, json};
+use allcall::rows::{InputFormat, Job, Layout, ReadOptions, Reader, Row, json};
 use allcall::{Hint, Status};
+use futures_util::{Stream, stream};
 use std::io::{self, IsTerminal};
 use std::path::Path;
 
@@ -120,6 +121,14 @@ impl Requests {
     pub(super) fn is_one_for_all(&self) -> bool {
         !matches!(self, Self::Rows { .. }) && self.data().len() <= 1
     }
+}
+
+/// The rows of `Requests::Data`. Without any `-d` there is one, with the empty message.
+pub(super) fn data_rows(mut data: Vec<Box<str>>, is_raw: bool) -> impl Stream<Item = Result<Row, Status>> {
+    if data.is_empty() {
+        data.push(if is_raw { "\"\"" } else { "{}" }.into());
+    }
+    stream::iter(data.into_iter().map(|json| Ok(Row::request(json))))
 }
 
 /// The file that a `-d` names. grpcurl spells stdin as a lone `@`.

@@ -2,15 +2,15 @@
 
 use super::args::CallArgs;
 use super::destination::Destination;
-use super::requests::Requests;
+use super::dry_run::dry_run;
+use super::requests::{Requests, data_rows};
 use crate::args::with_headers;
 use crate::exit::{Exit, cannot};
 use crate::input::{Source, read_on_thread};
 use crate::output::{Ending, Printer, Progress, Summary};
 use crate::{interrupt, terminal};
-use allcall::rows::{Job, ReadOptions, Reader, Row, Run};
+use allcall::rows::{Job, ReadOptions, Reader, Run};
 use allcall::{Cancel, Code, Status};
-use futures_util::stream;
 use std::io::{self, IsTerminal};
 
 pub(super) async fn run(args: &CallArgs, interrupt: &Cancel) -> Result<Exit, Status> {
@@ -21,25 +21,44 @@ pub(super) async fn run(args: &CallArgs, interrupt: &Cancel) -> Result<Exit, Sta
     let requests = Requests::open(args)?;
     let mut destination = Destination::open(args, requests.source())?;
     let schema = if args.messages.raw { None } else { Some(args.schema.read_files()?) };
-    let client = client.with(|options| args.batch_options(options, &destination).cancel(interrupt.clone()));
-    let options = args.job_options(addresses.clone(), schema.clone(), &client, &requests, destination.format)?;
+    // Where the first interrupt lets the running calls finish, the second cancels them.
+    let signals =
+        Vec::from_iter([interrupt.clone()].into_iter().chain(args.rollout.finishes_calls().then(Cancel::new)));
+    let client = client.with(|options| match signals.as_slice() {
+        [drain, cancel] => args.batch_options(options, &destination).drain(drain.clone()).cancel(cancel.clone()),
+        _ => args.batch_options(options, &destination).cancel(interrupt.clone()),
+    });
+    let options = args.job_options(addresses.clone(), schema.clone(), &client, &requests, &destination)?;
     let mut job = Job::new(&with_headers(&client, &args.input.rpc_header)?, options).await;
     let notes = job.notes().clone();
 
-    let progress = Progress::new(shows_progress(args, &requests));
-    let started = async {
+    let settled = async {
         let mut requests = requests.settled(&mut job, args.request_format()).await?;
+        if args.spools() {
+            requests.spool()?;
+        }
         // What a name resolves to decides which call has which index, unless the addresses are replicas.
         let identity = if args.batch.spread { addresses.unwrap_or_default() } else { job.servers().to_vec() };
-        job.skip(destination.read_earlier_rows(args, &identity, &mut requests)?);
+        job.skip(destination.read_earlier_rows(args, &identity, &requests)?);
+        Ok::<_, Status>(requests)
+    };
+    let requests = settled.await.inspect_err(|_| terminal::show_notes(&notes));
+    if args.rollout.dry_run {
+        return dry_run(args, job, requests?).await;
+    }
+
+    let progress = Progress::new(requests.as_ref().is_ok_and(|requests| shows_progress(args, requests)));
+    let servers = job.servers().to_vec();
+    let started = async {
+        let requests = requests?;
         // Until here a signal has its usual effect, since nothing could be lost and a pipe may be read to its end.
-        interrupt::give_on_signal(interrupt);
+        interrupt::give_on_signals(signals);
         progress.start();
         start(args, job, requests, &destination, &progress).await
     };
     let started = started.await;
     terminal::show_notes(&notes);
-    let begun = started.and_then(|run| Ok((destination.begin(args, run.preview(), &notes)?, run)));
+    let begun = started.and_then(|run| Ok((destination.begin(args, &run, &servers, client.clock().now())?, run)));
     let ((formatter, sink), mut run) = match begun.inspect_err(|_| progress.clear()) {
         Ok(begun) => begun,
         Err(error) if error.code() == Code::Cancelled => return Ok(Exit::Interrupted),
@@ -50,7 +69,7 @@ pub(super) async fn run(args: &CallArgs, interrupt: &Cancel) -> Result<Exit, Sta
         Err(error) => return Err(error),
     };
 
-    let printed = Printer::new(formatter, sink, progress, notes, summary).print(&mut run).await;
+    let printed = Printer::new(formatter, sink, progress, notes, summary).only(args.output.only).print(&mut run).await;
     // By now the schema also has the types that were inside the replies.
     if let Some(schema) = &schema
         && run.preview().has_schema()
@@ -89,15 +108,12 @@ async fn start(
     progress: &Progress,
 ) -> Result<Run, Status> {
     match requests {
-        Requests::Data(mut data) => {
-            if data.is_empty() {
-                data.push(if args.messages.raw { "\"\"" } else { "{}" }.into());
+        Requests::Data(data) => {
+            progress.set_total(job.calls_of_rows()(data.len().max(1) as u64));
+            if args.surveys() {
+                job.survey(data_rows(data.clone(), args.messages.raw), |_| {}).await;
             }
-            progress.set_total(job.calls_of_rows()(data.len() as u64));
-            if args.batch.quorum.is_some() {
-                job.survey(stream::iter(data.iter().map(|_| Ok(Row::request("")))), |_| {}).await;
-            }
-            job.start(stream::iter(data.into_iter().map(|json| Ok(Row::request(json))))).await
+            job.start(data_rows(data, args.messages.raw)).await
         }
         Requests::Messages(source) => {
             progress.set_total(job.calls_of_rows()(1));
@@ -108,7 +124,7 @@ async fn start(
             // A wrong method is told here, and not only when a pipe gives its first row.
             let reader = job.reader(options).await?;
             let mut placement = destination.placement_check();
-            if args.batch.quorum.is_some() || placement.is_some() {
+            if args.surveys() || placement.is_some() {
                 let survey = async |file| {
                     let rows = read_on_thread(reader.with_own_notes(), file);
                     job.survey(rows, |calls| placement.iter_mut().for_each(|check| check.add(calls))).await;

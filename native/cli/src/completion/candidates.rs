@@ -47,7 +47,9 @@ fn candidates(root: &Command, before: &[String], typed: &str) -> Option<Vec<Stri
     let operand = command.get_positionals().nth(words.operands.len())?;
     Some(match operand.get_id().as_str() {
         "method_operand" | "name" => methods(root, &words),
-        "addresses" if !typed.starts_with('@') && (has_profile || command.get_name() != "call") => {
+        "addresses"
+            if !typed.starts_with('@') && (has_profile || !["call", "health"].contains(&command.get_name())) =>
+        {
             methods(root, &words)
         }
         _ => values(operand, typed),

@@ -33,6 +33,9 @@ impl Ending<'_> {
             let calls = counted(report.calls(), self.noun);
             terminal::warn(format_args!("{} of {calls} failed; {file} has their rows", report.failed()));
         }
+        if report.excluded() > 0 {
+            terminal::note(format_args!("excluded {}", counted(report.excluded(), self.noun)));
+        }
         if let Some(error) = report.error() {
             return Err(error.clone());
         }
@@ -44,6 +47,9 @@ impl Ending<'_> {
         if let Some(quorum) = report.quorum().filter(|_| !report.is_success()) {
             let succeeded = counted(report.succeeded() + report.skipped(), self.noun);
             terminal::warn(format_args!("the quorum of {quorum} was not reached: {succeeded} succeeded"));
+        }
+        if report.lacks_calls() {
+            terminal::warn("no call was made, so nothing was seen to be as expected");
         }
         Ok(if report.is_success() { Exit::Ok } else { Exit::Failed })
     }

@@ -1,18 +1,23 @@
 //! Writes a run's rows, and shows its progress and how it ended.
 
+mod byte_files;
 mod ending;
+mod grouped;
+mod indented;
 mod printer;
 mod progress;
 mod sink;
 mod summary;
 mod table;
 
+pub(crate) use byte_files::{ByteFiles, FilePattern};
 pub(crate) use ending::Ending;
+pub(crate) use grouped::Grouped;
 pub(crate) use printer::{Formatter, Printer};
 pub(crate) use progress::Progress;
 pub(crate) use sink::{Sink, Target};
 pub(crate) use summary::Summary;
-pub(crate) use table::Table;
+pub(crate) use table::{Table, TableOptions};
 
 use crate::advice;
 use allcall::rows::WriteOptions;
@@ -28,6 +33,10 @@ pub(crate) enum Format {
     Csv,
     /// Aligned columns, for reading
     Table,
+    /// Only the responses, one JSON value on each line; failures go to stderr
+    Responses,
+    /// The bytes of the selected field; in --output, {address} or {index} gives each call a file
+    Bytes,
 }
 
 /// The options for rows whose hints are worded with the command's flags.

@@ -1,10 +1,11 @@
 //! The progress bar on stderr.
 
+use super::printer::shortened;
 use crate::terminal::{self, counted};
-use allcall::rows::Report;
+use allcall::{Backlog, rows::Report};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressState, ProgressStyle};
 use std::fmt::Write;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 const TICK: Duration = Duration::from_millis(100);
 const SPINNER: &str = "{spinner} {human_pos} done  {rate}  {elapsed}  {msg}";
@@ -14,54 +15,65 @@ const STREAMS: &str = "{spinner} {human_pos} ended  {elapsed}  {msg}";
 
 /// A bar, or a spinner while the number of calls is unknown. Clones are the same bar.
 #[derive(Clone)]
-pub(crate) struct Progress(Option<ProgressBar>);
+pub(crate) struct Progress {
+    bar: Option<ProgressBar>,
+    updated: Option<Instant>,
+}
 
 impl Progress {
     /// A bar that is not drawn yet, and never is unless `is_shown`.
     pub(crate) fn new(is_shown: bool) -> Self {
-        Self(is_shown.then(|| {
+        let bar = is_shown.then(|| {
             let bar = ProgressBar::with_draw_target(None, ProgressDrawTarget::hidden());
             bar.set_style(style(SPINNER));
             terminal::set_bar(&bar);
             bar
-        }))
+        });
+        Self { bar, updated: None }
     }
 
     /// Starts drawing.
     pub(crate) fn start(&self) {
-        if let Some(bar) = &self.0 {
+        if let Some(bar) = &self.bar {
             tokio::spawn(show_later(bar.clone()));
         }
     }
 
     /// Whether anything is drawn.
     pub(crate) fn is_shown(&self) -> bool {
-        self.0.is_some()
+        self.bar.is_some()
     }
 
     /// Turns the spinner into a bar.
     pub(crate) fn set_total(&self, calls: u64) {
-        if let Some(bar) = &self.0 {
+        if let Some(bar) = &self.bar {
             bar.set_style(style(BAR));
             bar.set_length(calls);
         }
     }
 
-    /// Shows where the run stands.
-    pub(crate) fn update(&self, report: &Report) {
-        let Some(bar) = &self.0 else { return };
-        let failed = (report.failed() > 0).then(|| format!("{} failed", report.failed()));
+    /// Shows where the run stands, unless it has only just been shown.
+    pub(crate) fn update(&mut self, report: &Report, backlog: impl FnOnce() -> Backlog) {
+        let Some(bar) = self.bar.as_ref().filter(|_| self.updated.is_none_or(|at| at.elapsed() >= TICK / 2)) else {
+            return;
+        };
+        self.updated = Some(Instant::now());
+        let Backlog { succeeded, failed, awaited, .. } = backlog();
+        let all_failed = report.failed() + failed;
+        let failures = (all_failed > 0).then(|| format!("{all_failed} failed"));
         let messages = (report.messages() > 0).then(|| counted(report.messages(), "message"));
+        let awaited =
+            awaited.map(|address| format!("waiting for {}", terminal::inert_line(&shortened(address.as_str()))));
         if messages.is_some() {
             bar.set_style(style(STREAMS));
         }
-        bar.set_position(report.calls());
-        bar.set_message(Vec::from_iter(failed.into_iter().chain(messages)).join("  "));
+        bar.set_position(report.calls() + succeeded + failed);
+        bar.set_message(Vec::from_iter(failures.into_iter().chain(messages).chain(awaited)).join("  "));
     }
 
     /// Removes the bar for good.
     pub(crate) fn clear(&self) {
-        if let Some(bar) = &self.0 {
+        if let Some(bar) = &self.bar {
             bar.finish_and_clear();
         }
     }

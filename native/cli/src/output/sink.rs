@@ -35,6 +35,10 @@ impl Target {
         if io::stdout().is_terminal() { Self::Terminal { escapes } } else { Self::Stdout }
     }
 
+    pub(crate) fn is_terminal(&self) -> bool {
+        matches!(self, Self::Terminal { .. } | Self::NamedTerminal { .. })
+    }
+
     pub(crate) fn has_colour(&self) -> bool {
         matches!(self, Self::Terminal { .. }) && console::colors_enabled()
     }
@@ -96,8 +100,7 @@ impl Sink {
 fn write_all(mut chunks: mpsc::Receiver<Vec<u8>>, mut target: Target) -> io::Result<()> {
     while let Some(chunk) = chunks.blocking_recv() {
         match &mut target {
-            // A chunk ends a line, so stdout's own buffer passes it straight on.
-            Target::Stdout => io::stdout().write_all(&chunk)?,
+            Target::Stdout => io::stdout().write_all(&chunk).and_then(|()| io::stdout().flush())?,
             Target::Terminal { escapes } => show(&mut io::stdout(), &chunk, *escapes)?,
             Target::NamedTerminal { device, escapes } => show(device, &chunk, *escapes)?,
             Target::Device(file) => file.write_all(&chunk)?,
@@ -136,7 +139,7 @@ fn write_durably(first: Vec<u8>, mut chunks: mpsc::Receiver<Vec<u8>>, mut file: 
 fn show(screen: &mut impl Write, chunk: &[u8], escapes: bool) -> io::Result<()> {
     let text = String::from_utf8_lossy(chunk);
     let text = if escapes { terminal::inert(&text) } else { text.as_ref().into() };
-    terminal::clear_of_bar(|| screen.write_all(text.as_bytes()))
+    terminal::clear_of_bar(|| screen.write_all(text.as_bytes()).and_then(|()| screen.flush()))
 }
 
 /// Notices a closed pipe without writing to it, as a quiet stream piped to `head` needs.

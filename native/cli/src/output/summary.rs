@@ -1,30 +1,46 @@
 //! The closing summary. Its memory does not grow with the number of calls.
 
+use super::grouped::{named_addresses, what_it_says};
+use super::printer::shortened;
 use super::short_time;
-use crate::terminal::counted;
+use crate::terminal::{counted, inert_line};
 use allcall::Code;
-use allcall::rows::{Report, ResultRow};
+use allcall::rows::{Groups, Only, Report, ResultRow};
 use hdrhistogram::Histogram;
 use std::fmt;
 use std::time::{Duration, Instant};
 
-/// Counts and latencies of the rows that were written.
+/// The causes of failure that are told apart, those that are shown, and the hosts that are named for each.
+const MOST_CAUSES: usize = 100;
+const SHOWN_CAUSES: usize = 5;
+const NAMED_HOSTS: usize = 8;
+
+/// Counts and latencies of a run's rows, and the causes of its failures.
 pub(crate) struct Summary {
     started: Instant,
     report: Report,
     /// Microseconds, to two digits, of the calls that were sent.
     latencies: Histogram<u64>,
+    failures: Option<Groups>,
 }
 
 impl Summary {
     /// A summary of the run that begins now.
     pub(crate) fn new(quorum: Option<u64>) -> Self {
         let latencies = Histogram::new(2).expect("two digits are a valid precision");
-        Self { started: Instant::now(), report: Report::new(quorum), latencies }
+        Self { started: Instant::now(), report: Report::new(quorum), latencies, failures: None }
+    }
+
+    /// Makes it group the failures by cause, for an output that does not tell them itself.
+    pub(super) fn group_failures(&mut self) {
+        self.failures = Some(Groups::limited(MOST_CAUSES, NAMED_HOSTS));
     }
 
     pub(super) fn add(&mut self, row: &ResultRow) {
         self.report.add(row);
+        if let Some(failures) = self.failures.as_mut().filter(|_| Only::Failed.takes(row)) {
+            failures.add(row);
+        }
         if let Some(outcome) = row.outcome().filter(|outcome| outcome.sent) {
             // The histogram grows to fit, and only refuses spans of many thousand years.
             let _ = self.latencies.record(outcome.elapsed.as_micros() as u64);
@@ -52,6 +68,16 @@ impl fmt::Display for Summary {
         if self.latencies.len() > 1 {
             let at = |quantile| short_time(Duration::from_micros(self.latencies.value_at_quantile(quantile)));
             write!(f, "\nlatency: p50 {}, p90 {}, p99 {}, max {}", at(0.5), at(0.9), at(0.99), at(1.0))?;
+        }
+        let causes = self.failures.as_ref().filter(|_| report.calls() > 1).map(Groups::sorted).unwrap_or_default();
+        for group in causes.iter().take(SHOWN_CAUSES) {
+            let (hosts, cause) = (named_addresses(group), shortened(&what_it_says(group)));
+            let line = format!("{} {} at {hosts}: {cause}", group.count, group.code());
+            write!(f, "\n  {}", inert_line(line.trim_end_matches([':', ' '])))?;
+        }
+        if causes.len() > SHOWN_CAUSES {
+            let rest = causes[SHOWN_CAUSES..].iter().map(|group| group.count).sum();
+            write!(f, "\n  {} failed for other causes", counted(rest, "more call"))?;
         }
         Ok(())
     }

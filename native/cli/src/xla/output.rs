@@ -2,16 +2,20 @@
 
 use crate::exit::{Exit, cannot};
 use crate::interrupt;
-use crate::output::{Ending, Format, Formatter, Printer, Progress, Sink, Summary, Table, Target, write_options};
+use crate::output::{
+    Ending, Format, Formatter, Printer, Progress, Sink, Summary, Table, TableOptions, Target, write_options,
+};
 use allcall::rows::{Notes, Preview, ResultRow, Writer};
 use allcall::{Address, Cancel, Options, Outcome, Status, xla::Runs};
+use clap::ValueEnum;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use futures_util::StreamExt;
 use std::io::{self, IsTerminal};
 
 #[derive(clap::Args)]
 pub(super) struct OutputArgs {
     /// The form of the rows [default: table on a terminal, or else jsonl]
-    #[arg(long, ignore_case = true)]
+    #[arg(long, ignore_case = true, value_parser = formats())]
     format: Option<Format>,
 
     /// Write rows as their servers finish, not in input order
@@ -29,6 +33,13 @@ pub(super) struct OutputArgs {
     /// Show no summary
     #[arg(short, long)]
     quiet: bool,
+}
+
+/// A result is a tensor, which has no field of bytes.
+fn formats() -> impl TypedValueParser<Value = Format> {
+    let others = Format::value_variants().iter().filter(|&&format| format != Format::Bytes);
+    PossibleValuesParser::new(others.filter_map(ValueEnum::to_possible_value))
+        .try_map(|name| Format::from_str(&name, true))
 }
 
 pub(super) struct Output<'a> {
@@ -56,7 +67,8 @@ impl<'a> Output<'a> {
     ) -> Result<Exit, Status> {
         let (formatter, sink) = self.open(addresses);
         let printer = Printer::new(formatter, sink, Progress::new(false), Notes::default(), Summary::new(self.quorum));
-        let printed = printer.print(runs.by_ref().then(|outcome| ResultRow::of(outcome, response))).await;
+        let printed =
+            printer.print(&mut runs.by_ref().then(|outcome| ResultRow::of(outcome, response)).boxed_local()).await;
         let is_interrupted = self.stop.is_cancelled();
         self.stop.cancel();
         while runs.next().await.is_some() {}
@@ -75,11 +87,19 @@ impl<'a> Output<'a> {
         let has_colour = target.has_colour();
         let (mut sink, options) = (Sink::new(target), write_options().formula_guard(!self.args.no_formula_guard));
         let writer = match format {
-            Format::Jsonl => Writer::json_lines(options),
+            Format::Responses => return (Formatter::Responses(Box::new(Writer::responses())), sink),
+            Format::Jsonl | Format::Bytes => Writer::json_lines(options),
             Format::Csv => Writer::csv(&Preview::default(), options),
             Format::Table => {
                 let width = addresses.iter().map(|address| address.as_str().len()).max().unwrap_or(0);
-                return (Formatter::Table(Table::new(width, &[], false, has_colour)), sink);
+                return (
+                    Formatter::Table(Box::new(Table::new(
+                        width,
+                        &[],
+                        TableOptions { has_colour, ..TableOptions::default() },
+                    ))),
+                    sink,
+                );
             }
         };
         sink.buffer = writer.header().to_vec();

@@ -31,13 +31,16 @@ fn steps(page: &str) -> Vec<Step> {
 }
 
 fn comparable(output: &str) -> String {
+    // The variables are those of `as_on_a_terminal`, which the page's user has not set.
+    let output = &Regex::new(r"(?m)^note: flags were also set by .*$").unwrap().replace_all(output, "");
     let times = Regex::new(r#"\b[\d.]+ m?s\b|"elapsed_ms":[\d.]+|"[\d.]+s""#).unwrap();
     times.replace_all(output, "TIME").split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
 /// The variables that make a command print as it does on the terminal that the page shows.
 fn as_on_a_terminal(Step { output, .. }: &Step) -> String {
-    let table = if output.contains("INDEX  ") { "export ALLCALL_FORMAT=table;" } else { "" };
+    let table =
+        if output.contains("INDEX  ") || output.contains("COUNT  ") { "export ALLCALL_FORMAT=table;" } else { "" };
     let has_summary = Regex::new(r"(?m)^\d+ calls? in ").unwrap().is_match(output);
     format!("{table} {}", if has_summary { "export ALLCALL_SUMMARY=1;" } else { "" })
 }

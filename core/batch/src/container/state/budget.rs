@@ -85,6 +85,7 @@ impl Container {
     pub(in crate::container) fn needs_room(&self) -> bool {
         !self.budget.waiting.is_empty()
             || !self.budget.waiting_streams.is_empty()
+            || !self.due_pages.is_empty()
             || (self.has_fresh_calls() && self.is_over_budget())
     }
 

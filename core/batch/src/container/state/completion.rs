@@ -1,8 +1,11 @@
 //! How attempts, calls and the batch end.
 
-use super::{Container, Next};
+use super::retry::Failed;
+use super::{AttemptState, Container, Next};
 use crate::attached::Attached;
+use crate::container::attempts::Ending;
 use crate::container::{MILLISECOND, Time};
+use crate::options::HAS_FLEET;
 use crate::transport::{Failure, Progress, Reply, Stage};
 use crate::{Code, Event, Outcome, Status, Stop, StreamMessage};
 use bytes::Bytes;
@@ -16,35 +19,44 @@ impl Container {
     }
 
     /// A server stream has delivered a message.
-    pub(in crate::container) fn message(&mut self, attempt: usize, response: Bytes, value: Option<Attached>) {
-        self.end_opening(self.attempts[attempt].slot);
-        self.end_admission(attempt);
-        let attempt = &mut self.attempts[attempt];
-        let state = &self.calls[attempt.slot];
-        let address = state.call.address.replicas()[attempt.replica].clone();
-        let tag = state.call.tag.clone();
-        let message = StreamMessage { index: state.index, address, seq: attempt.messages, response, tag, value };
-        self.budget.unconsumed += message.size();
-        self.unconsumed_messages += 1;
-        self.events.push_back(Event::Message(message));
-        attempt.messages += 1;
-    }
-
-    pub(in crate::container) fn attempt_ended(
+    pub(in crate::container) fn message(
         &mut self,
-        id: usize,
-        result: Result<Reply, Failure>,
+        attempt: usize,
+        response: Bytes,
         value: Option<Attached>,
         now: Time,
     ) {
+        let AttemptState { slot, replica, .. } = self.attempts[attempt];
+        self.end_opening(slot);
+        self.end_admission(attempt);
+        self.yield_message(slot, replica, response, value, now);
+    }
+
+    pub(super) fn yield_message(
+        &mut self,
+        slot: usize,
+        replica: usize,
+        response: Bytes,
+        value: Option<Attached>,
+        now: Time,
+    ) {
+        let state = &mut self.calls[slot];
+        let address = state.call.address.replicas()[replica].clone();
+        let (tag, time) = (state.call.tag.clone(), Duration::from_nanos(now));
+        let message = StreamMessage { index: state.index, address, seq: state.messages, response, time, tag, value };
+        state.messages += 1;
+        self.budget.unconsumed += message.size();
+        self.unconsumed_messages += 1;
+        self.events.push_back(Event::Message(message));
+    }
+
+    pub(in crate::container) fn attempt_ended(&mut self, id: usize, ending: Ending, now: Time) {
+        let Ending { result, value, next_request } = ending;
         let attempt = self.remove_attempt(id);
         self.end_opening(attempt.slot);
         let state = &mut self.calls[attempt.slot];
         state.running = state.running.map(|other| other.filter(|&other| other != id));
         state.replica = Some(attempt.replica);
-        if result.is_ok() || value.is_some() {
-            state.value = value;
-        }
         state.sent |= result.as_ref().err().is_none_or(|failure| failure.progress.may_have_run());
         self.queues.free_permit(state.queue, attempt.replica);
         match result {
@@ -53,10 +65,14 @@ impl Container {
                 queue.answers += 1;
                 queue.throttle.success();
                 queue.replicas.mark_up(attempt.replica);
-                self.budget.saw_reply(reply.message.len() + Attached::size(&state.value));
+                self.budget.saw_reply(reply.message.len() + Attached::size(&value));
+                if state.call.is_paged() {
+                    return self.turn_page(attempt.slot, reply, value, next_request, now);
+                }
+                state.value = value;
                 self.finish(attempt.slot, Ok(reply), now);
             }
-            Err(failure) => self.recover(&attempt, failure, now),
+            Err(failure) => self.recover(&attempt, Failed { failure, replica: attempt.replica, value }, now),
         }
     }
 
@@ -98,31 +114,43 @@ impl Container {
 
     /// Ends a call for a reason of our own, and keeps what its last attempt said.
     fn cut_short(&mut self, slot: usize, mut status: Status, now: Time) {
-        if let Some(last) = self.calls[slot].recovery.as_ref().and_then(|recovery| recovery.last.as_ref()) {
+        let polls = self.polls(slot);
+        let state = &mut self.calls[slot];
+        if let Some(last) = state.recovery.as_mut().and_then(|recovery| recovery.last.take()) {
+            state.value = last.value;
+            if polls && status.code() == Code::DeadlineExceeded {
+                state.replica = Some(last.replica);
+                return self.finish(slot, Err(last.failure), now);
+            }
             let message = format!("{}; the last attempt ended with {}", status.message(), last.failure.status);
             status = status.with_message(message).with_hint(last.failure.status.hint());
         }
         self.finish(slot, Err(Failure::new(status, Progress::Rejected)), now);
     }
 
-    /// The one place where a call gets its outcome and gives up all that it holds.
-    pub(super) fn finish(&mut self, slot: usize, result: Result<Reply, Failure>, now: Time) {
-        self.free_backoff_permit(slot);
-        self.end_opening(slot);
-        let mut state = self.calls.remove(slot);
-        for id in state.running.into_iter().flatten() {
+    pub(super) fn abort_attempts(&mut self, slot: usize) {
+        for id in std::mem::take(&mut self.calls[slot].running).into_iter().flatten() {
             let attempt = self.remove_attempt(id);
+            let state = &mut self.calls[slot];
             state.sent |= attempt.stage.get() == Stage::Sent;
             self.queues.free_permit(state.queue, attempt.replica);
             self.aborted.push(id);
         }
+    }
+
+    /// The one place where a call gets its outcome and gives up all that it holds.
+    pub(super) fn finish(&mut self, slot: usize, result: Result<Reply, Failure>, now: Time) {
+        self.free_backoff_permit(slot);
+        self.end_opening(slot);
+        self.abort_attempts(slot);
+        let state = self.calls.remove(slot);
         if state.next == Next::Queued {
             self.queues.withdraw(state.queue, (state.index, slot));
         }
         self.queues.leave(state.queue);
         self.fresh -= usize::from(state.started.is_none());
-        self.streams -= usize::from(state.call.is_server_stream());
-        self.freed_request_bytes += state.call.size();
+        self.streams -= usize::from(state.call.yields_messages());
+        self.freed_request_bytes += state.admitted_size;
 
         let (result, headers, trailers) = match result {
             Ok(reply) => (Ok(reply.message), reply.headers, reply.trailers),
@@ -133,17 +161,23 @@ impl Container {
             Some(replica) if state.call.address.is_spread() => state.call.address.replicas()[replica].clone(),
             _ => state.call.address,
         };
-        let ran_for = state.started.map_or(0, |started| state.paused_at.unwrap_or(now).saturating_sub(started));
+        let mut attempts = state.attempts;
+        let mut ran_for = state.started.map_or(0, |started| state.paused_at.unwrap_or(now).saturating_sub(started));
+        if let Some(pages) = state.pages.filter(|_| HAS_FLEET) {
+            attempts = attempts.max(1).saturating_add(pages.further_attempts);
+            ran_for += pages.earlier_time;
+        }
         let outcome = Outcome {
             index: state.index,
             address,
             method: state.call.method,
             result,
             sent: state.sent,
-            attempts: state.attempts,
+            attempts,
             elapsed: Duration::from_nanos(ran_for),
             headers,
             trailers,
+            time: Duration::from_nanos(now),
             tag: state.call.tag,
             value: state.value,
         };
@@ -155,6 +189,7 @@ impl Container {
             self.stop(Stop::Error, now);
         }
         self.check_quorum(now);
+        self.leave_rollout(state.index, now);
     }
 
     fn check_quorum(&mut self, now: Time) {

@@ -1,6 +1,7 @@
 //! Takes a spread call away from a replica that neither connects nor refuses, such as a machine without power.
 
 use super::Container;
+use crate::container::attempts::Ending;
 use crate::container::{MILLISECOND, NEVER, Time};
 use crate::transport::{Failure, Progress, Stage};
 use crate::{Code, Status};
@@ -26,7 +27,7 @@ impl Container {
             Some(attempt) if self.can_move(slot, self.attempts[attempt].replica, now) => {
                 let status = Status::new(Code::Unavailable, "the replica was slow to connect");
                 self.aborted.push(attempt);
-                self.attempt_ended(attempt, Err(Failure::new(status, Progress::NotConnected)), None, now);
+                self.attempt_ended(attempt, Ending::of(Err(Failure::new(status, Progress::NotConnected)), None), now);
             }
             Some(_) => self.wait_for_connection(slot, now),
             None => self.reschedule(slot, now),

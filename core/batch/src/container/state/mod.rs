@@ -6,20 +6,25 @@
 mod budget;
 mod completion;
 mod failover;
+mod pages;
 mod retry;
+mod rollout;
 mod stream_ramp;
 
-use super::address_queues::{AddressQueues, Turn};
+use super::address_queues::{AddressQueues, QueuedCall, Turn};
 use super::pacing::Pacer;
 use super::timers::{Timer, Timers};
 use super::{Consumer, NEVER, Time, nanos};
 use crate::attached::Attached;
 use crate::call::OwnSettings;
+use crate::options::HAS_FLEET;
 use crate::transport::{Attempt, Failure, Progress, Stage, StageCell};
 use crate::{Call, Check, Event, Options, Stop};
 use budget::{Budget, Claim};
 use fastrand::Rng;
+use pages::Pages;
 use retry::Recovery;
+use rollout::Rollout;
 use slab::Slab;
 use std::{collections::VecDeque, sync::Arc, time::Duration};
 
@@ -28,6 +33,8 @@ pub(super) struct Launch {
     pub(super) id: usize,
     pub(super) attempt: Attempt,
     pub(super) is_stream: bool,
+    /// For a paged call, the number of the page, from 0.
+    pub(super) page: Option<u64>,
     pub(super) check: Option<Check>,
     pub(super) own: Option<Box<OwnSettings>>,
 }
@@ -54,6 +61,8 @@ enum Next {
 struct CallState {
     index: u64,
     call: Call,
+    /// What the consumer counted for the call when it read it.
+    admitted_size: usize,
     queue: usize,
     started: Option<Time>,
     deadline: Time,
@@ -71,10 +80,20 @@ struct CallState {
     attempts: u32,
     sent: bool,
     is_opening: bool,
-    /// What its check made of the last reply.
+    /// The messages or pages that it has yielded.
+    messages: u64,
+    pages: Option<Box<Pages>>,
+    /// What its check made of the reply that decides it.
     value: Option<Attached>,
     /// Boxed, because most calls never fail.
     recovery: Option<Box<Recovery>>,
+}
+
+impl CallState {
+    /// Whether it is a stream that has yielded a message, and so must not start over.
+    fn has_streamed(&self) -> bool {
+        self.call.is_server_stream() && self.messages > 0
+    }
 }
 
 struct AttemptState {
@@ -82,7 +101,6 @@ struct AttemptState {
     replica: usize,
     stage: Arc<StageCell>,
     claim: Claim,
-    messages: u64,
     token_version: u32,
 }
 
@@ -100,12 +118,15 @@ pub(super) struct Container {
     paced: bool,
     admitted: u64,
     fresh: usize,
-    /// The server streams that have no outcome yet.
+    /// The server streams and paged calls that have no outcome yet.
     streams: usize,
     total: Option<u64>,
     successes: u64,
     failures: u64,
     stopped: Option<Stop>,
+    rollout: Rollout,
+    /// The paged calls whose next page waits for the consumer.
+    due_pages: VecDeque<QueuedCall>,
     budget: Budget,
     unconsumed_messages: usize,
     awaited: Option<u64>,
@@ -135,6 +156,8 @@ impl Container {
             successes: 0,
             failures: 0,
             stopped: None,
+            rollout: Rollout::new(options.fleet().is_some_and(|fleet| !fleet.waves.is_empty())),
+            due_pages: VecDeque::new(),
             budget: Budget::default(),
             unconsumed_messages: 0,
             awaited: None,
@@ -153,12 +176,13 @@ impl Container {
     /// Queues the batch's next call. The container must not have stopped.
     pub(super) fn admit(&mut self, call: Call) {
         let index = self.admitted;
-        let queue = self.queues.join(&call.address, (index, self.next_slot()));
+        let queue = self.queues.join(&call.address);
         self.admitted += 1;
         self.fresh += 1;
-        self.streams += usize::from(call.is_server_stream());
-        self.calls.insert(CallState {
+        self.streams += usize::from(call.yields_messages());
+        let slot = self.calls.insert(CallState {
             index,
+            admitted_size: call.size(),
             call,
             queue,
             started: None,
@@ -172,9 +196,12 @@ impl Container {
             attempts: 0,
             sent: false,
             is_opening: false,
+            messages: 0,
+            pages: None,
             value: None,
             recovery: None,
         });
+        self.queue_or_hold((index, slot));
     }
 
     pub(super) fn consumed(&mut self, consumed: Consumed) {
@@ -212,13 +239,15 @@ impl Container {
     /// When `advance`, `next_let_in` or `next_launch` will next have something to do by themselves.
     pub(super) fn next_wake(&self) -> Time {
         let next_start = if self.paced { self.pacer.next_start() } else { NEVER };
-        self.deadline.min(self.timers.next()).min(self.budget_wake()).min(next_start)
+        self.deadline.min(self.timers.next()).min(self.budget_wake()).min(next_start).min(self.rollout.next_wake())
     }
 
     /// Whether an attempt may start before all the replies that have come are read. That is so unless a time limit
     /// is due, or one of those replies could stop the batch.
     pub(super) fn is_steady(&self, now: Time) -> bool {
-        now < self.next_wake() && !self.options.stop_on_error && self.options.quorum.is_none()
+        let counts_failures =
+            self.options.stop_on_error || self.options.fleet().is_some_and(|fleet| fleet.max_failures().is_some());
+        now < self.next_wake() && !counts_failures && self.options.quorum.is_none()
     }
 
     /// Acts on every time limit and wait that has run out.
@@ -241,6 +270,8 @@ impl Container {
         if now >= self.deadline {
             self.stop(Stop::Deadline, now);
         }
+        self.open_wave(now);
+        self.queue_due_pages(now);
     }
 
     /// The next attempt to start, if the limits allow one.
@@ -255,7 +286,7 @@ impl Container {
                 continue;
             }
             let [concurrency, per_address] = self.limits_for(&self.calls[slot]);
-            if self.queues.permits() >= concurrency {
+            if self.queues.permits() >= concurrency || (turn.fresh && self.rollout.is_draining()) {
                 return None;
             }
             // In input order, the budget can fill with replies that wait for an earlier call which has not started.
@@ -322,21 +353,18 @@ impl Container {
         let (is_stream, is_short) = (state.call.is_server_stream(), state.call.is_short());
         let claim = self.budget.claim(is_stream);
         let token_version = self.options.token.as_ref().map_or(0, |token| token.version());
-        let id = self.attempts.insert(AttemptState {
-            slot,
-            replica,
-            stage: stage.clone(),
-            claim,
-            messages: 0,
-            token_version,
-        });
+        let id = self.attempts.insert(AttemptState { slot, replica, stage: stage.clone(), claim, token_version });
 
-        if turn.fresh {
+        let pages = state.pages.as_mut().filter(|pages| HAS_FLEET && pages.is_due);
+        if turn.fresh || pages.is_some() {
+            if let Some((pages, started)) = pages.zip(state.started) {
+                (pages.is_due, pages.earlier_time) = (false, pages.earlier_time + now.saturating_sub(started));
+            }
             let own = state.call.own().and_then(|own| own.timeout);
-            let timeout = own.or(self.options.timeout).unwrap_or(is_short.then_some(Options::UNARY_TIMEOUT));
+            let timeout = own.or(self.options.timeout).unwrap_or(self.options.usual_timeout().filter(|_| is_short));
             state.deadline = timeout.map_or(NEVER, |timeout| now.saturating_add(nanos(timeout)));
             state.started = Some(now);
-            self.fresh -= 1;
+            self.fresh -= usize::from(turn.fresh);
         }
         let is_hedge = state.running != [None; 2];
         state.running[usize::from(state.running[0].is_some())] = Some(id);
@@ -360,7 +388,8 @@ impl Container {
         attempt.timeout = (deadline != NEVER).then(|| Duration::from_nanos(deadline.saturating_sub(now)));
         attempt.previous_attempts = state.attempts - 1;
         let own = state.call.own().cloned().map(Box::new);
-        Launch { id, attempt, is_stream, check: state.call.check.clone(), own }
+        let page = state.call.is_paged().then_some(state.messages);
+        Launch { id, attempt, is_stream, page, check: state.call.check.clone(), own }
     }
 
     /// A backoff, a hedging delay or a stream's opening is over.

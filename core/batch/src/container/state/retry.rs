@@ -1,6 +1,7 @@
-//! What follows a failed attempt: a free resend, a wait, a retry or the call's end.
+//! What follows a failed attempt: a free resend, a wait, a retry, a poll or the call's end.
 
 use super::{AttemptState, Container, Next};
+use crate::attached::Attached;
 use crate::container::{MILLISECOND, Time, nanos};
 use crate::transport::{Failure, Progress};
 use crate::{Code, Hint, backoff, token};
@@ -31,7 +32,9 @@ pub(super) struct Recovery {
 #[derive(Clone)]
 pub(super) struct Failed {
     pub(super) failure: Failure,
-    replica: usize,
+    pub(super) replica: usize,
+    /// What the call's check made of the reply that it rejected.
+    pub(super) value: Option<Attached>,
 }
 
 /// The server's word on retrying.
@@ -51,18 +54,21 @@ impl Pushback {
 }
 
 impl Container {
-    pub(super) fn recover(&mut self, attempt: &AttemptState, failure: Failure, now: Time) {
-        let AttemptState { slot, replica, .. } = *attempt;
-        let may_try_new_token = self.discard_refused_token(attempt, &failure);
-        self.record(self.calls[slot].queue, replica, &failure, now);
+    pub(super) fn recover(&mut self, attempt: &AttemptState, mut failed: Failed, now: Time) {
+        let slot = attempt.slot;
+        let may_try_new_token = self.discard_refused_token(attempt, &failed.failure);
+        self.record(self.calls[slot].queue, failed.replica, &failed.failure, now);
         // Also drops a hedge that has not started.
         self.set_next(slot, Next::Never, now);
+        let is_vague = match failed.failure.status.code() {
+            // Servers and proxies report an expired deadline under these codes as well.
+            Code::Cancelled | Code::Unknown | Code::Internal | Code::Unavailable => true,
+            // The answer before it says more.
+            Code::DeadlineExceeded => self.polls(slot),
+            _ => false,
+        };
         let state = &mut self.calls[slot];
-        // Servers and proxies report an expired deadline under these codes as well.
-        let is_vague =
-            matches!(failure.status.code(), Code::Cancelled | Code::Unknown | Code::Internal | Code::Unavailable);
         let recovery = state.recovery.get_or_insert_default();
-        let mut failed = Failed { failure, replica };
         if let Some(other) = state.running.into_iter().flatten().next() {
             state.replica = Some(self.attempts[other].replica);
             state.attempts -= u32::from(!failed.failure.progress.may_have_run());
@@ -83,15 +89,20 @@ impl Container {
         state.replica = Some(failed.replica);
 
         let resend = self.free_resend(slot, &failed, now);
-        let at = if may_try_new_token { Some(now) } else { resend.or_else(|| self.retry(slot, &mut failed, now)) };
-        let Some(at) = at else {
+        let retry = match resend {
+            _ if may_try_new_token => Some(now),
+            None => self.retry(slot, &mut failed, now),
+            Some(_) => None,
+        };
+        let Some(at) = retry.or(resend).or_else(|| self.next_poll(slot, &failed, now)) else {
+            self.calls[slot].value = failed.value;
             return self.finish(slot, Err(failed.failure), now);
         };
         let state = &mut self.calls[slot];
         let recovery = state.recovery.get_or_insert_default();
         recovery.resending = resend.is_some();
         recovery.has_tried_new_token |= may_try_new_token;
-        if resend.is_none() && at > now {
+        if retry.is_some() && at > now {
             recovery.permit = Some(failed.replica);
             self.queues.take_permit(state.queue, failed.replica);
         }
@@ -111,8 +122,7 @@ impl Container {
         }
         token.discard(attempt.token_version);
         // Some servers send their headers before any status, so only a stream's messages commit the call here.
-        let is_live = state.call.request_stream().is_some_and(|requests| requests.is_live());
-        attempt.messages == 0 && !(is_live && failure.progress == Progress::Committed)
+        !(state.has_streamed() || (state.call.has_live_requests() && failure.progress == Progress::Committed))
     }
 
     pub(super) fn free_backoff_permit(&mut self, slot: usize) {
@@ -177,6 +187,24 @@ impl Container {
         recovery.moves = 0;
         let waits = state.call.own().and_then(|own| own.wait_for_ready).unwrap_or(self.options.wait_for_ready);
         (waits && is_unreachable).then(|| queue.replicas.next_probe().max(now + 10 * MILLISECOND))
+    }
+
+    /// Whether the call is made again for as long as it fails.
+    pub(super) fn polls(&self, slot: usize) -> bool {
+        let state = &self.calls[slot];
+        self.options.fleet().is_some_and(|fleet| fleet.poll.is_some())
+            && !state.call.has_live_requests()
+            && !state.has_streamed()
+    }
+
+    /// When to make a failed call again. It holds no permit meanwhile, and gets its retries anew.
+    fn next_poll(&mut self, slot: usize, failed: &Failed, now: Time) -> Option<Time> {
+        let interval = self.options.fleet()?.poll?;
+        if !self.polls(slot) || failed.failure.progress == Progress::Rejected {
+            return None;
+        }
+        self.calls[slot].recovery = None;
+        Some(now.saturating_add(nanos(interval)))
     }
 
     /// When to retry, by gRFC A6.

@@ -1,0 +1,199 @@
+//! A function of a reply: jq, or a closure.
+
+use allcall_batch::{MaybeSendSync, Status};
+#[cfg(feature = "jq")]
+use allcall_jq as jq;
+use allcall_schema::{BytesAs, MessageDescriptor};
+use std::{fmt, sync::Arc};
+
+trait Function: MaybeSendSync {
+    fn call(&self, json: &str) -> Result<Vec<String>, Status>;
+}
+
+impl<F: Fn(&str) -> Result<Vec<String>, Status> + MaybeSendSync> Function for F {
+    fn call(&self, json: &str) -> Result<Vec<String>, Status> {
+        self(json)
+    }
+}
+
+/// Takes a reply, and gives any number of results. A [`JobOptions`](crate::JobOptions) checks, selects and pages by it.
+///
+/// It runs beside the job's connections, so it must not block. If it fails, the call of that reply fails alone.
+#[derive(Clone)]
+pub struct Expression(Kind);
+
+#[derive(Clone)]
+enum Kind {
+    Closure(Arc<dyn Function>),
+    #[cfg(feature = "jq")]
+    Jq(jq::Expression),
+}
+
+impl Expression {
+    /// A closure that takes JSON text, and gives the JSON text of each result.
+    pub fn new(function: impl Fn(&str) -> Result<Vec<String>, Status> + MaybeSendSync + 'static) -> Self {
+        Self(Kind::Closure(Arc::new(function)))
+    }
+
+    /// A closure that says whether the JSON text of a reply is as [expected](crate::JobOptions::expect).
+    pub fn test(test: impl Fn(&str) -> bool + MaybeSendSync + 'static) -> Self {
+        Self::new(move |json| Ok(vec![test(json).to_string()]))
+    }
+
+    /// A jq program, with the feature `jq`. It sees the fields of a message by either spelling, and with their defaults.
+    ///
+    /// # Errors
+    /// If `code` is not jq.
+    #[cfg(feature = "jq")]
+    pub fn jq(code: &str) -> Result<Self, Status> {
+        jq::Expression::parse(code).map(|expression| Self(Kind::Jq(expression)))
+    }
+
+    /// Its code, if it is jq.
+    pub fn code(&self) -> Option<&str> {
+        match &self.0 {
+            Kind::Closure(_) => None,
+            #[cfg(feature = "jq")]
+            Kind::Jq(expression) => Some(expression.text()),
+        }
+    }
+
+    pub(crate) fn run(&self, input: &Value) -> Result<Vec<Value>, Status> {
+        let results = match &self.0 {
+            Kind::Closure(function) => {
+                function.call(&input.to_json()).and_then(|all| all.iter().map(|json| Value::checked(json)).collect())
+            }
+            #[cfg(feature = "jq")]
+            Kind::Jq(expression) => expression.run(&input.0).map(|all| all.into_iter().map(Value).collect()),
+        };
+        results.map_err(|error| self.named_in(error))
+    }
+
+    /// Tries it on an example before any call. It fails only if real replies would too, and may give no results.
+    #[cfg_attr(not(feature = "jq"), allow(unused_variables, clippy::unnecessary_wraps))]
+    pub(crate) fn try_out(&self, example: &Value) -> Result<Vec<Value>, Status> {
+        match &self.0 {
+            Kind::Closure(_) => Ok(Vec::new()),
+            #[cfg(feature = "jq")]
+            Kind::Jq(expression) => match expression.check(&example.0) {
+                Ok(results) => Ok(results.into_iter().map(Value).collect()),
+                Err(error) => Err(self.named_in(error)),
+            },
+        }
+    }
+
+    pub(crate) fn named_in(&self, error: Status) -> Status {
+        error.within(self)
+    }
+}
+
+/// Its code in quotes, shortened, or "the function".
+impl fmt::Display for Expression {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Some(code) = self.code() else { return f.write_str("the function") };
+        match code.char_indices().nth(80) {
+            Some((end, _)) => write!(f, "`{}…`", &code[..end]),
+            None => write!(f, "`{code}`"),
+        }
+    }
+}
+
+impl fmt::Debug for Expression {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Expression({self})")
+    }
+}
+
+/// What an expression takes and gives. With jq, it knows the type of the message that it comes from.
+#[derive(Clone)]
+pub(crate) struct Value(#[cfg(feature = "jq")] jq::Value, #[cfg(not(feature = "jq"))] std::rc::Rc<str>);
+
+/// The type of a method's replies and how they are printed, if they are printed by their fields.
+pub(crate) struct ReplyType(#[cfg(feature = "jq")] Option<jq::Shape>);
+
+impl Value {
+    /// The result of a closure, on one line.
+    fn checked(json: &str) -> Result<Self, Status> {
+        match serde_json::from_str::<serde::de::IgnoredAny>(json) {
+            Ok(_) => Ok(Self::untyped(crate::json::on_one_line(json).trim_ascii())),
+            Err(error) => Err(Status::invalid_argument(format!("its result is not JSON: {error}"))),
+        }
+    }
+}
+
+#[cfg(feature = "jq")]
+impl ReplyType {
+    pub(crate) fn new(message: Option<&MessageDescriptor>, proto_names: bool, bytes: BytesAs) -> Self {
+        Self(message.map(|message| jq::Shape::new(message.clone(), proto_names, bytes)))
+    }
+
+    pub(crate) fn value(&self, json: &str) -> Value {
+        self.0.as_ref().map_or_else(|| Value::untyped(json), |shape| Value(jq::Value::message(json, shape)))
+    }
+
+    pub(crate) fn example(&self) -> Option<Value> {
+        self.0.as_ref().map(|shape| Value(jq::Value::example(shape)))
+    }
+}
+
+#[cfg(feature = "jq")]
+impl Value {
+    fn untyped(json: &str) -> Self {
+        Self(jq::Value::json(json))
+    }
+
+    pub(crate) fn to_json(&self) -> String {
+        self.0.to_json()
+    }
+
+    pub(crate) fn is_true(&self) -> bool {
+        self.0.is_true()
+    }
+
+    /// The content of a `bytes` field, or a string's UTF-8.
+    pub(crate) fn to_bytes(&self) -> Option<Vec<u8>> {
+        self.0.to_bytes()
+    }
+
+    pub(crate) fn member_names(&self) -> Option<Vec<String>> {
+        self.0.member_names()
+    }
+}
+
+#[cfg(not(feature = "jq"))]
+impl ReplyType {
+    pub(crate) fn new(_: Option<&MessageDescriptor>, _: bool, _: BytesAs) -> Self {
+        Self()
+    }
+
+    pub(crate) fn value(&self, json: &str) -> Value {
+        Value::untyped(json)
+    }
+
+    pub(crate) fn example(&self) -> Option<Value> {
+        None
+    }
+}
+
+#[cfg(not(feature = "jq"))]
+impl Value {
+    fn untyped(json: &str) -> Self {
+        Self(json.into())
+    }
+
+    pub(crate) fn to_json(&self) -> String {
+        self.0.to_string()
+    }
+
+    pub(crate) fn is_true(&self) -> bool {
+        &*self.0 == "true"
+    }
+
+    pub(crate) fn to_bytes(&self) -> Option<Vec<u8>> {
+        crate::json::string(&self.0).map(|text| text.into_owned().into_bytes())
+    }
+
+    pub(crate) fn member_names(&self) -> Option<Vec<String>> {
+        None
+    }
+}

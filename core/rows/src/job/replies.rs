@@ -1,0 +1,172 @@
+//! Decodes replies and runs their stages as a call's check, so that one which fails there is a failure for every policy.
+
+use super::options::JobOptions;
+use super::pages::{self, SignOfMore, Tokens};
+use super::stages::{Accepted, Paging, Stages};
+use crate::Notes;
+use crate::expression::ReplyType;
+use crate::result_row::{Shown, base64_string};
+use allcall_batch::support::lock;
+use allcall_batch::{Bytes, Check, Received, Status, Verdict};
+use allcall_schema::{Json, MessageFormat, MethodDescriptor};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
+
+/// How the replies of one method are handled.
+pub(super) struct Replies {
+    /// `None` for a raw job.
+    schema: Option<(Json, MethodDescriptor)>,
+    stages: Option<Stages>,
+    reply_type: ReplyType,
+    tokens: Option<Tokens>,
+    /// For a job that does not follow pages, and whether it has been told of them.
+    sign_of_more: Option<(SignOfMore, AtomicBool)>,
+    /// The members of the responses, if the stages reshape them and that could be foreseen.
+    pub(super) members: Option<Vec<String>>,
+    /// A stream goes on past a message that does not decode, so that the later ones are not lost, and fails at its end.
+    /// But it fails at once under a policy that would otherwise wait for an end that may never come.
+    cuts_streams: bool,
+    notes: Notes,
+}
+
+/// The rows that one call's messages have made. A page can be judged twice, and then counts once.
+#[derive(Default)]
+struct RowCount {
+    seq: u64,
+    before: u64,
+    after: u64,
+}
+
+impl Replies {
+    /// Fails if the stages do not fit the method. Fields that no schema names get a warning in `notes`.
+    pub(super) fn new(
+        schema: Option<(Json, MethodDescriptor)>,
+        options: &JobOptions,
+        cuts_streams: bool,
+        notes: Notes,
+    ) -> Result<Arc<Self>, Status> {
+        let (stages, method) = (&options.stages, schema.as_ref().map(|(_, method)| method));
+        let is_unary = |method: &&MethodDescriptor| !method.is_server_streaming() && !method.is_client_streaming();
+        let unary = method.filter(is_unary);
+        if stages.are_pages() && (unary.is_none() || options.keeps_open) {
+            return Err(Status::invalid_argument("only a unary method with a schema has pages to follow"));
+        }
+        let tokens = unary.filter(|_| matches!(stages.paging, Paging::Tokens)).map(Tokens::of).transpose()?;
+        let sign_of_more = unary.filter(|_| !stages.are_pages()).and_then(SignOfMore::of);
+        let fields = method.filter(|_| options.message_format == MessageFormat::Json).map(MethodDescriptor::output);
+        let reply_type = ReplyType::new(fields.as_ref(), options.proto_names, options.bytes);
+        Ok(Arc::new(Self {
+            members: if stages.are_absent() { None } else { stages.try_out(&reply_type)? },
+            stages: (!stages.are_absent()).then(|| stages.clone()),
+            sign_of_more: sign_of_more.map(|sign| (sign, AtomicBool::new(false))),
+            schema,
+            reply_type,
+            tokens,
+            cuts_streams,
+            notes,
+        }))
+    }
+
+    /// The check that all calls can share, unless each must count its own rows.
+    pub(super) fn shared_check(self: &Arc<Self>, yields_messages: bool) -> Option<Check> {
+        let counts = |stages: &Stages| stages.each.is_some() || stages.max_messages.is_some();
+        let replies = self.clone();
+        (!yields_messages || !self.stages.as_ref().is_some_and(counts))
+            .then(|| Check::new(move |reply| replies.clone().judge(reply, None)))
+    }
+
+    /// The check for one call.
+    pub(super) fn own_check(self: &Arc<Self>) -> Check {
+        let (replies, count) = (self.clone(), Arc::default());
+        Check::new(move |reply| replies.clone().judge(reply, Some(Arc::clone(&count))))
+    }
+
+    async fn judge(self: Arc<Self>, reply: Received, count: Option<Arc<Mutex<RowCount>>>) -> Verdict {
+        let json = match self.decode(&reply).await {
+            Ok(json) => json,
+            Err(error) if self.cuts_streams => return Verdict::reject(located(error, &reply)),
+            Err(error) => return Verdict::reject_at_end(located(error, &reply)),
+        };
+        match &self.stages {
+            None => with_response(Verdict::accept(), Shown::Json(json)),
+            Some(stages) => Box::pin(self.run_stages(stages, json, &reply, count)).await,
+        }
+    }
+
+    async fn decode(&self, reply: &Received) -> Result<String, Status> {
+        let Some((json, method)) = &self.schema else { return Ok(base64_string(&reply.response)) };
+        let mut text = String::with_capacity(64 + 2 * reply.response.len());
+        let decoded = json.decode_reply(method, &reply.address, &reply.response, &mut text).await;
+        self.notes.warn_of_replies(json);
+        if let Some((sign, is_told)) = &self.sign_of_more
+            && !is_told.load(Ordering::Relaxed)
+            && sign.is_in(&reply.response)
+        {
+            is_told.store(true, Ordering::Relaxed);
+            self.notes.warn(format!("a reply of {} has a next page, which is not fetched", method.name()), sign.hint);
+        }
+        decoded.map(|()| text)
+    }
+
+    async fn run_stages(
+        &self,
+        stages: &Stages,
+        json: String,
+        reply: &Received,
+        count: Option<Arc<Mutex<RowCount>>>,
+    ) -> Verdict {
+        let Accepted { mut responses, changes } = match stages.apply(json, &self.reply_type) {
+            Ok(accepted) => accepted,
+            Err((status, response)) => return with_response(Verdict::reject(status), response),
+        };
+        if stages.gives_bytes && !stages.reshape() {
+            responses = vec![Shown::Bytes(reply.response.clone())];
+        }
+        let next_request = match self.next_request(reply, changes).await {
+            Ok(next_request) => next_request,
+            Err(error) => return Verdict::reject(error),
+        };
+        let mut verdict = next_request.into_iter().fold(Verdict::accept(), Verdict::next_request);
+
+        let earlier_rows = count.map_or(0, |count| lock(&count).add(reply.seq.unwrap_or(0), responses.len() as u64));
+        let has_messages = reply.seq.is_some() || stages.each.is_some();
+        if let Some(left) = stages.max_messages.filter(|_| has_messages).map(|most| most.saturating_sub(earlier_rows))
+            && responses.len() as u64 >= left
+        {
+            responses.truncate(left as usize);
+            verdict = verdict.last();
+        }
+        let whole = if stages.each.is_none() { responses.pop() } else { None };
+        with_response(verdict, whole.unwrap_or(Shown::Rows { first_seq: earlier_rows, responses }))
+    }
+
+    async fn next_request(&self, reply: &Received, changes: Option<String>) -> Result<Option<Bytes>, Status> {
+        let (Some(request), Some((json, method))) = (&reply.page_request, &self.schema) else { return Ok(None) };
+        let Some(changes) = changes else {
+            return Ok(self.tokens.and_then(|tokens| tokens.next_request(request, &reply.response)));
+        };
+        let json = json.clone().message_format(MessageFormat::Json);
+        pages::changed(request, &changes, (&json, &method.input())).await.map(Some)
+    }
+}
+
+impl RowCount {
+    /// Counts the rows of the message `seq`, and returns how many came before them.
+    fn add(&mut self, seq: u64, rows: u64) -> u64 {
+        if std::mem::replace(&mut self.seq, seq) != seq {
+            self.before = self.after;
+        }
+        self.after = self.before + rows;
+        self.before
+    }
+}
+
+fn with_response(verdict: Verdict, response: Shown) -> Verdict {
+    let size = response.size();
+    verdict.with_value(response, size)
+}
+
+fn located(error: Status, reply: &Received) -> Status {
+    let Some(seq) = reply.seq else { return error };
+    error.within(format_args!("{} {seq}", if reply.page_request.is_some() { "page" } else { "message" }))
+}

@@ -1,0 +1,63 @@
+//! `allcall health`: `call`, with the method, the request and the expectation of the standard health check.
+
+use super::CallArgs;
+use super::args::common_first;
+use crate::exit::Exit;
+use allcall::Status;
+use allcall::rows::{Expression, json};
+
+const EXAMPLES: &str = "\
+Examples:
+  allcall health a:443,b:443,c:443
+  allcall health @fleet.txt --service pkg.Orders --only failed
+  allcall health db:2379 --poll 1s --timeout 2m
+
+Exit status: 0 all SERVING, 1 some server is not, 2 a usage or input error, 130 interrupted.";
+
+/// The arguments of `call` that the health check settles itself.
+const SETTLED: [&str; 7] = ["method_operand", "method", "data", "raw", "stream", "stream_requests", "message_format"];
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES, mut_args = without_settled)]
+pub(crate) struct HealthArgs {
+    /// The service to ask about [default: the whole server]
+    #[arg(long, value_name = "NAME")]
+    service: Option<String>,
+
+    #[command(flatten)]
+    call: CallArgs,
+}
+
+impl HealthArgs {
+    pub(crate) async fn run(self) -> Result<Exit, Status> {
+        let Self { service, mut call } = self;
+        if call.method().is_some()
+            || !call.input.data.is_empty()
+            || call.messages.raw
+            || call.messages.message_format.is_some()
+        {
+            return Err(Status::invalid_argument(
+                "health takes one list of addresses, with commas, and no method, -d, --raw or --message-format; \
+                 --service names a service",
+            ));
+        }
+        if call.addresses.is_none() && call.input.calls.is_none() {
+            return Err(Status::invalid_argument("give the ADDRESSES to check; see allcall health --help"));
+        }
+        if let Some(service) = service {
+            if call.input.requests.is_some() {
+                return Err(Status::invalid_argument(
+                    "the rows of --requests name their own services, so leave out --service",
+                ));
+            }
+            call.input.data.push(format!("{{\"service\":{}}}", json::quoted(&service)));
+        }
+        call.input.method = Some("grpc.health.v1.Health/Check".into());
+        call.replies.expect.insert(0, Expression::jq(r#".status == "SERVING""#)?);
+        call.run().await
+    }
+}
+
+fn without_settled(arg: clap::Arg) -> clap::Arg {
+    if SETTLED.contains(&arg.get_id().as_str()) { arg.hide(true) } else { common_first(arg) }
+}
