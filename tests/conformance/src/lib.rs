@@ -16,7 +16,7 @@ pub const METHOD: &str = "allcall.test.Script/Run";
 /// The HTTP client under a transport.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Carrier {
-    /// gRPC on the `h2` crate.
+    /// gRPC on the project's own HTTP/2 client.
     H2,
     /// gRPC on tonic's `Channel`.
     Tonic,

@@ -93,9 +93,13 @@ async fn a_server_that_greets_and_goes_away_is_not_dialled_in_a_loop() {
 #[tokio::test]
 async fn a_server_that_takes_no_streams_does_not_stop_the_clock() {
     let server = Echo::start(Behaviour { max_streams: Some(0), ..Behaviour::default() });
-    let outcome =
-        call(&Client::new().with(|options| options.timeout(Duration::from_millis(300))), server.address()).await;
-    assert_eq!((outcome.code(), outcome.sent), (Code::DeadlineExceeded, false));
+    for protocol in ["grpc", "grpc-tonic"] {
+        let client = Client::builder().protocol(protocol).build().unwrap();
+        let client = client.with(|options| options.timeout(Duration::from_millis(300)));
+        for outcome in client.gather(numbered(40, server.address())).await {
+            assert_eq!((outcome.code(), outcome.sent), (Code::DeadlineExceeded, false), "{protocol}");
+        }
+    }
 }
 
 #[tokio::test]

@@ -69,6 +69,22 @@ async fn a_waiting_call_reaches_a_server_that_starts_late() {
 }
 
 #[tokio::test]
+async fn the_server_is_told_the_time_that_a_slow_dial_has_left() {
+    let server = Server::start().await.unwrap();
+    for protocol in PROTOCOLS {
+        let resolver = |_| async {
+            tokio::time::sleep(Duration::from_millis(300)).await;
+            Ok(vec![[127, 0, 0, 1].into()])
+        };
+        let call = Call::new(format!("http://slow.test:{}", server.address().port()), METHOD, "echo-headers\nok");
+        let outcome = speaking(protocol).resolver(resolver).build().unwrap().call(call).await;
+        let headers = String::from_utf8(outcome.result.unwrap().into()).unwrap();
+        let timeout = headers.lines().find_map(|line| line.strip_prefix("grpc-timeout: ")?.strip_suffix('m'));
+        assert!(timeout.unwrap().parse::<u32>().unwrap() <= 29_701, "{protocol}: {headers}");
+    }
+}
+
+#[tokio::test]
 async fn a_silent_listener_fails_at_the_connect_limit() {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     // Plain HTTP/1.1 has no greeting to wait for.

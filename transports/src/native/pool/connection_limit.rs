@@ -8,7 +8,7 @@ use tokio::sync::oneshot;
 
 /// A fixed number of permits, one for each socket.
 pub(super) struct ConnectionLimit {
-    size: usize,
+    pub(super) size: usize,
     state: Mutex<State>,
 }
 

@@ -152,13 +152,14 @@ impl<C: Connector> Pool<C> {
         if runtime.servers.len() >= runtime.sweep_at {
             runtime.sweep();
         }
+        let per_address = options.per_address.and_then(|count| NonZeroUsize::new(count.get().min(runtime.limit.size)));
         let server = runtime.servers.entry(address.clone()).or_insert_with(|| {
             Arc::new(Server {
                 shared: self.shared.clone(),
                 address: address.clone(),
                 runtime: handle,
                 limit: runtime.limit.clone(),
-                permits: Mutex::new(Permits::new(options.per_address, options.keepalive)),
+                permits: Mutex::new(Permits::new(per_address, options.keepalive)),
             })
         });
         server.clone()
