@@ -76,6 +76,22 @@ async fn a_dead_address_costs_one_dial_and_then_backs_off() {
 }
 
 #[tokio::test]
+async fn a_batch_that_polls_dials_at_its_own_interval() {
+    let dead = Proxy::hanging_up();
+    // Under the usual backoff, twelve dials take five minutes.
+    let client = Client::new().with(|options| options.poll(Duration::from_millis(10)));
+    let twelve_dials = async {
+        while dead.connections() < 12 {
+            tokio::time::sleep(Duration::from_millis(10)).await;
+        }
+    };
+    tokio::select! {
+        outcome = call(&client, &dead.address) => panic!("{} dials, and then {outcome:?}", dead.connections()),
+        () = twelve_dials => {}
+    }
+}
+
+#[tokio::test]
 async fn a_call_can_wait_for_a_server_that_starts_late() {
     let (address, client) = (dead_address(), Client::new());
     assert_unreached(&call(&client, &address).await, "refused");

@@ -118,7 +118,11 @@ impl<C: Connector> Pool<C> {
 
     async fn wait_for_permit(&self, attempt: &mut Attempt, kind: Kind) -> Result<Permit<C>, Failure> {
         attempt.address.endpoint().map_err(|status| Failure::new(status, Progress::Rejected))?;
-        let mut waiter = Waiter::join(self.server(&attempt.address), kind, attempt.is_unlimited);
+        let server = self.server(&attempt.address);
+        if let Some(longest) = attempt.longest_redial_wait {
+            lock(&server.permits).shorten_backoff(longest);
+        }
+        let mut waiter = Waiter::join(server, kind, attempt.is_unlimited);
         let mut connecting_since: Option<Instant> = None;
         let pooled = poll_fn(|cx| {
             if let Some(since) = connecting_since.take() {

@@ -5,6 +5,7 @@ use crate::attached::Attached;
 use crate::container::{MILLISECOND, Time, nanos};
 use crate::transport::{Failure, Progress};
 use crate::{Code, Hint, backoff, token};
+use std::time::Duration;
 
 /// How often a call is resent in a row to a server that takes no attempt at all meanwhile. gRFC A6 allows one resend,
 /// but a server that closes its connections every hundred streams may refuse the same call many times.
@@ -141,7 +142,13 @@ impl Container {
         } else if failure.from_server {
             queue.replicas.mark_up(replica);
         } else if failure.progress == Progress::NotConnected {
-            queue.replicas.mark_unreachable(replica, failure.redial_after.map(nanos), now, &mut self.random);
+            let longest = self.options.fleet().and_then(|fleet| fleet.longest_redial_wait).unwrap_or(Duration::MAX);
+            queue.replicas.mark_unreachable(
+                replica,
+                failure.redial_after.map(|wait| nanos(wait.min(longest))),
+                now,
+                &mut self.random,
+            );
         } else if is_unavailable && failure.progress.may_have_run() {
             queue.replicas.mark_down(replica, now, &mut self.random);
         }

@@ -10,6 +10,7 @@ use crate::native::Backoff;
 use allcall_core::Status;
 use allcall_core::transport::{Failure, Progress};
 use std::num::NonZeroUsize;
+use std::time::Duration;
 use tokio::time::Instant;
 
 /// Most dials at once to one address, unless its number of connections is fixed.
@@ -17,13 +18,20 @@ const MOST_DIALS: usize = 64;
 
 impl<T> Permits<T> {
     pub(in crate::native::pool) fn is_backing_off(&self) -> bool {
-        self.down.as_ref().is_some_and(|(_, until)| *until > Instant::now())
+        self.down.as_ref().is_some_and(|(_, wait)| wait.end > Instant::now())
+    }
+
+    /// Cuts the wait after the last failed dial to `longest`, for a batch that polls.
+    pub(in crate::native::pool) fn shorten_backoff(&mut self, longest: Duration) {
+        if let Some((_, wait)) = &mut self.down {
+            wait.end = wait.start + longest.min(wait.end - wait.start);
+        }
     }
 
     pub(super) fn not_connected(&self) -> Option<Failure> {
-        let (status, until) = self.down.as_ref().filter(|_| self.is_backing_off())?;
+        let (status, wait) = self.down.as_ref().filter(|_| self.is_backing_off())?;
         let mut failure = Failure::new(status.clone(), Progress::NotConnected);
-        failure.redial_after = Some(until.saturating_duration_since(Instant::now()));
+        failure.redial_after = Some(wait.end.saturating_duration_since(Instant::now()));
         Some(failure)
     }
 
@@ -57,8 +65,9 @@ impl<T> Permits<T> {
 
     /// Dials that fail side by side count as one.
     pub(super) fn back_off(&mut self, status: Status) {
-        let running = self.down.as_ref().map(|(_, until)| *until).filter(|_| self.is_backing_off());
-        self.down = Some((status, running.unwrap_or_else(|| Instant::now() + self.backoff.next_wait())));
+        let running = self.down.as_ref().map(|(_, wait)| wait.clone()).filter(|_| self.is_backing_off());
+        let now = Instant::now();
+        self.down = Some((status, running.unwrap_or_else(|| now..now + self.backoff.next_wait())));
     }
 
     /// A connection that has served is ending. Its successor may succeed where a second one beside it failed.

@@ -19,6 +19,7 @@ use entry::{Entry, Phase, Totals};
 use foldhash::HashMap;
 use slab::Slab;
 use std::collections::{BTreeMap, VecDeque};
+use std::ops::Range;
 use std::{num::NonZeroUsize, task::Waker, time::Duration};
 use tokio::time::Instant;
 
@@ -43,8 +44,8 @@ pub(super) struct Permits<T> {
     answers: HashMap<Ticket, Answer<T>>,
     /// What waiting in the queue means at the moment.
     stage: Stage,
-    /// Why the last dial failed, and when the next may start.
-    down: Option<(Status, Instant)>,
+    /// Why the last dial failed, and the time in which no other starts.
+    down: Option<(Status, Range<Instant>)>,
     backoff: Backoff,
     new_dials: Vec<usize>,
 }
