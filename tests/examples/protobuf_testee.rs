@@ -64,10 +64,16 @@ async fn answer(schema: &Schema, request: Request) -> Result<(u32, Vec<u8>), (u3
     let text_format = json.clone().message_format(MessageFormat::Text);
     let utf8 = |bytes| String::from_utf8(bytes).map_err(|_| (PARSE_ERROR, Status::invalid_argument("not UTF-8")));
     let encoded = match (request.protobuf, request.json, request.text) {
-        (Some(encoded), ..) if request.output != PROTOBUF => Ok(encoded),
+        // allcall has no message in memory, so from binary to binary it goes through JSON.
+        (Some(encoded), ..) if request.output == PROTOBUF => {
+            let mut text = String::new();
+            json.decode(&message, &encoded, &mut text).await.map_err(|status| (PARSE_ERROR, status))?;
+            json.encode(&message, &text).await
+        }
+        (Some(encoded), ..) => Ok(encoded),
         (_, Some(given), _) => json.encode(&message, &utf8(given)?).await,
         (.., Some(given)) => text_format.encode(&message, &serde_json::Value::from(utf8(given)?).to_string()).await,
-        _ => return Ok((SKIPPED, b"allcall does not convert from binary to binary".into())),
+        _ => return Ok((SKIPPED, b"allcall has no such input".into())),
     };
     let (encoded, mut out) = (encoded.map_err(|status| (PARSE_ERROR, status))?, String::new());
     match request.output {

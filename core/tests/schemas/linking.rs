@@ -1,7 +1,7 @@
 //! Descriptor sets that overlap, lack imports or use editions.
 
 use crate::{Codec, fixture, parse, set};
-use allcall_core::schema::Schema;
+use allcall_core::schema::{MessageFormat, Schema};
 use futures_util::FutureExt;
 
 fn proto3(name: &str, body: &str) -> allcall_core::schema::prost_reflect::prost_types::FileDescriptorProto {
@@ -82,6 +82,10 @@ fn an_edition_may_mix_what_proto2_and_proto3_cannot() {
 fn a_closed_enum_takes_only_its_own_numbers() {
     let closed = codec("enum E { A = 0; B = 2; } message M { repeated E all = 1; }");
     assert_eq!(closed.through(r#"{"all":[2,1]}"#), "field `all[1]`: 1 is not a value of E; it has A, B");
+    let closed = closed.with(|json| json.message_format(MessageFormat::Text));
+    assert_eq!(closed.through(r#""all: [2, 1]""#), "field `all[1]`: 1 is not a value of E; it has A, B");
+    assert_eq!(closed.through(r#""all: 2""#), r#""all: [B]""#);
+    let closed = closed.with(|json| json.message_format(MessageFormat::Json));
     assert_eq!(closed.with(|json| json.lenient(true)).through(r#"{"all":[2,1]}"#), r#"{"all":["B"]}"#);
 }
 

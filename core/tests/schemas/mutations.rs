@@ -135,7 +135,11 @@ fn a_damaged_proto_file_is_refused_at_one_of_its_lines_or_parsed() {
             match parse_proto("a.proto", &damaged) {
                 Err(error) => assert!(error.line <= 1 + damaged.matches(['\n', '\r']).count(), "{error:?} {damaged}"),
                 // Linking takes far longer than parsing.
-                Ok(file) if round % 10 == 0 => parsed += usize::from(Schema::from_descriptor_set(&set([file])).is_ok()),
+                Ok(file) if round % 10 == 0 => {
+                    let Ok(schema) = Schema::from_descriptor_set(&set([file])) else { continue };
+                    Schema::from_descriptor_set(&schema.export()).expect(&damaged);
+                    parsed += 1;
+                }
                 Ok(_) => {}
             }
         }

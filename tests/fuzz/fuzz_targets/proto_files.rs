@@ -8,6 +8,8 @@ use prost::Message;
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let Ok(file) = parse_proto("a.proto", &String::from_utf8_lossy(input)) else { return };
-    let Ok(schema) = Schema::from_descriptor_set(&FileDescriptorSet { file: vec![file] }.encode_to_vec()) else { return };
+    let Ok(schema) = Schema::from_descriptor_set(&FileDescriptorSet { file: vec![file] }.encode_to_vec()) else {
+        return;
+    };
     Schema::from_descriptor_set(&schema.export()).unwrap();
 });

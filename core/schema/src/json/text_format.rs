@@ -1,11 +1,11 @@
 //! Protobuf's text format, inside JSON strings.
 
-use super::{DEEPEST, Json, Missing, push_string};
+use super::{DEEPEST, Decoder, Encoder, Fault, Json, Missing, push_string};
 use allcall_batch::{Code, Status};
 use bytes::Bytes;
 use prost::Message;
 use prost_reflect::text_format::FormatOptions;
-use prost_reflect::{DynamicMessage, MessageDescriptor};
+use prost_reflect::{DynamicMessage, MessageDescriptor, ReflectMessage};
 use std::collections::BTreeSet;
 use std::str::FromStr;
 
@@ -39,13 +39,22 @@ impl Json {
         let refuse = |cause: &dyn std::fmt::Display| {
             Status::invalid_argument(format!("not {} in text format: {cause}", message.full_name()))
         };
-        let mut types = payload_types(&text).ok_or_else(|| refuse(&super::Fault::too_deep()))?;
+        let mut types = payload_types(&text).ok_or_else(|| refuse(&Fault::too_deep()))?;
         types.retain(|name| self.schema.payload_type(name).is_none());
         if !types.is_empty() {
             self.schema.learn(&types).await;
         }
         let parsed = DynamicMessage::parse_text_format(self.with_latest_types(message), &text);
-        Ok(parsed.map_err(|error| refuse(&error))?.encode_to_vec().into())
+        let parsed = parsed.map_err(|error| refuse(&error))?;
+        let (encoded, plans) = (parsed.encode_to_vec(), self.schema.plans(&parsed.descriptor()));
+        // prost-reflect checks neither required fields nor closed enums. Reading the message back as JSON does.
+        let (plan, strict) = (plans.of(&parsed.descriptor()), self.clone().lenient(false));
+        let (mut json, mut missing) = (String::new(), Missing::default());
+        Decoder::new(&strict, &mut missing, &mut json)
+            .message(&plans, plan, &[&encoded])
+            .map_err(Fault::into_status)?;
+        Encoder::new(&strict, &mut missing, encoded.len()).run(&plans, plan, &json).map_err(Fault::into_status)?;
+        Ok(encoded.into())
     }
 
     /// Writes a message that has been decoded as JSON, which met `missing`. Unknown fields appear by their numbers.

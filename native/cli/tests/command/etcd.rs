@@ -129,3 +129,20 @@ fn watch_streams_from_every_member() {
     watch.signal("INT");
     assert_eq!(column(&watch.finish().exits(130).rows(), "/status"), ["CANCELLED"; 3]);
 }
+
+#[test]
+fn a_short_name_and_a_template_work_and_print_no_warning() {
+    let etcd = [Etcd::start()];
+    let shell = shell(&etcd).with("ALLCALL_PROTO", "etcd.proto");
+    // As etcd's own file does, this one imports options that are not at hand.
+    shell.run(r#"{ cat $ETCD; echo 'import "gogoproto/gogo.proto";'; } > etcd.proto"#).exits(0);
+    let ran = shell.run("allcall call $A Maintenance/Status").exits(0);
+    assert_eq!((&ran.rows()[0]["method"], &*ran.stderr), (&json!("etcdserverpb.Maintenance/Status"), ""));
+
+    let mut request = shell.run("allcall describe $A Watch/Watch --format json").exits(0).rows().remove(0);
+    request["template"]["createRequest"]["key"] = json!("k");
+    let watch = shell.start(&format!("allcall call $A Watch/Watch -d '{}'", request["template"]));
+    assert_eq!(watch.row()["response"]["created"], true);
+    shell.run(r#"allcall call $A KV/Put -d '{"key":"k","value":"v"}'"#).exits(0);
+    assert_eq!(watch.row()["response"]["events"][0]["kv"]["value"], "v");
+}
