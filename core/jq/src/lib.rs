@@ -21,6 +21,7 @@
 mod budget;
 mod expression;
 mod library;
+mod remainder;
 mod rewrite;
 mod shape;
 mod shortcut;

@@ -13,6 +13,14 @@ pub(crate) fn count_steps(tree: &mut Tree<'_>) -> Result<(), Status> {
     visit(tree, 0, &mut |tree| match tree {
         Term::BinOp(_, BinaryOp::Comma, _) => count(tree),
         Term::Call(_, arguments) => arguments.iter_mut().for_each(count),
+        // jaq may run an index twice, which doubles the work at each level of `.[.[…]]`.
+        Term::Path(_, path) => {
+            for index in path.0.iter_mut().flat_map(|(part, _)| indices(part)) {
+                if !matches!(index, Term::Num(_)) && !is_plain_string(index) {
+                    count(index);
+                }
+            }
+        }
         Term::Def(definitions, _) => {
             for definition in definitions {
                 // Tail calls could chain such arguments without end, and jaq drops the chain by recursion.
@@ -136,15 +144,22 @@ fn children<'t, 'a>(tree: &'t mut Tree<'a>) -> (Vec<&'t mut Tree<'a>>, usize) {
         Term::Path(start, path) => {
             levels = path.0.len();
             children.push(start);
-            for (part, _) in &mut path.0 {
-                match part {
-                    Part::Index(index) => children.push(index),
-                    Part::Range(from, to) => children.extend([from, to].into_iter().flatten()),
-                }
-            }
+            children.extend(path.0.iter_mut().flat_map(|(part, _)| indices(part)));
         }
     }
     (children, levels)
+}
+
+fn indices<T>(part: &mut Part<T>) -> impl Iterator<Item = &mut T> {
+    let ends = match part {
+        Part::Index(index) => [Some(index), None],
+        Part::Range(from, to) => [from.as_mut(), to.as_mut()],
+    };
+    ends.into_iter().flatten()
+}
+
+fn is_plain_string(tree: &Tree<'_>) -> bool {
+    matches!(tree, Term::Str(_, parts) if !parts.iter().any(|part| matches!(part, StrPart::Term(_))))
 }
 
 /// Adds the expressions in a pattern to `keys`, and gives the number of its parts.

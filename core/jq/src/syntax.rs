@@ -1,7 +1,7 @@
 //! From an expression's text to its syntax tree, and from that to a program.
 
 use crate::library::{self, Data};
-use crate::rewrite;
+use crate::{remainder, rewrite};
 use allcall_batch::Status;
 use jaq_core::compile::Undefined;
 use jaq_core::load::lex::{StrPart, Tok, Token};
@@ -32,7 +32,15 @@ pub(crate) fn parse(code: &str) -> Result<Tree<'_>, Status> {
     if nesting(&tokens) > DEEPEST {
         return Err(too_deep());
     }
-    Parser::new(&tokens).parse(Parser::term).map_err(|errors| {
+    // The errors come from the tokens as they were written, since those have positions.
+    parse_tokens(code, &tokens)?;
+    let mut tree = parse_tokens(code, &remainder::mark(tokens))?;
+    rewrite::visit(&mut tree, 0, &mut remainder::restore)?;
+    Ok(tree)
+}
+
+fn parse_tokens<'a>(code: &str, tokens: &[Token<&'a str>]) -> Result<Tree<'a>, Status> {
+    Parser::new(tokens).parse(Parser::term).map_err(|errors| {
         let Some((expected, found)) = errors.first() else { return unexpected(code, None, None) };
         let expected = match expected {
             Expect::Nothing => None,

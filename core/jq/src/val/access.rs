@@ -49,7 +49,8 @@ impl Val {
 
     /// Each child, with what `key` makes of its position and name.
     fn children<K: 'static>(self, key: fn(usize, Option<&Text>) -> K) -> BoxIter<'static, Computed<(K, Self)>> {
-        let (count, child): (usize, Box<dyn Fn(usize) -> (K, Self)>) = match (self.object(), self) {
+        type ChildAt<K> = Box<dyn Fn(usize) -> (K, Val)>;
+        let (count, child): (usize, ChildAt<K>) = match (self.object(), self) {
             (Some(object), _) => (object.members().len(), {
                 Box::new(move |at| {
                     let members = object.members();
