@@ -2,6 +2,7 @@
 
 use crate::scripted::{Scripted, responses};
 use crate::shell::{Shell, column, numbers, wait_until};
+use allcall_tests::echo::{Behaviour, Echo, Mishap};
 use allcall_tests::servers::{Probe, free_port};
 use serde_json::json;
 use std::net::TcpListener;
@@ -67,4 +68,33 @@ fn the_schemas_of_several_services_are_asked_for_side_by_side() {
     let _running = shell.start("allcall call --calls calls --timeout none --connect-timeout none");
     frozen[2].set_nonblocking(true).unwrap();
     wait_until("a dial to the last server", || frozen[2].accept().is_ok());
+}
+
+#[test]
+fn the_number_of_connections_can_be_fixed() {
+    let server = Echo::healthy();
+    let shell = Shell::new().with("A", server.address().as_str());
+    shell.write_lines("in", ["\"\""; 30]);
+    assert_eq!(shell.run("allcall call $A a.B/C --raw --requests in --connections 3").exits(0).rows().len(), 30);
+    assert_eq!(server.tally().connections, 3);
+    shell.run("allcall call $A a.B/C --raw --connections 0").refuses("at least 1");
+}
+
+#[test]
+fn keepalive_ends_a_stream_whose_server_is_frozen() {
+    let freeze = Mishap::Stall(std::time::Duration::from_secs(3600));
+    let server = Echo::start(Behaviour { mishap: Some((1, freeze)), ..Behaviour::default() });
+    let shell = Shell::new().with("A", server.address().as_str());
+    let rows = shell.run("allcall call $A a.B/C --raw --stream --keepalive 1s").exits(1).rows();
+    assert!(rows[0]["message"].as_str().unwrap().contains("a keepalive ping got no answer in 1s"), "{rows:?}");
+}
+
+#[test]
+fn a_low_soft_limit_on_open_files_costs_no_dials() {
+    let server = Echo::start_on(["127.0.0.1:0"; 60], Behaviour::default());
+    let shell = Shell::new();
+    shell.write_lines("replicas", &server.addresses);
+    shell.write_lines("in", ["\"\""; 600]);
+    shell.run("ulimit -Sn 40; allcall call @replicas a.B/C --raw --spread -c 8 --requests in").exits(0);
+    assert!(server.tally().connections <= 60, "{}", server.tally().connections);
 }
