@@ -14,6 +14,7 @@ mod keepalive;
 mod request_heads;
 mod spare_buffers;
 mod stream;
+mod stream_table;
 mod window_budget;
 
 pub use connection::{Connection, GoAway, Memory, Start};

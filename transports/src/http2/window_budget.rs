@@ -13,21 +13,46 @@ pub(super) const LEAST_WINDOW: usize = 8 << 10;
 const MOST_WINDOW: usize = 8 << 20;
 /// The most that a server stream starts with. Many stay quiet for hours, so each earns more by being read.
 pub(super) const FIRST_STREAM_WINDOW: usize = 256 << 10;
+/// After this many small replies in a row, unary calls get no credit until a reply needs some.
+const SMALL_REPLIES_TO_TRUST: usize = 128;
 
-/// The credit that streams hold, in bytes.
 #[derive(Clone, Default)]
-pub(super) struct WindowBudget(Arc<AtomicUsize>);
+pub(super) struct WindowBudget(Arc<Counts>);
+
+#[derive(Default)]
+struct Counts {
+    /// The bytes that streams hold.
+    credit: AtomicUsize,
+    small_replies: AtomicUsize,
+}
 
 impl WindowBudget {
+    /// Whether credit for a unary call is worth its frame.
+    #[inline]
+    pub(super) fn expects_large_replies(&self) -> bool {
+        self.0.small_replies.load(Relaxed) < SMALL_REPLIES_TO_TRUST
+    }
+
+    /// Notes the size of a unary reply, if that is known.
+    #[inline]
+    pub(super) fn saw_reply(&self, size: Option<usize>) {
+        if size.is_none_or(|size| size > LEAST_WINDOW / 2) {
+            self.0.small_replies.store(0, Relaxed);
+        } else if self.expects_large_replies() {
+            self.0.small_replies.fetch_add(1, Relaxed);
+        }
+    }
+
     /// Changes a stream's credit to `wanted`, or as near to that as a budget of `size` allows.
+    #[inline]
     pub(super) fn resize(&self, credit: &mut usize, wanted: usize, size: usize) {
         if wanted < *credit {
-            self.0.fetch_sub(*credit - wanted, Relaxed);
+            self.0.credit.fetch_sub(*credit - wanted, Relaxed);
             *credit = wanted;
         } else if wanted > *credit {
             // Connections on two threads may both take the last of it, which errs by one window.
-            let more = (wanted - *credit).min(size.saturating_sub(self.0.load(Relaxed)));
-            self.0.fetch_add(more, Relaxed);
+            let more = (wanted - *credit).min(size.saturating_sub(self.0.credit.load(Relaxed)));
+            self.0.credit.fetch_add(more, Relaxed);
             *credit += more;
         }
     }

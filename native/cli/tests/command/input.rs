@@ -9,7 +9,8 @@ use serde_json::json;
 fn a_thousand_requests_share_one_connection_and_keep_their_order() {
     let server = Scripted::start();
     let shell = server.shell((0..1000).map(|n| format!("sleep {}\nmessage {n}\nok", n % 7)));
-    let rows = shell.run("$CALL --requests in").exits(0).rows();
+    // More than the server's limit on streams would get a second connection.
+    let rows = shell.run("$CALL --requests in --concurrency 250").exits(0).rows();
     assert_eq!((column(&rows, "/index"), responses(&rows)), (numbers(1000), numbers(1000)));
     assert_eq!(server.server.connections(), 1);
 }

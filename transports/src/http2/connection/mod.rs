@@ -16,18 +16,17 @@ use super::headers::{HeaderReader, MAX_HEADERS_SIZE};
 use super::keepalive::{Action, Keepalive};
 use super::request_heads::RequestHeads;
 use super::spare_buffers::SpareBuffers;
-use super::stream::{End, Stream};
+use super::stream::End;
+use super::stream_table::StreamTable;
 use super::window_budget::{LEAST_WINDOW, WindowBudget};
 use super::{Origin, StreamId};
 use crate::reset_guard::ResetGuard;
 use allcall_core::transport::{Failure, Progress};
 use allcall_core::wire::Protocol;
 use allcall_core::{Code, Status};
-use foldhash::fast::FixedState;
 use output::Output;
 use receiving::Input;
-use std::collections::hash_map::Entry;
-use std::collections::{HashMap, VecDeque};
+use std::collections::VecDeque;
 use std::{fmt, time::Duration};
 
 const PREFACE: &[u8] = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n";
@@ -94,8 +93,8 @@ struct ServerSettings {
 /// connection with [work](Self::has_work).
 pub struct Connection {
     memory: Memory,
-    /// The streams that are open or wanted. The client picks their ids, so the hash needs no secret.
-    streams: HashMap<u32, Stream, FixedState>,
+    /// The streams that are open or wanted.
+    streams: StreamTable,
     next_stream: u32,
     /// How many streams calls hold.
     wanted: usize,
@@ -121,8 +120,6 @@ pub struct Connection {
     received: usize,
     /// New streams that are yet to get their first credit.
     without_credit: Vec<u32>,
-    /// How many unary replies in a row needed no credit.
-    small_replies: u32,
     /// How many attempts share the window budget.
     sharers: usize,
 
@@ -148,7 +145,7 @@ impl Connection {
         output.window_update(0, MAX_31_BITS - DEFAULT_WINDOW);
         Self {
             memory,
-            streams: HashMap::default(),
+            streams: StreamTable::default(),
             next_stream: 1,
             wanted: 0,
             freed: 0,
@@ -170,7 +167,6 @@ impl Connection {
             headers: HeaderReader::new(protocol),
             received: 0,
             without_credit: Vec::new(),
-            small_replies: 0,
             sharers: 0,
             resets: ResetGuard::new(),
             has_new_resets: false,
@@ -230,12 +226,11 @@ impl Connection {
     /// Returns whether it still counts against the server's limit, as it does until it is among the
     /// [freed](Self::take_freed).
     pub fn release(&mut self, id: StreamId) -> bool {
-        let Entry::Occupied(mut entry) = self.streams.entry(id.0) else { return false };
-        let stream = entry.get_mut();
+        let Some(stream) = self.streams.get_mut(id.0) else { return false };
         self.wanted -= 1;
         self.memory.windows.resize(&mut stream.reply.credit, 0, 0);
         if !stream.is_open {
-            entry.remove();
+            self.streams.remove(id.0);
             return false;
         }
         stream.is_wanted = false;
@@ -318,7 +313,7 @@ impl Connection {
             self.output.control(kind::GOAWAY, 0, 0, &u64::from(code.0).to_be_bytes());
         }
         for id in self.open_streams(0) {
-            let has_left = self.streams[&id].request.offset < written;
+            let has_left = self.streams.get(id).is_some_and(|stream| stream.request.offset < written);
             let progress = if has_left { Progress::MaybeProcessed } else { Progress::Unprocessed };
             self.close_stream(id, End::Failed(Failure::new(status.clone(), progress).into()));
         }
@@ -329,19 +324,19 @@ impl Connection {
 
     /// The open streams after `id`, in the order of opening, which is then also the order of resending.
     fn open_streams(&self, id: u32) -> Vec<u32> {
-        let later = self.streams.iter().filter(|(other, stream)| **other > id && stream.is_open);
-        let mut ids: Vec<u32> = later.map(|(id, _)| *id).collect();
+        let later = self.streams.iter().filter(|(other, stream)| *other > id && stream.is_open);
+        let mut ids: Vec<u32> = later.map(|(id, _)| id).collect();
         ids.sort_unstable();
         ids
     }
 
     /// Ends a stream that the server no longer counts.
     fn close_stream(&mut self, id: u32, end: End) {
-        let Some(stream) = self.streams.get_mut(&id) else { return };
+        let Some(stream) = self.streams.get_mut(id) else { return };
         stream.is_open = false;
         stream.end(end);
         if !stream.is_wanted {
-            self.streams.remove(&id);
+            self.streams.remove(id);
             self.freed += 1;
         }
     }
@@ -349,7 +344,7 @@ impl Connection {
     /// Fails one call for its reply's fault, and spares the others.
     fn fail_stream(&mut self, id: u32, violation: Violation) {
         let failure = Failure::new(self.violated(violation), Progress::MaybeProcessed);
-        if let Some(stream) = self.streams.get_mut(&id) {
+        if let Some(stream) = self.streams.get_mut(id) {
             stream.end(End::Failed(failure.into()));
             self.reset(id, violation.0);
         }
@@ -357,7 +352,7 @@ impl Connection {
 
     /// Has an open stream reset, as soon as that is safe for the connection.
     fn reset(&mut self, id: u32, code: ErrorCode) {
-        if let Some(stream) = self.streams.get_mut(&id)
+        if let Some(stream) = self.streams.get_mut(id)
             && stream.is_open
             && stream.reset_code.is_none()
         {
@@ -377,9 +372,10 @@ impl Connection {
             self.output.control(kind::SETTINGS, 0, 0, &[]);
             self.unacknowledged_settings += 1;
         }
-        while let Some(id) = self.resets.next_reset(now, |id| self.streams.get(id).is_some_and(|stream| stream.is_open))
+        while let Some(id) =
+            self.resets.next_reset(now, |&id| self.streams.get(id).is_some_and(|stream| stream.is_open))
         {
-            let code = self.streams[&id].reset_code.unwrap_or(ErrorCode::CANCEL);
+            let code = self.streams.get(id).and_then(|stream| stream.reset_code).unwrap_or(ErrorCode::CANCEL);
             self.output.control(kind::RST_STREAM, 0, id, &code.0.to_be_bytes());
             self.close_stream(id, End::Complete(None));
         }
@@ -389,8 +385,7 @@ impl Connection {
 /// Streams that were never released give their credit back.
 impl Drop for Connection {
     fn drop(&mut self) {
-        for stream in self.streams.values_mut() {
-            self.memory.windows.resize(&mut stream.reply.credit, 0, 0);
-        }
+        let mut credit = self.streams.iter().map(|(_, stream)| stream.reply.credit).sum();
+        self.memory.windows.resize(&mut credit, 0, 0);
     }
 }

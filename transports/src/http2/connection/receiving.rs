@@ -236,7 +236,7 @@ impl Connection {
                 return Err(OUT_OF_RANGE);
             }
             self.send_window += i64::from(increment);
-        } else if let Some(stream) = self.streams.get_mut(&id) {
+        } else if let Some(stream) = self.streams.get_mut(id) {
             if is_in_range(self.settings.initial_window + stream.request.window_change) {
                 stream.request.window_change += i64::from(increment);
                 self.queue_for_sending(id);

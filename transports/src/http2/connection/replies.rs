@@ -28,7 +28,7 @@ pub enum Start {
 impl Connection {
     /// Waits for a reply to start. [`Start::Plain`] is only given if `may_be_plain`.
     pub fn poll_start(&mut self, id: StreamId, may_be_plain: bool, waker: &Waker) -> Poll<Result<Start, Failure>> {
-        let stream = self.streams.get_mut(&id.0).expect(IS_HELD);
+        let stream = self.streams.get_mut(id.0).expect(IS_HELD);
         let reply = &mut stream.reply;
         match (&reply.headers, &reply.end) {
             (Some(headers), Some(End::Complete(Some(trailers))))
@@ -41,7 +41,7 @@ impl Connection {
                 let mut message = self.memory.spares.lend(std::mem::take(&mut reply.body));
                 message.advance(plain::PREFIX_SIZE);
                 self.memory.windows.resize(&mut reply.credit, 0, 0);
-                self.streams.remove(&id.0);
+                self.streams.remove(id.0);
                 self.wanted -= 1;
                 Poll::Ready(Ok(Start::Plain(message)))
             }
@@ -57,7 +57,7 @@ impl Connection {
     /// The next part of a reply's body. Asking shows that the last part has been used, so the server may send more.
     pub fn poll_part(&mut self, id: StreamId, waker: &Waker) -> Poll<Part<Headers>> {
         self.refill_window(id.0);
-        let stream = self.streams.get_mut(&id.0).expect(IS_HELD);
+        let stream = self.streams.get_mut(id.0).expect(IS_HELD);
         if !stream.reply.body.is_empty() {
             return Poll::Ready(Part::Data(self.memory.spares.lend(std::mem::take(&mut stream.reply.body))));
         }
@@ -74,12 +74,12 @@ impl Connection {
 
     /// How many bytes beyond the parts so far can come without [`make_room`](Self::make_room).
     pub fn room(&self, id: StreamId) -> usize {
-        self.streams.get(&id.0).expect(IS_HELD).reply.outstanding()
+        self.streams.get(id.0).expect(IS_HELD).reply.outstanding()
     }
 
     /// Lets the server send `size` bytes beyond the parts so far, for which the caller has found memory.
     pub fn make_room(&mut self, id: StreamId, size: usize) {
-        let Stream { kind, reply, .. } = self.streams.get_mut(&id.0).expect(IS_HELD);
+        let Stream { kind, reply, .. } = self.streams.get_mut(id.0).expect(IS_HELD);
         // A stream's next messages should follow without a pause.
         let after = if *kind == Kind::Unary { LEAST_WINDOW } else { LEAST_WINDOW + reply.credit };
         if size > reply.outstanding()
@@ -92,7 +92,7 @@ impl Connection {
     /// Streams get their first credit together, just before they leave, when it is known how many share the budget.
     pub(super) fn give_first_credit(&mut self) {
         for id in self.without_credit.drain(..) {
-            let Some(Stream { kind, reply, .. }) = self.streams.get_mut(&id) else { continue };
+            let Some(Stream { kind, reply, .. }) = self.streams.get_mut(id) else { continue };
             if reply.end.is_some() {
                 continue;
             }
@@ -106,7 +106,7 @@ impl Connection {
     }
 
     fn refill_window(&mut self, id: u32) {
-        let Stream { kind, reply, .. } = self.streams.get_mut(&id).expect(IS_HELD);
+        let Stream { kind, reply, .. } = self.streams.get_mut(id).expect(IS_HELD);
         let (window, outstanding) = (LEAST_WINDOW + reply.credit, reply.outstanding());
         if outstanding > window / 2 || reply.end.is_some() {
             return;
@@ -120,7 +120,7 @@ impl Connection {
 
     #[inline]
     pub(super) fn on_headers(&mut self, id: u32, headers: Headers, ends: bool) {
-        let Some(stream) = self.streams.get_mut(&id) else { return };
+        let Some(stream) = self.streams.get_mut(id) else { return };
         let flaw = match (&stream.reply.headers, headers.http_status()) {
             _ if stream.reply.end.is_some() => None,
             _ if headers.flaw().is_some() => headers.flaw(),
@@ -157,7 +157,7 @@ impl Connection {
         if self.received > MAX_31_BITS as usize / 2 {
             self.output.window_update(0, std::mem::take(&mut self.received) as u32);
         }
-        let Some(stream) = self.streams.get_mut(&id) else { return };
+        let Some(stream) = self.streams.get_mut(id) else { return };
         let reply = &mut stream.reply;
         reply.window -= counted as i64;
         if reply.end.is_some() {
@@ -169,8 +169,7 @@ impl Connection {
         } else if counted > 0 {
             if reply.awaited_size == Some(0) && reply.body.is_empty() {
                 let size = plain::body_size(bytes, reply.max_message_size);
-                let is_small = size.is_some_and(|size| size <= LEAST_WINDOW / 2);
-                self.small_replies = if is_small { self.small_replies.saturating_add(1) } else { 0 };
+                self.memory.windows.saw_reply(size);
                 if let Some(size) = size.filter(|&size| size as i64 <= reply.window + bytes.len() as i64) {
                     reply.body = self.memory.spares.take(size);
                     reply.awaited_size = Some(size);
@@ -187,7 +186,7 @@ impl Connection {
     }
 
     fn on_end_of_reply(&mut self, id: u32, trailers: Option<Headers>) {
-        let Some(stream) = self.streams.get_mut(&id) else { return };
+        let Some(stream) = self.streams.get_mut(id) else { return };
         if stream.request.state == Sending::Ended {
             return self.close_stream(id, End::Complete(trailers));
         }

@@ -9,8 +9,6 @@ use allcall_core::wire::RequestBody;
 use bytes::Buf;
 use std::task::{Poll, Waker};
 
-/// After this many small replies in a row, unary calls get no credit until a reply needs some.
-const SMALL_REPLIES_TO_TRUST: u32 = 128;
 /// A request with more than this left goes behind the others, so that it cannot hold them up for long.
 const LONG_REQUEST: usize = 128 << 10;
 
@@ -52,7 +50,7 @@ impl Connection {
             request.is_queued = true;
             self.send_queue.push_back(id);
         }
-        if kind != Kind::Unary || self.small_replies < SMALL_REPLIES_TO_TRUST {
+        if kind != Kind::Unary || self.memory.windows.expects_large_replies() {
             self.without_credit.push(id);
         }
         let reply = Reply {
@@ -73,7 +71,7 @@ impl Connection {
 
     /// Ready with true when flow control has room for another message, and with false once no more can be sent.
     pub fn poll_room(&mut self, id: StreamId, waker: &Waker) -> Poll<bool> {
-        let Some(stream) = self.streams.get_mut(&id.0).filter(|stream| stream.request.state == Sending::Open) else {
+        let Some(stream) = self.streams.get_mut(id.0).filter(|stream| stream.request.state == Sending::Open) else {
             return Poll::Ready(false);
         };
         if stream.request.unsent.is_none() && self.settings.initial_window + stream.request.window_change > 0 {
@@ -88,7 +86,7 @@ impl Connection {
 
     /// Sends a message, after [`poll_room`](Self::poll_room) has found room. `None` half-closes the stream.
     pub fn send(&mut self, id: StreamId, message: Option<RequestBody>) {
-        let Some(Stream { request, .. }) = self.streams.get_mut(&id.0) else { return };
+        let Some(Stream { request, .. }) = self.streams.get_mut(id.0) else { return };
         if request.state != Sending::Open {
             return;
         }
@@ -112,7 +110,7 @@ impl Connection {
         }
         let (initial_window, max_frame_size) = (self.settings.initial_window, self.settings.max_frame_size);
         while let Some(&id) = self.send_queue.front() {
-            if let Some(stream) = self.streams.get_mut(&id) {
+            if let Some(stream) = self.streams.get_mut(id) {
                 let request = &mut stream.request;
                 let obstacle =
                     write_data(id, request, &mut self.output, &mut self.send_window, initial_window, max_frame_size);
@@ -140,7 +138,7 @@ impl Connection {
 
     /// The stream's window has grown.
     pub(super) fn queue_for_sending(&mut self, id: u32) {
-        if let Some(Stream { request, .. }) = self.streams.get_mut(&id)
+        if let Some(Stream { request, .. }) = self.streams.get_mut(id)
             && matches!(request.state, Sending::Open | Sending::Ending)
         {
             enqueue(&mut self.send_queue, id, request);

@@ -109,7 +109,7 @@ impl<C: Connector> ConnectionTask<C> {
     async fn serve(&self, mut connection: C::Connection, mut permit: ConnectionPermit) {
         let born = Instant::now();
         let mut timer = pin!(sleep(IDLE));
-        let mut timer_at = IDLE;
+        let mut timer_at = Duration::MAX;
         let mut idle_since: Option<Duration> = None;
         let mut last_turn = Duration::ZERO;
         let mut log = self.server.shared.dialer.log();
@@ -156,9 +156,10 @@ impl<C: Connector> ConnectionTask<C> {
             if wake_at < timer_at || timer.is_elapsed() {
                 timer_at = wake_at;
                 timer.as_mut().reset(born + wake_at);
-            }
-            if timer.poll_unpin(cx).is_ready() {
-                cx.waker().wake_by_ref();
+                // The executor polls a task with the same waker each time, so the timer need not be polled again.
+                if timer.poll_unpin(cx).is_ready() {
+                    cx.waker().wake_by_ref();
+                }
             }
             Poll::Pending
         })

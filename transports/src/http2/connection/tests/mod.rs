@@ -134,7 +134,7 @@ impl Client {
 
     /// The bytes of replies, frames and output that the connection holds.
     fn held_bytes(&self) -> usize {
-        let replies: usize = self.connection.streams.values().map(|stream| stream.reply.body.capacity()).sum();
+        let replies: usize = self.connection.streams.iter().map(|(_, stream)| stream.reply.body.capacity()).sum();
         replies + self.connection.input.held_bytes() + self.connection.output.unwritten().len()
     }
 }
