@@ -82,9 +82,7 @@ class Job:
     def responses(self, output: str) -> list[str]:
         """Each row's response as it was written, without the address and the time, which differ between runs."""
         if not self.is_csv:
-            return [
-                row.partition('"response":')[2].rpartition("}")[0].rpartition("}")[0] for row in output.splitlines()
-            ]
+            return [row.partition('"response":')[2].rpartition(',"attempts":')[0] for row in output.splitlines()]
         rows = csv.DictReader(io.StringIO(output))
         return [",".join(cell for name, cell in row.items() if name.startswith("response.")) for row in rows]
 

@@ -59,7 +59,7 @@ impl Connection {
         self.refill_window(id.0);
         let stream = self.streams.get_mut(id.0).expect(IS_HELD);
         if !stream.reply.body.is_empty() {
-            return Poll::Ready(Part::Data(self.memory.spares.lend(std::mem::take(&mut stream.reply.body))));
+            return Poll::Ready(Part::Data(std::mem::take(&mut stream.reply.body).into()));
         }
         Poll::Ready(match &stream.reply.end {
             Some(End::Complete(Some(trailers))) => Part::Trailers(trailers.clone()),
