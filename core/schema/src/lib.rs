@@ -40,7 +40,7 @@ pub use prost_reflect::{self, MessageDescriptor, MethodDescriptor, ServiceDescri
 #[doc(hidden)]
 pub use source::{SourceError, parse_proto};
 #[doc(hidden)]
-pub use suggest::hint as suggestion;
+pub use suggest::{hint as suggestion, nearest as nearest_name};
 pub use template::template;
 
 use allcall_batch::support::lock;

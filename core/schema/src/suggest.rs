@@ -14,7 +14,7 @@ pub fn hint(name: &str, known: impl IntoIterator<Item = String>) -> String {
 }
 
 /// The known name that `name` is a slip for: a typing error, another spelling, or without its package.
-fn nearest<'a>(name: &str, known: &'a [String]) -> Option<&'a String> {
+pub fn nearest<'a>(name: &str, known: &'a [String]) -> Option<&'a String> {
     let last_part = |name: &str| folded(name.rsplit('.').next().unwrap_or(name));
     let (whole, last) = (folded(name), last_part(name));
     if whole.len() > LONGEST {

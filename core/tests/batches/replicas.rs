@@ -175,3 +175,25 @@ fn slow_calls_cannot_take_the_seats_that_their_hedges_need() {
         assert_eq!(codes(&sim.run(dispatcher.gather(calls("a", 40)))), [Code::Ok; 40]);
     }
 }
+
+#[test]
+fn among_thousands_of_dead_replicas_each_is_tried_about_once() {
+    let sim = Sim::new();
+    let replicas = Address::spread((0..3000).map(|number| format!("host{number}")));
+    let dispatcher = sim.dispatcher(|a| {
+        if a.address.as_str() == "host2999" { Script::reply("") } else { Script::broken(Progress::NotConnected) }
+    });
+    let outcomes = sim.run(dispatcher.gather(calls(replicas, 3000)));
+    assert!(outcomes.iter().all(Outcome::is_ok));
+    assert_eq!(sim.attempts().len(), 2999 + 3000);
+}
+
+#[test]
+fn calls_do_not_go_round_dead_replicas_whose_backoffs_end_meanwhile() {
+    let sim = Sim::new();
+    let replicas = Address::spread((0..1000).map(|number| format!("host{number}")));
+    let dispatcher = sim.dispatcher(|_| Script::broken(Progress::NotConnected).after(50));
+    let outcomes = sim.run(dispatcher.with(|o| o.concurrency(10)).gather(calls(replicas, 100)));
+    assert_eq!(codes(&outcomes), [Code::Unavailable; 100]);
+    assert!(sim.attempts().len() <= 1000 + 100 * 10, "{}", sim.attempts().len());
+}

@@ -1,10 +1,10 @@
 //! From rows to calls, and from replies to result rows.
 
 use crate::{CHECK, GARBLED, SERVING, WATCH, codes, empty_rows, options, run};
-use allcall_core::rows::{IndexSet, Job, JobOptions, Pairing, Row, Shard};
+use allcall_core::rows::{IndexSet, InputFormat, Job, JobOptions, Layout, Pairing, ReadOptions, ResultRow, Row, Shard};
 use allcall_core::sim::{Script, Sim};
 use allcall_core::transport::Progress;
-use allcall_core::{Code, Hint};
+use allcall_core::{Code, Hint, Status};
 use futures_util::{StreamExt, stream};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -47,9 +47,8 @@ fn rows_pair_cross_or_spread_and_keep_their_indices_in_a_shard() {
     let client = sim.dispatcher(|_| Script::reply("").after(1));
     let placed = |options: JobOptions, count| {
         let (rows, _) = run(&sim, &client, options.addresses(["a:1", "b:1"]), empty_rows(count))?;
-        let place =
-            |row: &allcall_core::rows::ResultRow| format!("{}:{}{}", row.index(), row.input_row(), &row.address()[..1]);
-        Ok::<_, allcall_core::Status>(Vec::from_iter(rows.iter().map(place)).join(" "))
+        let place = |row: &ResultRow| format!("{}:{}{}", row.index(), row.input_row(), &row.address()[..1]);
+        Ok::<_, Status>(Vec::from_iter(rows.iter().map(place)).join(" "))
     };
     assert_eq!(placed(options(CHECK), 2).unwrap(), "0:0a 1:1b");
     assert_eq!(placed(options(CHECK).pairing(Pairing::Cross), 2).unwrap(), "0:0a 1:0b 2:1a 3:1b");
@@ -137,4 +136,43 @@ fn a_job_can_move_between_threads() {
         job.start(stream::iter(empty_rows(2)).map(Ok)).await.unwrap().count().await
     }));
     assert_eq!(count, 2);
+}
+
+fn calls_of(text: &str, options: ReadOptions) -> Result<Vec<ResultRow>, Status> {
+    let sim = Sim::new();
+    let options = options.layout(Layout::Calls).ignore_unknown_columns(true);
+    sim.run(async {
+        let job_options = crate::options(CHECK).request("{}").copy_input(true);
+        let mut job = Job::new(&sim.dispatcher(|_| Script::reply("")), job_options).await;
+        let rows = Vec::from_iter(job.reader(options).await?.rows(text.as_bytes()));
+        Ok(job.start(stream::iter(rows)).await?.collect().await)
+    })
+}
+
+#[test]
+fn a_misspelt_or_repeated_part_of_a_call_is_never_passed_over() {
+    let text = r#"{"Address":"b:1"} {"methd":"a.B/C"} {"request":{},"request":{}} {"address":"b:1","adress":1,"headers":{"a":"secret"}}"#;
+    let rows = calls_of(text, ReadOptions::new("in", InputFormat::Json)).unwrap();
+    let messages = Vec::from_iter(rows.iter().map(|row| row.outcome().unwrap().message()));
+    for (message, words) in
+        messages.iter().zip(["did you mean `address`?", "did you mean `method`?", "`request` twice"])
+    {
+        assert!(message.contains(words), "{message}");
+    }
+    assert_eq!((messages[3], rows[3].input()), ("", Some(r#"{"address":"b:1","adress":1}"#)));
+
+    let refusal = calls_of("adress,service\nb:1,x\n", ReadOptions::new("in", InputFormat::Csv)).unwrap_err();
+    assert!(refusal.message().contains("did you mean `address`?"), "{refusal}");
+}
+
+/// Work that grew with the square of either size would take hours.
+#[test]
+fn a_very_wide_table_and_a_cell_of_very_many_lines_are_read_whole() {
+    let others = String::from_iter((0..15_000).map(|column| format!("c{column},")));
+    let lines = "ab\n".repeat(300_000);
+    let text = format!("{others}service\n{}\"{lines}\"\n", ",".repeat(15_000));
+    let rows = calls_of(&text, ReadOptions::new("in", InputFormat::Csv)).unwrap();
+    let input: serde_json::Value = serde_json::from_str(rows[0].input().unwrap()).unwrap();
+    assert_eq!((codes(&rows), input.as_object().unwrap().len()), (vec![Code::Ok], 15_001));
+    assert!(input["service"] == lines.as_str());
 }

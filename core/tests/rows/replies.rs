@@ -1,6 +1,6 @@
 //! The stages between a reply and its rows, with closures. The command's tests run them with jq.
 
-use crate::{CHECK, SERVING, WATCH, codes, empty_rows, options, run};
+use crate::{CHECK, GARBLED, SERVING, WATCH, codes, empty_rows, options, run};
 use allcall_core::rows::{Expression, Groups, Job, JobOptions, Pairing, Planned, ResultRow, Row, WriteOptions, Writer};
 use allcall_core::schema::Schema;
 use allcall_core::sim::{Script, Sim};
@@ -213,6 +213,9 @@ fn max_messages_counts_the_rows_that_are_shown() {
     let serving = closure(|reply| if reply["status"] == "SERVING" { vec![true.into()] } else { Vec::new() });
     let (rows, _) = run(&sim, &endless, options(WATCH).select(serving).max_messages(1), empty_rows(1)).unwrap();
     assert_eq!(told(&rows), "1true OK");
+
+    let garbled = sim.dispatcher(|_| Script::hang().messages([GARBLED; 3]));
+    assert_eq!(told(&run(&sim, &garbled, options(WATCH).max_messages(2), empty_rows(1)).unwrap().0), "0 1 INTERNAL");
 }
 
 #[test]

@@ -18,9 +18,11 @@ struct Seen {
     streams: BTreeMap<String, (usize, bool)>,
     /// The most messages that `fast:1` was ahead of `slow:1`.
     longest_lead: usize,
+    notes: Vec<String>,
 }
 
-/// `slow:1` takes 10 ms over each message, and `flaky:1` breaks its first attempt after one.
+/// `slow:1` takes 10 ms over each message, and `flaky:1` breaks its first attempt after one. `early:1` answers
+/// after one, and `late:1` gets no connection for a minute.
 struct Servers(Sim, Arc<Mutex<Seen>>);
 
 #[cfg_attr(not(target_arch = "wasm32"), async_trait)]
@@ -32,10 +34,11 @@ impl Transport for Servers {
 
     async fn request_stream(&self, attempt: Attempt, mut requests: Requests) -> Result<Replies, Failure> {
         let (name, mut count) = (attempt.address.as_str(), 0);
-        while requests.next().await.is_some() {
+        self.0.sleep(if name == "late:1" { 60_000 } else { 0 }).await;
+        while !(name == "early:1" && count == 1) && requests.next().await.is_some() {
             count += 1;
             {
-                let Seen { streams, longest_lead } = &mut *self.1.lock().unwrap();
+                let Seen { streams, longest_lead, .. } = &mut *self.1.lock().unwrap();
                 streams.insert(name.to_owned(), (count, false));
                 let taken = |name| streams.get(name).map_or(0, |seen| seen.0);
                 *longest_lead = taken("fast:1").saturating_sub(taken("slow:1")).max(*longest_lead);
@@ -62,6 +65,7 @@ fn upload(
         let rows = stream::iter(messages).map(|json| Ok(Row::request(json)));
         let mut run = Job::new(&client, options).await.start_stream(rows).await?;
         let rows = run.by_ref().collect().await;
+        seen.lock().unwrap().notes = run.notes().take().into_iter().map(|note| note.message).collect();
         Ok((rows, run.report().clone(), std::mem::take(&mut *seen.lock().unwrap())))
     })
 }
@@ -81,6 +85,21 @@ fn a_large_input_goes_to_every_server_at_the_pace_of_the_slowest() {
     assert_eq!(codes(&rows), [Code::Ok, Code::Unavailable, Code::Ok]);
     assert_eq!(Vec::from_iter(seen.streams.into_values()), [(60, true), (1, false), (60, true)]);
     assert!((10..=23).contains(&seen.longest_lead), "{}", seen.longest_lead);
+    assert!(seen.notes.is_empty(), "{:?}", seen.notes);
+}
+
+#[test]
+fn a_call_without_a_connection_does_not_hold_up_the_others_for_ever() {
+    let (rows, _, seen) = upload(|client| client, to(&["fast:1", "late:1"]), chunks(30)).unwrap();
+    assert_eq!((codes(&rows), rows[0].time().as_secs()), (vec![Code::Ok, Code::Unavailable], 30));
+    assert_eq!(Vec::from_iter(seen.streams.into_values()), [(30, true)]);
+}
+
+#[test]
+fn an_upload_that_is_answered_early_gets_a_warning() {
+    let (_, report, seen) = upload(|client| client, to(&["early:1", "fast:1"]).live_input(true), chunks(3)).unwrap();
+    assert!(report.is_success());
+    assert_eq!(seen.notes, ["a server answered OK before all of the input was sent to it"]);
 }
 
 #[test]

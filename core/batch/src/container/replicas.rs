@@ -161,6 +161,10 @@ impl Replicas {
         is_worth_trying(Order::Best) || is_worth_trying(Order::NextProbe)
     }
 
+    pub(super) fn are_all_unreachable(&self) -> bool {
+        self.all[self.first(1, Order::Best)].health == Health::Unreachable
+    }
+
     /// When the first replica is due another try.
     pub(super) fn next_probe(&self) -> Time {
         self.all[self.first(1, Order::EndOfBackoff)].probe_at

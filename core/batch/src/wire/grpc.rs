@@ -1,12 +1,12 @@
 //! Reads the body of a gRPC or gRPC-Web response, after PROTOCOL-HTTP2 and PROTOCOL-WEB.
 
 use super::admission::Admission;
+use super::error_body::{self, MAX_PAGE_SIZE};
 use super::fields::{self, Fields, HeaderLines};
 use super::frames::{Deframer, Frame, MAX_TRAILERS_SIZE};
-use super::page::{self, MAX_PAGE_SIZE};
 use super::response::{Incoming, Step};
 use super::status::{self, Ending};
-use super::{Body, Part, Protocol, compression, text::TextDecoder};
+use super::{Body, Part, Protocol, base64_body::TextDecoder, compression};
 use crate::transport::{Attempt, Failure, Progress};
 use crate::{Code, Metadata, Status};
 use bytes::Bytes;
@@ -76,7 +76,7 @@ impl Reader {
     ) -> Poll<Result<Step, Failure>> {
         let broken = loop {
             if self.is_page {
-                ready!(page::poll_rest(&mut self.page, &mut incoming.body, cx, MAX_PAGE_SIZE));
+                ready!(error_body::poll_rest(&mut self.page, &mut incoming.body, cx, MAX_PAGE_SIZE));
                 return Poll::Ready(Err(self.not_grpc(incoming)));
             }
             if !self.seen_trailer_frame {
@@ -98,7 +98,7 @@ impl Reader {
             match ready!(incoming.body.poll_part(cx)) {
                 Part::Data(chunk) => {
                     if incoming.http_status != 200 {
-                        page::add(&mut self.page, &chunk, MAX_PAGE_SIZE);
+                        error_body::add(&mut self.page, &chunk, MAX_PAGE_SIZE);
                     }
                     self.frames.feed(match &mut self.text {
                         Some(text) => text.decode(&chunk),

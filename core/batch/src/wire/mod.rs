@@ -28,15 +28,16 @@
 //! ```
 
 mod admission;
+mod base64_body;
 mod compression;
 #[cfg(feature = "connect")]
 mod connect;
+mod error_body;
 mod fields;
 mod frames;
 mod grpc;
 #[cfg(feature = "http")]
 mod header_map;
-mod page;
 #[doc(hidden)]
 pub mod plain;
 mod request;
@@ -44,7 +45,6 @@ mod response;
 mod status;
 #[cfg(test)]
 mod tests;
-mod text;
 
 pub use fields::{Fields, HeaderLines};
 #[cfg(feature = "http")]

@@ -1,7 +1,7 @@
 //! A call's status: as the server gave it, or as HTTP implies it.
 
+use super::error_body;
 use super::fields::{self, Fields};
-use super::page;
 use crate::{Code, Detail, Hint, Metadata, Status};
 use percent_encoding::percent_decode;
 use prost::Message;
@@ -75,7 +75,7 @@ pub(super) fn of_http(protocol: &str, http_status: u16, content_type: Option<&[u
         _ => ("", None),
     };
     let content = content_type.map(|name| format!(" ({})", excerpt(name))).unwrap_or_default();
-    let text = page::text(body);
+    let text = error_body::text(body);
     let colon = if text.is_empty() { "" } else { ": " };
     let message =
         format!("the server answered HTTP {http_status}{content} without a {protocol} status{colon}{text}{remark}");

@@ -45,7 +45,7 @@ impl Job {
                 (if self.options.keeps_open { call.keep_open() } else { call }, signature.kind)
             }
             Err(status) => {
-                // When no server could be asked for the schema, each call tells what went wrong with its own.
+                // When no server could be asked for the schema, each call gets the error of its own server.
                 let own = if is_final(status) { None } else { self.methods.failure_at(&row.method, address) };
                 let call = Call::new(address, self.methods.full_name(&row.method), Bytes::new());
                 (call.rejected(own.unwrap_or_else(|| status.clone())), CallKind::Unary)

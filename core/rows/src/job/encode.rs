@@ -4,7 +4,7 @@ use super::options::JobOptions;
 use crate::read::{Parts, Request};
 use crate::{Row, json};
 use allcall_batch::{Bytes, Hint, Status};
-use allcall_schema::{Json, MessageDescriptor};
+use allcall_schema::{Json, MessageDescriptor, MessageFormat};
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD_PAD_INDIFFERENT, URL_SAFE_PAD_INDIFFERENT};
 use std::borrow::Cow;
@@ -22,7 +22,10 @@ pub(super) async fn request(
         Some(Request::Json(text)) => Some(known_members(row, text, message, options)?),
         Some(Request::Cells(cells)) => match cells.encode(json, message).await? {
             Some(encoded) => return Ok(encoded),
-            None => None,
+            None if json.get_message_format() == MessageFormat::Text => {
+                cells.whole_request().map(|text| json::quoted(text).into())
+            }
+            None => cells.whole_request().map(|text| known_members(row, text, message, options)).transpose()?,
         },
     };
     match text.as_deref().or(options.request.as_deref()) {

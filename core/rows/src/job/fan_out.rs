@@ -1,20 +1,29 @@
 //! Copies one stream of messages to several readers, in bounded memory, at the pace of the slowest.
 
-use allcall_batch::support::lock;
-use allcall_batch::{BoxStream, Bytes, Status};
-use futures_util::{Stream, StreamExt};
+use super::run::Reading;
+use allcall_batch::support::{lock, sleep_until};
+use allcall_batch::{BoxFuture, BoxStream, Bytes, Clock, Code, Status};
+use futures_util::{FutureExt, Stream, StreamExt};
 use std::collections::VecDeque;
 use std::pin::Pin;
 use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, Waker};
+use std::time::Duration;
 
 /// How many bytes the fastest reader may be ahead of the slowest.
 const LONGEST_LEAD: usize = 4 << 20;
 /// What a message costs besides its bytes.
 const MESSAGE_SIZE: usize = 96;
+/// How long the others wait for a reader that has not begun. Its call may be waiting for a connection that they hold.
+const LONGEST_WAIT: Duration = Duration::from_secs(30);
 
 /// `count` readers, each of which yields every item of `source`. One that is dropped holds up no other.
-pub(super) fn fan_out(source: BoxStream<'static, Result<Bytes, Status>>, count: usize) -> impl Iterator<Item = Reader> {
+pub(super) fn fan_out(
+    source: BoxStream<'static, Result<Bytes, Status>>,
+    count: usize,
+    clock: Arc<dyn Clock>,
+    reading: Arc<Reading>,
+) -> impl Iterator<Item = Reader> {
     let wakers = vec![None; count];
     let shared = Shared {
         source,
@@ -25,9 +34,22 @@ pub(super) fn fan_out(source: BoxStream<'static, Result<Bytes, Status>>, count: 
         readers: count,
         waiting: Vec::new(),
         wakers,
+        states: vec![State::NotBegun; count],
+        not_begun: count,
+        patience: None,
+        clock,
+        reading,
     };
     let shared = Arc::new(Mutex::new(shared));
     (0..count).map(move |reader| Reader { shared: shared.clone(), reader, next: 0 })
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum State {
+    NotBegun,
+    Reading,
+    /// No message is kept for it any more.
+    Left,
 }
 
 struct Shared {
@@ -43,9 +65,47 @@ struct Shared {
     /// The readers that have a waker in `wakers`.
     waiting: Vec<usize>,
     wakers: Vec<Option<Waker>>,
+    states: Vec<State>,
+    not_begun: usize,
+    /// Ends when the readers that have not begun have held up the others for too long.
+    patience: Option<BoxFuture<'static, ()>>,
+    clock: Arc<dyn Clock>,
+    reading: Arc<Reading>,
 }
 
 impl Shared {
+    fn set_state(&mut self, reader: usize, state: State) {
+        self.not_begun -= usize::from(std::mem::replace(&mut self.states[reader], state) == State::NotBegun);
+    }
+
+    /// Keeps no more messages for a reader, whose next one is at `next`.
+    fn leave(&mut self, reader: usize, next: u64) {
+        self.set_state(reader, State::Left);
+        self.readers -= 1;
+        for (_, unread) in self.held.range_mut((next - self.first) as usize..) {
+            *unread -= 1;
+        }
+        self.drop_taken();
+    }
+
+    /// While there is no room: finishes once it has given up on the readers that have not begun.
+    fn poll_give_up(&mut self, cx: &mut Context<'_>) -> Poll<()> {
+        if self.not_begun == 0 {
+            return Poll::Pending;
+        }
+        let patience = self.patience.get_or_insert_with(|| {
+            let (clock, until) = (self.clock.clone(), self.clock.now() + LONGEST_WAIT);
+            Box::pin(async move { sleep_until(&*clock, until).await })
+        });
+        std::task::ready!(patience.poll_unpin(cx));
+        for reader in 0..self.states.len() {
+            if self.states[reader] == State::NotBegun {
+                self.leave(reader, 0);
+            }
+        }
+        Poll::Ready(())
+    }
+
     /// Drops the messages that every reader has taken, and wakes the readers that wait for that room.
     fn drop_taken(&mut self) {
         let was_full = self.size >= LONGEST_LEAD;
@@ -82,6 +142,11 @@ impl Stream for Reader {
     fn poll_next(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Self::Item>> {
         let Self { shared, reader, next } = self.get_mut();
         let shared = &mut *lock(shared);
+        if shared.states[*reader] == State::Left {
+            let cause = "the call got no connection in 30 s, so the upload went on to the other addresses without it";
+            return Poll::Ready(Some(Err(Status::new(Code::Unavailable, cause))));
+        }
+        shared.set_state(*reader, State::Reading);
         loop {
             if let Some((message, unread)) = shared.held.get_mut((*next - shared.first) as usize) {
                 let message = message.clone();
@@ -92,6 +157,9 @@ impl Stream for Reader {
             }
             if let Some(end) = &shared.end {
                 return Poll::Ready(end.clone().err().map(Err));
+            }
+            if shared.size >= LONGEST_LEAD && shared.poll_give_up(cx).is_ready() {
+                continue;
             }
             // The source wakes only the reader that polled it last, which then wakes the others.
             match if shared.size < LONGEST_LEAD { shared.source.poll_next_unpin(cx) } else { Poll::Pending } {
@@ -116,11 +184,12 @@ impl Stream for Reader {
 impl Drop for Reader {
     fn drop(&mut self) {
         let shared = &mut *lock(&self.shared);
-        shared.readers -= 1;
-        for (_, unread) in shared.held.range_mut((self.next - shared.first) as usize..) {
-            *unread -= 1;
+        if shared.end.is_none() || self.next < shared.first + shared.held.len() as u64 {
+            shared.reading.cut_short();
         }
-        shared.drop_taken();
+        if shared.states[self.reader] != State::Left {
+            shared.leave(self.reader, self.next);
+        }
         // The source may have had this reader's waker, so another must poll it.
         shared.wake_all();
     }

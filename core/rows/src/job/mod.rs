@@ -154,8 +154,8 @@ impl Job {
 
     /// Goes through the input before the run, and tells `visit` which calls each row makes. It stops at an error.
     ///
-    /// The job then knows how many calls there are. It so sees early that a quorum is out of reach, can size waves as
-    /// shares, and refuses an excluded address that no row has.
+    /// The job then knows how many calls there are. With that it can end as soon as a quorum is out of reach, size
+    /// waves as shares, and refuse an excluded address that no row has.
     pub async fn survey(&mut self, rows: impl Stream<Item = Result<Row, Status>>, visit: impl FnMut(RowCalls<'_>)) {
         let own_addresses = rows.map(|row| row.map(|row| row.parts().address.map(str::to_owned)));
         self.survey_addresses(own_addresses, visit).await;

@@ -26,6 +26,7 @@ pub(super) struct Replies {
     /// A stream goes on past a message that does not decode, so that the later ones are not lost, and fails at its end.
     /// But it fails at once under a policy that would otherwise wait for an end that may never come.
     cuts_streams: bool,
+    has_warned: AtomicBool,
     notes: Notes,
 }
 
@@ -63,6 +64,7 @@ impl Replies {
             reply_type,
             tokens,
             cuts_streams,
+            has_warned: AtomicBool::new(false),
             notes,
         }))
     }
@@ -84,13 +86,25 @@ impl Replies {
     async fn judge(self: Arc<Self>, reply: Received, count: Option<Arc<Mutex<RowCount>>>) -> Verdict {
         let json = match self.decode(&reply).await {
             Ok(json) => json,
-            Err(error) if self.cuts_streams => return Verdict::reject(located(error, &reply)),
-            Err(error) => return Verdict::reject_at_end(located(error, &reply)),
+            Err(error) => return self.undecodable(located(error, &reply), &reply, count),
         };
         match &self.stages {
             None => with_response(Verdict::accept(), Shown::Json(json)),
             Some(stages) => Box::pin(self.run_stages(stages, json, &reply, count)).await,
         }
+    }
+
+    fn undecodable(&self, error: Status, reply: &Received, count: Option<Arc<Mutex<RowCount>>>) -> Verdict {
+        let Some(seq) = reply.seq.filter(|_| !self.cuts_streams && reply.page_request.is_none()) else {
+            return Verdict::reject(error);
+        };
+        // The stream may never end, so its last row cannot be the only one to tell.
+        if !self.has_warned.swap(true, Ordering::Relaxed) {
+            self.notes.warn(format!("{}: {}", reply.address, error.message()), error.hint());
+        }
+        let rows = count.map_or(0, |count| lock(&count).add(seq, 1) + 1);
+        let is_last = self.stages.as_ref().and_then(|stages| stages.max_messages).is_some_and(|most| rows >= most);
+        if is_last { Verdict::reject_at_end(error).last() } else { Verdict::reject_at_end(error) }
     }
 
     async fn decode(&self, reply: &Received) -> Result<String, Status> {

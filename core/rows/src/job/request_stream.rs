@@ -77,7 +77,12 @@ impl Job {
             list.push(message);
         }
         check_all_can_run(&calls, start.dispatcher.options())?;
-        let copies = fan_out(Box::pin(stream::iter(list).map(Ok).chain(messages)), calls.len());
+        let copies = fan_out(
+            Box::pin(stream::iter(list).map(Ok).chain(messages)),
+            calls.len(),
+            start.dispatcher.clock().clone(),
+            start.reading.clone(),
+        );
         let calls = Vec::from_iter(calls.into_iter().zip(copies).map(|(call, copy)| call.live_requests(copy)));
         Ok(start.run(Box::pin(stream::iter(calls))))
     }

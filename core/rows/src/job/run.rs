@@ -13,12 +13,14 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, ready};
 
-/// How far the input has been read. The batch owns the reading half of a run, and this is how the other half hears.
+/// How far the input has been read. The batch's input writes it, and the [`Run`] reads it for its report.
 #[derive(Default)]
 pub(super) struct Reading {
     /// The index of the first call that has not been read, or `u64::MAX` once all have.
     next_index: AtomicU64,
     excluded: AtomicU64,
+    /// The calls that ended before they had taken all of a stream of requests.
+    cut_short: AtomicU64,
     error: Mutex<Option<Status>>,
 }
 
@@ -37,6 +39,10 @@ impl Reading {
 
     pub(super) fn excluded(&self) -> u64 {
         self.excluded.load(Ordering::Relaxed)
+    }
+
+    pub(super) fn cut_short(&self) {
+        self.cut_short.fetch_add(1, Ordering::Relaxed);
     }
 
     pub(super) fn fail(&self, error: Status) {
@@ -156,11 +162,15 @@ impl Stream for Run {
 
     fn poll_next(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<ResultRow>> {
         let row = ready!(self.poll_row(cx));
-        let Self { report, reading, .. } = &mut *self;
+        let Self { report, reading, notes, preview, .. } = &mut *self;
         if let Some(row) = &row {
             report.add(row);
         } else {
             report.first_unread = Some(reading.next_index.load(Ordering::Relaxed)).filter(|&index| index != u64::MAX);
+            // A server may answer early because it has the data already, so this is no failure.
+            if !preview.has_streams && reading.cut_short.swap(0, Ordering::Relaxed) > report.failed() {
+                notes.warn("a server answered OK before all of the input was sent to it".to_owned(), None);
+            }
             report.excluded = reading.excluded();
             report.error.clone_from(&lock(&reading.error));
         }

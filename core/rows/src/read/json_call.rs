@@ -25,6 +25,7 @@ impl JsonCall {
         let mut call = Self::default();
         match json::members(&json) {
             Some(members) => {
+                call.fault = check_names(&Vec::from_iter(members.iter().map(|(name, _)| name.as_ref()))).err();
                 for (name, value) in members.into_iter().filter(|(_, value)| *value != "null") {
                     let fault = call.take_member(&name, value, value.as_ptr().addr() - json.as_ptr().addr()).err();
                     call.fault = call.fault.or(fault);
@@ -69,19 +70,46 @@ impl JsonCall {
         }
     }
 
-    /// A misspelt `Metadata` or `Address` holds the same secrets, so names are matched loosely here.
+    /// A misspelt `Metadata` or `Address`, or `headers` in place of `metadata`, holds the same secrets, so names are matched loosely here.
     pub(super) fn to_json(&self) -> String {
         let json = json::on_one_line(&self.json);
         let Some(members) = json::members(&json) else { return json };
         let is = |name: &str, part| name.split('.').next().is_some_and(|head| head.trim().eq_ignore_ascii_case(part));
-        json::object(members.iter().filter(|(name, _)| !is(name, "metadata")).map(|(name, value)| {
-            if is(name, "address")
-                && let Cow::Owned(address) = masked(&json::string(value).unwrap_or(Cow::Borrowed(value)))
-            {
-                return (name, Cow::Owned(json::quoted(&address)));
-            }
-            (name, Cow::Borrowed(*value))
-        }))
+        json::object(
+            members
+                .iter()
+                .filter(|(name, _)| !["metadata", "headers", "header"].iter().any(|part| is(name, part)))
+                .map(|(name, value)| {
+                    if is(name, "address")
+                        && let Cow::Owned(address) = masked(&json::string(value).unwrap_or(Cow::Borrowed(value)))
+                    {
+                        return (name, Cow::Owned(json::quoted(&address)));
+                    }
+                    (name, Cow::Borrowed(*value))
+                }),
+        )
+    }
+}
+
+/// The members of a call.
+const PARTS: [&str; 4] = ["address", "method", "request", "metadata"];
+
+/// Refuses a part that is given twice or misspelt, also where unknown members are passed over.
+fn check_names(names: &[&str]) -> Result<(), Status> {
+    if let Some(part) = PARTS.iter().find(|part| names.iter().filter(|name| name == part).count() > 1) {
+        return Err(Status::invalid_argument(format!("the call has `{part}` twice")));
+    }
+    let mut unknown = names.iter().filter(|name| !PARTS.contains(name));
+    unknown.try_for_each(|name| check_not_misspelt(name, |part| names.contains(&part)))
+}
+
+/// Fails if the unknown `name` is nearly that of a part which the call lacks. To pass over it would send the call to
+/// the job's own address or method.
+pub(super) fn check_not_misspelt(name: &str, has: impl Fn(&str) -> bool) -> Result<(), Status> {
+    let lacking = Vec::from_iter(["address", "method"].into_iter().filter(|part| !has(part)).map(String::from));
+    match allcall_schema::nearest_name(name, &lacking).filter(|_| !name.contains('.')) {
+        Some(part) => Err(Status::invalid_argument(format!("a call has no `{name}`; did you mean `{part}`?"))),
+        None => Ok(()),
     }
 }
 

@@ -140,6 +140,13 @@ impl ConnectionArgs {
             .wait_for_ready(self.wait_for_ready)
             .retry_throttle(!self.no_retry_throttle)
             .retries(self.retries.unwrap_or(0));
+        if (self.token_file.is_some() || self.token_command.is_some())
+            && options.get_metadata().get("authorization").is_some()
+        {
+            return Err(Status::invalid_argument(
+                "-H authorization and --token-file or --token-command both say who calls; give one",
+            ));
+        }
         if let Some(path) = &self.token_file {
             options = TokenSource::File(path.clone()).apply(options)?;
         } else if let Some(command) = &self.token_command {

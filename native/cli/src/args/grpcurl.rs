@@ -221,6 +221,7 @@ impl Line {
             "v" | "vv" if is_call => [switch("verbose"), switch("show-metadata")].concat(),
             "v" | "vv" => switch("verbose"),
             "format" if matches!(value, "json" | "text") => set("message-format", value),
+            "max-msg-sz" if value == "0" => Vec::new(),
             "max-msg-sz" => set("max-reply-size", value),
             "max-time" if is_call => [set("timeout", &seconds()), set("deadline", &seconds())].concat(),
             "max-time" => set("timeout", &seconds()),

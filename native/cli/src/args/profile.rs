@@ -79,7 +79,7 @@ pub(super) fn apply(root: &Command, words: &mut Words<'_>) -> Result<(), Status>
     let Some(name) = words.value("profile").map(str::to_owned) else { return Ok(()) };
     let profiles = Profiles::read()?;
     let Some(table) = profiles.tables.get(&name).and_then(Value::as_table) else {
-        let known = profiles.names().join(", ");
+        let known = Some(profiles.names().join(", ")).filter(|names| !names.is_empty()).unwrap_or("none".into());
         return Err(Status::invalid_argument(format!(
             "{} has no profile `{name}`; it has: {known}",
             profiles.path.display()
@@ -136,13 +136,22 @@ fn texts(value: &Value) -> Option<Vec<String>> {
     }
 }
 
-/// A `-H` on the command line replaces only the profile's header of the same name.
+/// A `-H` on the command line replaces only the profile's header of the same name. A token is such a header.
 fn is_overruled(words: &Words<'_>, flag: &Arg, value: &str) -> bool {
-    if flag.get_long() != Some("header") {
-        return words.rules_out(flag).is_some();
+    let own = header_name(flag, value);
+    let is_same_header =
+        |(given, value): &(&Arg, Option<String>)| header_name(given, value.as_deref().unwrap_or_default()) == own;
+    (own.is_some() && words.flags.iter().any(is_same_header))
+        || (flag.get_long() != Some("header") && words.rules_out(flag).is_some())
+}
+
+/// The header that a flag sets.
+fn header_name(flag: &Arg, value: &str) -> Option<String> {
+    match flag.get_long()? {
+        "header" => Some(value.split(':').next()?.trim().to_ascii_lowercase()),
+        "token-file" | "token-command" => Some("authorization".to_owned()),
+        _ => None,
     }
-    let name = |header: &str| header.split(':').next().unwrap_or_default().trim().to_ascii_lowercase();
-    words.flags.iter().any(|(given, header)| *given == flag && header.as_deref().map(name) == Some(name(value)))
 }
 
 /// Whether the subcommand takes addresses first, and its operands do not start with any.

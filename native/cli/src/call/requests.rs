@@ -184,7 +184,8 @@ fn request(text: &str, name: &str, format: InputFormat) -> Result<Box<str>, Stat
     Err(Status::invalid_argument(match values.len() {
         0 => format!("{name} holds no request; the empty message is {{}}"),
         _ => format!(
-            "{name} holds more than one request; for one call each, use --requests FILE, or --requests - for stdin"
+            "{name} holds more than one request; for one call each, use --requests FILE, or --requests - for stdin; \
+             for one stream, give a single -d and no --calls"
         ),
     }))
 }

@@ -100,7 +100,8 @@ impl ResultFile {
                 }
                 _ => {}
             }
-            // Without its input row, an OK row's address alone could match by chance, so the failed rows count too.
+            // A row of an older file does not name its input row. Its index could then have the same address by chance,
+            // so the addresses of failed rows are compared too.
             if stamp.names_input_rows() && (is_ok || (input_row.is_none() && address.parse::<SocketAddr>().is_ok())) {
                 placement.add(index, input_row, &address);
             }

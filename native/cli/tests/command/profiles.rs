@@ -31,6 +31,18 @@ fn a_profile_gives_what_the_command_line_and_the_variables_do_not() {
 }
 
 #[test]
+fn the_command_line_decides_who_calls() {
+    let probe = Probe::start("p");
+    let profiles = "[token]\ntoken-command = 'echo theirs'\n[header]\nheader = 'Authorization: Bearer theirs'\n";
+    let shell = with_profiles(profiles).with("CALL", format!("allcall call {} probe.v1.Probe/Inspect", probe.address));
+    for flags in ["--profile token -H 'authorization: Bearer mine'", "--profile header --token-command 'echo mine'"] {
+        let seen = shell.run(&format!("$CALL {flags}")).exits(0).stdout;
+        assert!(seen.contains("Bearer mine") && !seen.contains("theirs"), "{seen}");
+    }
+    shell.run("$CALL -H 'authorization: Bearer a' --token-command 'echo b'").refuses("both say who calls");
+}
+
+#[test]
 fn a_profile_serves_each_subcommand_with_the_flags_that_it_has() {
     let probe = Probe::start("p");
     let shell =

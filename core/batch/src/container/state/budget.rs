@@ -39,8 +39,8 @@ pub(super) struct Budget {
 
 /// One attempt's part in the budget.
 pub(super) struct Claim {
-    /// The estimate when it started, or what its reply announced if that is more. The first attempts claim
-    /// nothing, so they stop no other call if their server hangs.
+    /// The size that its reply is expected to have: that of recent replies when it started, or what it announced if
+    /// that is more. Before any reply has come this is 0, so a server that hangs cannot use up the budget.
     bytes: usize,
     admission: Admission,
 }

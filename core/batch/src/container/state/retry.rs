@@ -11,6 +11,10 @@ use std::time::Duration;
 /// but a server that closes its connections every hundred streams may refuse the same call many times.
 const MOST_FRUITLESS_RESENDS: u32 = 8;
 
+/// How many replicas that are due a probe one call moves to. Trying very many dead replicas takes longer than their
+/// backoff, so without a bound each call would go round them all.
+const MOST_PROBES: u8 = 8;
+
 /// A call's history of failures.
 #[derive(Default)]
 pub(super) struct Recovery {
@@ -26,6 +30,7 @@ pub(super) struct Recovery {
     retries: u32,
     backoffs: u32,
     moves: usize,
+    probes: u8,
     fruitless_resends: u32,
     answers_at_last_resend: u64,
 }
@@ -158,8 +163,11 @@ impl Container {
     /// Whether a call that `replica` did not take has another to try.
     pub(super) fn can_move(&self, slot: usize, replica: usize, now: Time) -> bool {
         let state = &self.calls[slot];
-        state.recovery.as_ref().is_none_or(|recovery| recovery.moves < state.call.address.replicas().len())
-            && self.queues.get(state.queue).replicas.has_other_than(replica, now)
+        let (moves, probes) = state.recovery.as_ref().map_or((0, 0), |recovery| (recovery.moves, recovery.probes));
+        let replicas = &self.queues.get(state.queue).replicas;
+        moves < state.call.address.replicas().len()
+            && replicas.has_other_than(replica, now)
+            && (probes < MOST_PROBES || !replicas.are_all_unreachable())
     }
 
     /// When to repeat an attempt that no server took, outside the retry policy.
@@ -189,9 +197,10 @@ impl Container {
         }
         if can_move {
             recovery.moves += 1;
+            recovery.probes = recovery.probes.saturating_add(queue.replicas.are_all_unreachable().into());
             return Some(now);
         }
-        recovery.moves = 0;
+        (recovery.moves, recovery.probes) = (0, 0);
         let waits = state.call.own().and_then(|own| own.wait_for_ready).unwrap_or(self.options.wait_for_ready);
         (waits && is_unreachable).then(|| queue.replicas.next_probe().max(now + 10 * MILLISECOND))
     }

@@ -7,7 +7,7 @@ use crate::wire::fields::{self, Fields};
 use crate::wire::frames::{Deframer, Frame, MAX_TRAILERS_SIZE};
 use crate::wire::response::{Incoming, Step};
 use crate::wire::status::{self, Ending};
-use crate::wire::{Body, Part, Protocol, compression, page};
+use crate::wire::{Body, Part, Protocol, compression, error_body};
 use crate::{Code, Metadata, Status};
 use bytes::Bytes;
 use std::task::{Context, Poll, ready};
@@ -62,7 +62,7 @@ impl Reader {
         is_unary: bool,
     ) -> Poll<Result<Step, Failure>> {
         if incoming.http_status != 200 {
-            ready!(page::poll_rest(&mut self.whole, &mut incoming.body, cx, MAX_TRAILERS_SIZE));
+            ready!(error_body::poll_rest(&mut self.whole, &mut incoming.body, cx, MAX_TRAILERS_SIZE));
             return Poll::Ready(Err(self.http_failure(incoming)));
         }
         let next = if self.is_stream { self.poll_frame(incoming, cx, is_unary) } else { self.poll_whole(incoming, cx) };

@@ -2,7 +2,8 @@
 
 use super::header::Header;
 use super::role::{Role, Roles};
-use crate::read::{Broken, Setup};
+use crate::read::json_call::check_not_misspelt;
+use crate::read::{Broken, Layout, Setup};
 use allcall_batch::{Hint, Status, support::lock};
 use allcall_schema::{CellOptions, Columns, DecimalMark, FieldFinder, MessageDescriptor, UnknownColumns};
 use std::collections::{HashMap, HashSet};
@@ -44,13 +45,19 @@ impl TableColumns {
             has_fields: roles.iter().any(|role| matches!(role, Role::Field(_))),
             roles,
             header,
-            setup,
+            setup: setup.clone(),
             fields: Mutex::default(),
         };
         for (single, name) in [(Role::Address, "address"), (Role::Method, "method"), (Role::Request, "request")] {
             if columns.roles.iter().filter(|role| **role == single).count() > 1 {
                 return Err(columns.refusal(Status::invalid_argument(format!("two columns are named `{name}`"))));
             }
+        }
+        let Setup { options, request, is_raw, .. } = &*columns.setup;
+        if options.layout == Layout::Calls && options.ignores_unknown_columns && (request.is_some() || *is_raw) {
+            let has = |part: &str| columns.roles.contains(&by_name.of(part));
+            let mut unknown = columns.header.names.iter().filter(|name| !by_name.is_known(name));
+            unknown.try_for_each(|name| check_not_misspelt(name, has)).map_err(|error| columns.refusal(error))?;
         }
         match &columns.setup.request {
             Some(message) if !columns.methods_vary() => columns.check(message)?,

@@ -44,7 +44,8 @@ pub(super) struct Header {
 }
 
 impl Header {
-    /// Whether better `clues` choose the same header from the same lines. `None` if they would have read more lines.
+    /// For a header that was chosen before the schema was known: whether `clues` that know it choose the same line.
+    /// `None` if more lines would have to be read to tell.
     pub(super) fn is_confirmed_by(&self, clues: &Clues<'_>) -> Option<bool> {
         let sample = Vec::from_iter(self.sample.iter().map(|line| Candidate::new(line, clues)));
         let chosen = choose(&sample).map(|at| &sample[at]);
@@ -120,7 +121,7 @@ fn best_named(sample: &[Candidate]) -> Option<usize> {
 
 fn choose(sample: &[Candidate]) -> Option<usize> {
     let first_wide = || (0..sample.len().min(MOST_ABOVE + 1)).find(|&at| is_wide(sample, at));
-    // After nothing but remarks, the first one is taken, and is then refused for its names.
+    // If the whole sample is comments, the first is taken as the header, so that the error names its unknown columns.
     best_named(sample).or_else(first_wide).or((sample.len() > MOST_ABOVE).then_some(0))
 }
 

@@ -52,26 +52,31 @@ impl Doubts {
 }
 
 /// A quoted cell of several lines may really be a stray quote on one row and an inch mark on a later one. That is
-/// likely if, with the quotes read as text, each of the lines is a row of the table's width.
+/// likely if the cell holds separators and, with the quotes read as text, most of the lines look like rows.
 fn stray_quote(record: &Record, columns: &TableColumns) -> Option<Doubt> {
     let dialect = columns.header.dialect;
     let separator = char::from(dialect.separator);
-    let mut lines = record.source().split(['\n', '\r']).filter(|line| !line.is_empty());
     // In prose a space follows each comma.
-    let is_row = |line: &str| {
-        line.split(separator).count() == columns.header.names.len()
-            && (separator == '\t'
-                || dialect.is_padded
-                || !line.split(separator).skip(1).any(|cell| cell.starts_with(' ')))
+    let starts_cell =
+        |after: &str| separator == '\t' || dialect.is_padded || after.starts_with(|mark: char| !mark.is_whitespace());
+    let has_cells = |text: &str| text.split(separator).skip(1).any(starts_cell);
+    let lines = Vec::from_iter(record.source().split(['\n', '\r']).filter(|line| !line.is_empty()));
+    let widths = columns.width..=columns.header.names.len();
+    let is_whole = lines.iter().all(|line| widths.contains(&line.split(separator).count()));
+    let is_likely = if columns.width == 1 {
+        separator == '\t' && is_whole
+    } else {
+        record.cells().any(|cell| cell.contains(['\n', '\r']) && has_cells(cell))
+            && 2 * lines.iter().filter(|line| has_cells(line)).count() > lines.len()
     };
-    let count = lines.clone().count();
-    if count < 2 || !lines.all(is_row) || (columns.width == 1 && separator != '\t') {
+    if lines.len() < 2 || !is_likely {
         return None;
     }
-    let cause = format!("a quote joins {count} lines into one row, though each line has the cells of a whole row");
+    let sign = if is_whole { "each line has the cells of a whole row" } else { "the lines look like rows" };
+    let cause = format!("a quote joins {} lines into one row, though {sign}", lines.len());
     let status = Status::invalid_argument(cause).with_hint(Hint::QuotesAsText);
     // CSV has a standard, which says that this is one row. TSV is often written with no quoting at all.
-    Some(if separator == '\t' && columns.width > 1 { Doubt::Refuse(status) } else { Doubt::Warn(status) })
+    Some(if separator == '\t' && columns.width > 1 && is_whole { Doubt::Refuse(status) } else { Doubt::Warn(status) })
 }
 
 /// Files that are joined keep their headers, and their byte-order marks.

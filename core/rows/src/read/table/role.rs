@@ -57,10 +57,7 @@ impl<'a> Roles<'a> {
     /// Runs `search` with what tells this input's header from a title.
     pub(super) fn with_clues<T>(&self, search: impl FnOnce(&Clues<'_>) -> T) -> T {
         let Setup { options, request, is_raw, is_live, .. } = self.setup;
-        let is_known = |column: &str| match self.of(column) {
-            Role::Field(path) => self.is_field(&path),
-            role => role != Role::Unnamed,
-        };
+        let is_known = |column: &str| self.is_known(column);
         // Beside one of these, unknown columns are to be expected: they may be for methods that only the rows name.
         let is_decisive = |column: &str| matches!(self.of(column), Role::Address | Role::Method | Role::Request);
         let can_know = request.is_some() || *is_raw || options.layout == Layout::Calls;
@@ -70,6 +67,14 @@ impl<'a> Roles<'a> {
             is_known: can_know.then_some(&is_known),
             is_decisive: is_live.then_some(&is_decisive),
         })
+    }
+
+    /// Whether a column of this name is a field or another part of a call.
+    pub(super) fn is_known(&self, name: &str) -> bool {
+        match self.of(name) {
+            Role::Field(path) => self.is_field(&path),
+            role => role != Role::Unnamed,
+        }
     }
 
     fn is_field(&self, path: &str) -> bool {

@@ -8,7 +8,7 @@ use crate::read::json_call::add_metadata;
 use crate::read::row::masked;
 use crate::read::{Layout, Parts, Request};
 use allcall_batch::{Bytes, Metadata, Status};
-use allcall_schema::{Json, MessageDescriptor, MessageFormat};
+use allcall_schema::{Json, MessageDescriptor};
 use std::sync::Arc;
 
 /// A record of a CSV or TSV file.
@@ -55,7 +55,7 @@ impl TableRow {
         self.copied().map(|at| self.columns.keys[at].as_str())
     }
 
-    /// The encoded request, or `None` if the job is to give it.
+    /// The request that the cells of its fields give, if any of them is filled in.
     pub(crate) async fn encode(&self, json: &Json, message: &MessageDescriptor) -> Result<Option<Bytes>, Status> {
         if self.columns.has_fields {
             let (columns, cells) = (self.columns.fields(message)?, Vec::from_iter(self.record.cells()));
@@ -67,13 +67,7 @@ impl TableRow {
                 };
             }
         }
-        match self.whole_request() {
-            Some(whole) if json.get_message_format() == MessageFormat::Text => {
-                json.encode(message, &json::quoted(whole)).await.map(Some)
-            }
-            Some(whole) => json.encode(message, whole).await.map(Some),
-            None => Ok(None),
-        }
+        Ok(None)
     }
 
     /// The `request` cell.

@@ -77,13 +77,15 @@ impl Totals {
         let numbers =
             || self.numbers.iter().enumerate().filter_map(|(at, n)| Some((at, n.filter(|n| n.value != 0.0)?)));
         let sums = [&self.all, &self.group].into_iter().filter(|sums| sums.rows > 0);
-        let adding_up = |sums: &Sums| numbers().filter(|&(at, number)| sums.is_near(at, number)).count();
+        let first = record.cell(0).trim();
+        let has_sure_label = SURE_LABELS.iter().any(|label| first.eq_ignore_ascii_case(label));
+        // Whole numbers may be rounded for display too, but so wide a margin needs a sure label.
+        let margin = |sums: &Sums| if has_sure_label && sums.rows >= 2 { sums.rows as f64 / 2.0 } else { 0.0 };
+        let adding_up = |sums: &Sums| numbers().filter(|&(at, number)| sums.is_near(at, number, margin(sums))).count();
         let (matches, rows) =
             sums.map(|sums| (adding_up(sums), sums.rows)).max().filter(|(matches, _)| *matches > 0)?;
 
-        let first = record.cell(0).trim();
         let is_exact = || numbers().any(|(at, number)| self.all.is_exactly(at, number.value));
-        let has_sure_label = SURE_LABELS.iter().any(|label| first.eq_ignore_ascii_case(label));
         if has_sure_label && rows >= 2 && !self.has_seen_total && is_exact() {
             return Some(Total::Exact);
         }
@@ -113,8 +115,8 @@ impl Sums {
         }
     }
 
-    fn is_near(&self, column: usize, number: Number) -> bool {
-        let is_near = |sum: &Number| (sum.value - number.value).abs() <= sum.rounding + number.rounding;
+    fn is_near(&self, column: usize, number: Number, margin: f64) -> bool {
+        let is_near = |sum: &Number| (sum.value - number.value).abs() <= margin.max(sum.rounding + number.rounding);
         self.is_exactly(column, number.value) || self.columns.get(column).is_some_and(is_near)
     }
 
@@ -124,23 +126,25 @@ impl Sums {
 }
 
 impl Number {
-    /// Reads digits with a sign and marks between them. The last mark is the decimal one, unless it only groups
+    /// Reads digits with a sign, a currency and marks between them. The last mark is the decimal one, unless it only groups
     /// thousands: a comma before exactly three digits, or a mark that repeats. A wrong reading costs only a warning.
     fn read(cell: &str) -> Option<Self> {
-        let text = cell.trim_ascii();
-        let unsigned = text.strip_prefix(['-', '+']).unwrap_or(text);
-        if unsigned.is_empty() || unsigned.len() > 32 {
+        let is_unit = |mark: char| matches!(mark, '$' | '€' | '£' | '¥' | '%' | ' ' | '\t' | '\u{a0}' | '\u{202f}');
+        let text = cell.trim_matches(is_unit);
+        let unsigned = text.strip_prefix(['-', '+']).unwrap_or(text).trim_start_matches(is_unit);
+        if unsigned.is_empty() || unsigned.len() > 48 {
             return None;
         }
         let (mut digits, mut decimals, mut last_mark, mut repeats) = (0.0, 0, None, false);
-        for byte in unsigned.bytes() {
-            match byte {
-                b'0'..=b'9' => (digits, decimals) = (digits * 10.0 + f64::from(byte - b'0'), decimals + 1),
-                b'.' | b',' => (repeats, last_mark, decimals) = (last_mark == Some(byte), Some(byte), 0),
+        for mark in unsigned.chars() {
+            match mark {
+                '0'..='9' => (digits, decimals) = (digits * 10.0 + f64::from(mark as u8 - b'0'), decimals + 1),
+                '.' | ',' => (repeats, last_mark, decimals) = (last_mark == Some(mark), Some(mark), 0),
+                ' ' | '\'' | '’' | '\u{a0}' | '\u{202f}' => {}
                 _ => return None,
             }
         }
-        let is_whole = repeats || last_mark.is_none_or(|mark| mark == b',' && decimals == 3);
+        let is_whole = repeats || last_mark.is_none_or(|mark| mark == ',' && decimals == 3);
         let unit = if is_whole { 1.0 } else { 0.1f64.powi(decimals) };
         let sign = if text.starts_with('-') { -1.0 } else { 1.0 };
         Some(Self { value: sign * digits * unit, rounding: if is_whole { 0.0 } else { unit / 2.0 } })
