@@ -113,5 +113,9 @@ def command_raw(load: Load, server: Server) -> Run:
     return rows_checked(load, run(command_words(load, server, raw=True)))
 
 
+def command_with(flags: list[str], load: Load, server: Server) -> Run:
+    return rows_checked(load, run([*command_words(load, server, raw=False), *flags]))
+
+
 def command_json(load: Load, server: Server) -> Run:
     return rows_checked(load, run(command_words(load, server, raw=False)))

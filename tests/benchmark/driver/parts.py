@@ -105,6 +105,16 @@ def command(settings: Settings) -> None:
     table(["Rows", "The command", "h2load", "The command ÷ h2load"], lines)
 
 
+def expressions(settings: Settings) -> None:
+    """The whole command with a schema and a simple expression: CPU in µs a call, for 100,000 × 32 B."""
+    expect, select = ["--expect", '.payload != ""'], ["--select", ".payload"]
+    forms = {"none": [], "`--expect`": expect, "`--select`": select, "both": [*expect, *select]}
+    cost = settings.costs(SMALL, {name: partial(clients.command_with, flags) for name, flags in forms.items()})
+    for name in ("`--expect`", "`--select`"):
+        settings.goals.at_most(f"the command with {name}, against none", cost[name] / cost["none"], 1.25)
+    table(["Expression", "The command", "Ratio"], [[name, cost[name], cost[name] / cost["none"]] for name in forms])
+
+
 def formats(settings: Settings) -> None:
     """The whole command with a schema: CPU in µs a row. Both versions write the same text for every response."""
     commands = {"The command": COMMAND, "Release 0.1.0": Path(os.environ["RELEASED_ALLCALL"])}
@@ -263,6 +273,7 @@ PARTS: dict[str, Callable[[Settings], None]] = {
         machine,
         library,
         command,
+        expressions,
         formats,
         startup,
         peers,
