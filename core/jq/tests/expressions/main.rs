@@ -1,5 +1,8 @@
 //! Expressions, through the crate's public functions.
 
+// The tests share one schema between threads.
+#![cfg(not(target_arch = "wasm32"))]
+
 mod like_jq;
 mod limits;
 mod messages;
