@@ -13,7 +13,7 @@ const ANY_ADDRESS: &str = "ADDRESS";
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Group {
-    /// The response as JSON. A failure has one if it kept its reply.
+    /// The response as JSON. Failures have one if they all kept the same.
     pub value: Option<String>,
     /// Why the calls failed. If their messages differ in the address alone, it has `ADDRESS` there.
     pub failure: Option<Status>,
@@ -50,6 +50,7 @@ pub struct Groups {
     groups: FxHashMap<Key, Group>,
     most_groups: usize,
     most_addresses: usize,
+    splits_failures: bool,
 }
 
 impl Groups {
@@ -60,13 +61,24 @@ impl Groups {
 
     /// Groups in bounded memory. Rows that would make more than `groups` are counted by their status alone.
     pub fn limited(groups: usize, addresses_of_each: usize) -> Self {
-        Self { groups: FxHashMap::default(), most_groups: groups, most_addresses: addresses_of_each }
+        Self {
+            groups: FxHashMap::default(),
+            most_groups: groups,
+            most_addresses: addresses_of_each,
+            splits_failures: true,
+        }
+    }
+
+    /// Makes one group of the failures that have one cause, even if the responses that they kept differ.
+    #[must_use]
+    pub fn by_cause_alone(self) -> Self {
+        Self { splits_failures: false, ..self }
     }
 
     /// Counts a row.
     pub fn add(&mut self, row: &ResultRow) {
         let failed = row.outcome().and_then(|outcome| Some((outcome.result.as_ref().err()?, &outcome.address)));
-        let mut value = match row.response() {
+        let mut value = match row.response().filter(|_| !row.is_unselected()) {
             Some(response) => Some(response),
             None if failed.is_some() => None,
             None if row.ends_messages() => return,
@@ -76,7 +88,7 @@ impl Groups {
         let mut key = Key {
             code: failed.map_or(0, |(status, _)| status.code() as u8),
             cause: failed.map_or_else(String::new, |(status, address)| cause(status.message(), address)),
-            value: value.as_deref().map(canonical),
+            value: value.as_deref().filter(|_| failed.is_none() || self.splits_failures).map(canonical),
         };
         if self.groups.len() >= self.most_groups && !self.groups.contains_key(&key) {
             (key.cause, key.value, value) = ("other causes".to_owned(), None, None);
@@ -84,7 +96,7 @@ impl Groups {
         }
         let cause = key.cause.clone();
         let group = self.groups.entry(key).or_insert_with(|| Group {
-            value: value.map(Cow::into_owned),
+            value: value.as_deref().map(str::to_owned),
             failure: failure.as_deref().cloned(),
             count: 0,
             addresses: Vec::new(),
@@ -93,6 +105,9 @@ impl Groups {
             first_index: row.index(),
         });
         group.count += 1;
+        if failed.is_some() && !self.splits_failures && group.value.as_deref() != value.as_deref() {
+            group.value = None;
+        }
         group.first_index = group.first_index.min(row.index());
         if group.failure.as_ref().map(Status::message) != failure.as_deref().map(Status::message) {
             group.failure = group.failure.take().map(|status| status.with_message(cause));

@@ -26,6 +26,8 @@ pub(crate) struct RowTag {
 /// The value that a job's check makes of a reply.
 pub(crate) enum Shown {
     Json(String),
+    /// The whole reply of a failed call, in a job whose other rows have only what is selected.
+    Unselected(String),
     Bytes(Bytes),
     /// A row for each of these, which may be none.
     Rows {
@@ -38,7 +40,7 @@ impl Shown {
     /// The memory that it points to.
     pub(crate) fn size(&self) -> usize {
         match self {
-            Self::Json(json) => json.capacity(),
+            Self::Json(json) | Self::Unselected(json) => json.capacity(),
             Self::Bytes(bytes) => bytes.len(),
             Self::Rows { responses, .. } => responses.iter().map(|one| size_of::<Self>() + one.size()).sum(),
         }
@@ -183,6 +185,11 @@ impl ResultRow {
         })
     }
 
+    /// Whether its response is the whole reply in place of what the job selects, because the call failed before that.
+    pub fn is_unselected(&self) -> bool {
+        matches!(self.shown(), Some(Shown::Unselected(_)))
+    }
+
     /// The rich details of a failure, as a JSON array.
     pub fn details(&self) -> Option<&str> {
         self.details.as_deref()
@@ -207,7 +214,7 @@ impl ResultRow {
             (shown, _) => shown,
         };
         match (shown, &self.event, self.tag()?) {
-            (Some(Shown::Json(json)), ..) => Some(Response::Json(json)),
+            (Some(Shown::Json(json) | Shown::Unselected(json)), ..) => Some(Response::Json(json)),
             (Some(Shown::Bytes(bytes)), ..) => Some(Response::Raw(bytes)),
             (None, Event::Message(message), RowTag { is_raw: true, .. }) => Some(Response::Raw(&message.response)),
             (None, Event::Outcome(outcome), RowTag { is_raw: true, has_messages: false, .. }) => {

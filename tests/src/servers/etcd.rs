@@ -2,6 +2,7 @@
 
 use super::process::http_get;
 use super::{Certificates, Process, dead_address, tool};
+use std::process::Command;
 use tempfile::TempDir;
 
 /// How a member secures its client port.
@@ -23,6 +24,7 @@ pub struct Etcd {
     pub address: String,
     /// The etcd process.
     pub process: Process,
+    command: Command,
     metrics: String,
     _data: TempDir,
 }
@@ -41,6 +43,12 @@ impl Etcd {
     /// A plaintext cluster that has elected its leader.
     pub fn cluster(size: usize) -> Vec<Self> {
         Self::members(size, EtcdTls::Off)
+    }
+
+    /// Starts it again with its data and its ports, and does not wait for it.
+    pub fn restart(&mut self) {
+        self.process.kill();
+        self.process = Process::start(&mut self.command);
     }
 
     /// The member's Prometheus metrics.
@@ -76,6 +84,6 @@ impl Etcd {
             EtcdTls::Auto => etcd.arg("--auto-tls"),
             EtcdTls::Off | EtcdTls::Server(_) => &mut etcd,
         };
-        Self { address, process: Process::start(&mut etcd), metrics, _data: data }
+        Self { address, process: Process::start(&mut etcd), command: etcd, metrics, _data: data }
     }
 }

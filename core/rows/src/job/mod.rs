@@ -112,6 +112,11 @@ impl Job {
         self.targets.all_servers()
     }
 
+    /// Those of its [servers](Self::servers) that are not excluded.
+    pub fn called_servers(&self) -> &[Address] {
+        self.targets.servers()
+    }
+
     /// Leaves out the calls that an earlier run finished. They count towards a quorum.
     pub fn skip(&mut self, done: IndexSet) {
         self.options.done = done;

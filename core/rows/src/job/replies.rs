@@ -17,6 +17,8 @@ pub(super) struct Replies {
     /// `None` for a raw job.
     schema: Option<(Json, MethodDescriptor)>,
     stages: Option<Stages>,
+    /// Whether whole replies are shown in the text format. The stages see JSON all the same.
+    shows_text: bool,
     reply_type: ReplyType,
     tokens: Option<Tokens>,
     /// For a job that does not follow pages, and whether it has been told of them.
@@ -54,11 +56,12 @@ impl Replies {
         }
         let tokens = unary.filter(|_| matches!(stages.paging, Paging::Tokens)).map(Tokens::of).transpose()?;
         let sign_of_more = unary.filter(|_| !stages.are_pages()).and_then(SignOfMore::of);
-        let fields = method.filter(|_| options.message_format == MessageFormat::Json).map(MethodDescriptor::output);
+        let fields = method.map(MethodDescriptor::output);
         let reply_type = ReplyType::new(fields.as_ref(), options.proto_names, options.bytes);
         Ok(Arc::new(Self {
             members: if stages.are_absent() { None } else { stages.try_out(&reply_type)? },
             stages: (!stages.are_absent()).then(|| stages.clone()),
+            shows_text: options.message_format != MessageFormat::Json,
             sign_of_more: sign_of_more.map(|sign| (sign, AtomicBool::new(false))),
             schema,
             reply_type,
@@ -84,7 +87,7 @@ impl Replies {
     }
 
     async fn judge(self: Arc<Self>, reply: Received, count: Option<Arc<Mutex<RowCount>>>) -> Verdict {
-        let json = match self.decode(&reply).await {
+        let json = match self.decode(&reply, self.shows_text && self.stages.is_some()).await {
             Ok(json) => json,
             Err(error) => return self.undecodable(located(error, &reply), &reply, count),
         };
@@ -107,8 +110,11 @@ impl Replies {
         if is_last { Verdict::reject_at_end(error).last() } else { Verdict::reject_at_end(error) }
     }
 
-    async fn decode(&self, reply: &Received) -> Result<String, Status> {
+    /// The reply as it is shown or, with `overrides_text`, as JSON.
+    async fn decode(&self, reply: &Received, overrides_text: bool) -> Result<String, Status> {
         let Some((json, method)) = &self.schema else { return Ok(base64_string(&reply.response)) };
+        let overriding = overrides_text.then(|| json.clone().message_format(MessageFormat::Json));
+        let json = overriding.as_ref().unwrap_or(json);
         let mut text = String::with_capacity(64 + 2 * reply.response.len());
         let decoded = json.decode_reply(method, &reply.address, &reply.response, &mut text).await;
         self.notes.warn_of_replies(json);
@@ -131,14 +137,22 @@ impl Replies {
     ) -> Verdict {
         let Accepted { mut responses, changes } = match stages.apply(json, &self.reply_type) {
             Ok(accepted) => accepted,
+            Err((status, _)) if self.shows_text && !stages.reshape() => {
+                return self.reject(stages, status, reply).await;
+            }
             Err((status, response)) => return with_response(Verdict::reject(status), response),
         };
         if stages.gives_bytes && !stages.reshape() {
             responses = vec![Shown::Bytes(reply.response.clone())];
+        } else if self.shows_text && !stages.reshape() {
+            match self.decode(reply, false).await {
+                Ok(text) => responses = vec![Shown::Json(text)],
+                Err(error) => return Verdict::reject(located(error, reply)),
+            }
         }
         let next_request = match self.next_request(reply, changes).await {
             Ok(next_request) => next_request,
-            Err(error) => return Verdict::reject(error),
+            Err(error) => return self.reject(stages, error, reply).await,
         };
         let mut verdict = next_request.into_iter().fold(Verdict::accept(), Verdict::next_request);
 
@@ -152,6 +166,14 @@ impl Replies {
         }
         let whole = if stages.each.is_none() { responses.pop() } else { None };
         with_response(verdict, whole.unwrap_or(Shown::Rows { first_seq: earlier_rows, responses }))
+    }
+
+    /// Fails the call, and keeps the whole reply in its row.
+    async fn reject(&self, stages: &Stages, status: Status, reply: &Received) -> Verdict {
+        match self.decode(reply, false).await {
+            Ok(json) => with_response(Verdict::reject(status), stages.whole(json)),
+            Err(_) => Verdict::reject(status),
+        }
     }
 
     async fn next_request(&self, reply: &Received, changes: Option<String>) -> Result<Option<Bytes>, Status> {

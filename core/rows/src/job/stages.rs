@@ -69,8 +69,11 @@ impl Stages {
     pub(super) fn apply(&self, json: String, reply_type: &ReplyType) -> Result<Accepted, (Status, Shown)> {
         let reply = reply_type.value(&json);
         if let Err(status) = self.expect(&reply) {
-            let selected = self.each.is_none().then(|| self.select(reply).ok()?).flatten();
-            return Err((status, Shown::Json(selected.map_or(json, |selected| selected.to_json()))));
+            let selected = if self.reshape() && self.each.is_none() { self.select(reply) } else { Ok(None) };
+            return match selected {
+                Ok(Some(selected)) => Err((status, Shown::Json(selected.to_json()))),
+                _ => Err((status, self.whole(json))),
+            };
         }
         let accepted = self.changes(&reply).and_then(|changes| {
             let is_whole = !self.reshape() && !self.gives_bytes;
@@ -80,8 +83,13 @@ impl Stages {
             Ok((changes, responses)) => {
                 Ok(Accepted { changes, responses: responses.unwrap_or_else(|| vec![Shown::Json(json)]) })
             }
-            Err(status) => Err((status, Shown::Json(json))),
+            Err(status) => Err((status, self.whole(json))),
         }
+    }
+
+    /// A whole reply, as a row keeps it.
+    pub(super) fn whole(&self, json: String) -> Shown {
+        if self.reshape() { Shown::Unselected(json) } else { Shown::Json(json) }
     }
 
     fn expect(&self, reply: &Value) -> Result<(), Status> {

@@ -50,7 +50,9 @@ pub(super) fn check_fit(earlier: &[String], preview: &Preview, options: &WriteOp
     let wholes: FxHashSet<&str> = earlier.iter().map(String::as_str).collect();
     let split: FxHashSet<&str> = earlier.iter().flat_map(|name| parents(name)).collect();
     let fits = |name: &&String| {
-        wholes.contains(name.as_str())
+        // The members of selected responses are only known from the rows, which have settled the earlier header.
+        (preview.is_reshaped && name.starts_with("response"))
+            || wholes.contains(name.as_str())
             || split.contains(name.as_str())
             || parents(name).any(|parent| wholes.contains(parent))
     };

@@ -76,6 +76,11 @@ impl Csv {
             self.set("trailers", &trailers);
         }
         match row.response_to_write() {
+            // Its fields must not be taken for the selected members that have the same names.
+            Some(Response::Json(json)) if row.is_unselected() => match self.cell("response") {
+                Some(cell) => cell.push_str(json),
+                None => self.homeless.push(("response".to_owned(), json.to_owned())),
+            },
             Some(Response::Json(json)) => self.place_whole("response", json),
             Some(Response::Raw(bytes)) => self.set("response", &STANDARD.encode(bytes)),
             None => {}

@@ -125,9 +125,9 @@ impl Writer {
 
     /// CSV with a column for each field of the responses that `preview` has seen. Write its [header](Self::header) first.
     ///
-    /// Where the members of selected responses cannot be foreseen, those of the first one are the columns.
+    /// If the responses are selected, the first one settles the columns, and the header comes with its row.
     pub fn csv(preview: &Preview, options: WriteOptions) -> Self {
-        let form = match preview.is_reshaped && preview.members.is_none() {
+        let form = match preview.is_reshaped {
             true => Form::UnsettledCsv(Box::new(preview.clone()), Vec::new()),
             false => Form::Csv(csv::Csv::new(columns::names(preview, &options))),
         };
@@ -166,11 +166,17 @@ impl Writer {
             }
             Form::UnsettledCsv(preview, waiting) => {
                 waiting.push((row.clone(), stamp.map(str::to_owned)));
-                let response = row.response().filter(|_| crate::Only::Ok.takes(row));
-                let members = response.as_deref().and_then(json::members);
-                preview.members =
-                    members.map(|members| members.into_iter().map(|(name, _)| name.into_owned()).collect());
-                if response.is_some() || waiting.len() >= MOST_WAITING {
+                let response = row.response().filter(|_| !row.is_unselected());
+                // The members that were foreseen include the fields that this response leaves out. But where the names
+                // are data, as the keys of a map are, they were only those of an example.
+                if let Some(members) = response.as_deref().and_then(json::members) {
+                    let names = Vec::from_iter(members.into_iter().map(|(name, _)| name.into_owned()));
+                    if !preview.members.as_ref().is_some_and(|known| names.iter().all(|name| known.contains(name))) {
+                        preview.members = Some(names);
+                    }
+                }
+                let is_settled = response.is_some() || (preview.members.is_some() && crate::Only::Ok.takes(row));
+                if is_settled || waiting.len() >= MOST_WAITING {
                     self.finish(out);
                 }
             }

@@ -39,7 +39,7 @@ fn variable(flag: &Arg) -> String {
 fn values(flag: &Arg, text: OsString) -> Result<Vec<Option<String>>, String> {
     let text = text.to_str().ok_or("it is not UTF-8")?.trim();
     // A request or an expression may be written over several lines.
-    let is_list = matches!(flag.get_action(), ArgAction::Append) && flag.get_long() != Some("data");
+    let is_list = matches!(flag.get_action(), ArgAction::Append) && !matches!(flag.get_long(), Some("data" | "expect"));
     let texts = if is_list { text.lines().filter(|line| !line.trim().is_empty()).collect() } else { vec![text] };
     texts.into_iter().filter_map(|text| check_value(flag, text).transpose()).collect()
 }

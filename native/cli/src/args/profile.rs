@@ -109,7 +109,7 @@ pub(super) fn apply(root: &Command, words: &mut Words<'_>) -> Result<(), Status>
         for text in values {
             let text = if is_path(flag) {
                 profiles.resolve(&text)
-            } else if matches!(long.as_str(), "header" | "data") {
+            } else if matches!(long.as_str(), "header" | "data" | "exclude") {
                 profiles.resolve_at_sign(text)
             } else {
                 text

@@ -57,13 +57,13 @@ impl<'a> Words<'a> {
         self.flags.iter().rfind(|(flag, _)| flag.get_long() == Some(long))?.1.as_deref()
     }
 
-    /// Whether `flag`, or one that excludes it, is among the flags.
+    /// Whether `flag`, or one that excludes it, is among the flags. Uses of `--exclude` add up, so that a host which a
+    /// profile or a variable spares is not called when another is named.
     pub(super) fn rules_out(&self, flag: &Arg) -> Option<&'a Arg> {
         let excludes = |one: &Arg, other: &Arg| self.command.get_arg_conflicts_with(one).contains(&other);
-        self.flags
-            .iter()
-            .map(|(given, _)| *given)
-            .find(|given| *given == flag || excludes(given, flag) || excludes(flag, given))
+        self.flags.iter().map(|(given, _)| *given).find(|given| {
+            (*given == flag && flag.get_id() != "exclude") || excludes(given, flag) || excludes(flag, given)
+        })
     }
 
     /// Adds a flag, ahead of those that were typed. A switch has no value.
@@ -84,7 +84,9 @@ impl<'a> Words<'a> {
     /// The flags of the subcommand that a variable or a profile may set.
     pub(crate) fn settings(&self) -> impl Iterator<Item = &'a Arg> + use<'a> {
         let sets = |flag: &&Arg| matches!(flag.get_action(), ArgAction::Set | ArgAction::Append | ArgAction::SetTrue);
-        let is_open = |flag: &&Arg| flag.get_long().is_some() && flag.get_id() != crate::schema::SCHEMA_FORMAT;
+        let is_open = |flag: &&Arg| {
+            flag.get_long().is_some() && !flag.is_hide_set() && flag.get_id() != crate::schema::SCHEMA_FORMAT
+        };
         self.command.get_arguments().filter(sets).filter(is_open)
     }
 }

@@ -84,10 +84,15 @@ impl Destination {
         if format == Format::Bytes {
             return Ok(Self { pattern: Some(FilePattern::new(path, flags.overwrite)?), ..plain });
         }
+        if FilePattern::is_pattern(&name) {
+            terminal::warn(format_args!(
+                "{name} is one file of that very name; only --format bytes gives each call its own"
+            ));
+        }
         let existing = match (flags.resume, flags.overwrite) {
             (true, _) => Existing::Resume,
             (false, true) => Existing::Overwrite,
-            (false, false) => Existing::Refuse,
+            (false, false) => Existing::Refuse { can_resume },
         };
         Ok(Self { file: Some(ResultFile::open(path, format, existing)?), ..plain })
     }
@@ -102,9 +107,13 @@ impl Destination {
         self.format == Format::Bytes && !self.pattern.as_ref().is_some_and(FilePattern::is_for_each_call)
     }
 
-    /// Its name, if it is a regular file that gets the rows of failures.
-    pub(super) fn file_name(&self) -> Option<&str> {
-        self.file.as_ref().filter(|_| self.format != Format::Responses).map(|_| self.name.as_str())
+    /// What has become of the rows of failures, if nobody sees them go by.
+    pub(super) fn unseen_failures(&self, args: &CallArgs) -> Option<String> {
+        match self.format {
+            Format::Responses | Format::Bytes => None,
+            _ if args.output.only == Some(Only::Ok) => Some("--only ok leaves their rows out".to_owned()),
+            _ => self.file.as_ref().map(|_| format!("{} has their rows", self.name)),
+        }
     }
 
     /// Works out the stamp of a result file's rows. With `--resume`, returns the calls that have an OK row.
@@ -158,8 +167,14 @@ impl Destination {
     ) -> Result<(Formatter, Sink), Status> {
         let (flags, preview) = (&args.output, run.preview());
         if let Some(pattern) = self.pattern.take() {
-            pattern.check(servers, preview.calls())?;
+            let is_part = args.rollout.excludes() || args.batch.shard.is_some();
+            pattern.check(servers, preview.calls(), is_part)?;
             return Ok((Formatter::ByteFiles(ByteFiles::new(pattern)), Sink::new(Target::stdout(true))));
+        }
+        if self.format == Format::Bytes && args.batch.quorum.is_some() && preview.has_streams() {
+            return Err(Status::invalid_argument(
+                "with --quorum, the bytes of a stream that fails would stay among the others; give --output FILE",
+            ));
         }
         if let (Some(stamp), Some(file)) = (&mut self.stamp, &self.file) {
             let header = preview.header_line().map(|line| (HEADER_LINE, line.to_string()));
@@ -207,6 +222,7 @@ impl Destination {
                 let options = TableOptions {
                     has_metadata: flags.show_metadata,
                     has_colour,
+                    expects: !args.replies.expect.is_empty(),
                     has_members: preview.is_reshaped(),
                     indents: is_terminal
                         && flags.format.is_none()

@@ -3,8 +3,8 @@
 use super::CallArgs;
 use super::args::common_first;
 use crate::exit::Exit;
-use allcall::Status;
 use allcall::rows::{Expression, json};
+use allcall::{Method, Status};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -14,8 +14,20 @@ Examples:
 
 Exit status: 0 all SERVING, 1 some server is not, 2 a usage or input error, 130 interrupted.";
 
-/// The arguments of `call` that the health check settles itself.
-const SETTLED: [&str; 7] = ["method_operand", "method", "data", "raw", "stream", "stream_requests", "message_format"];
+/// The arguments of `call` that the health check settles itself, or has no use for.
+const SETTLED: [&str; 11] = [
+    "method",
+    "data",
+    "raw",
+    "stream",
+    "stream_requests",
+    "keep_open",
+    "message_format",
+    "each",
+    "paginate",
+    "next",
+    "max_messages",
+];
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES, mut_args = without_settled)]
@@ -37,8 +49,7 @@ impl HealthArgs {
             || call.messages.message_format.is_some()
         {
             return Err(Status::invalid_argument(
-                "health takes one list of addresses, with commas, and no method, -d, --raw or --message-format; \
-                 --service names a service",
+                "health takes no --method, -d, --raw or --message-format; --service names a service",
             ));
         }
         if call.addresses.is_none() && call.input.calls.is_none() {
@@ -59,5 +70,10 @@ impl HealthArgs {
 }
 
 fn without_settled(arg: clap::Arg) -> clap::Arg {
+    if arg.get_id() == "method_operand" {
+        let refuse =
+            |_: &str| Err::<Method, _>("give the addresses as one list, with commas; --service names a service");
+        return arg.hide(true).value_name("ADDRESSES").value_parser(refuse);
+    }
     if SETTLED.contains(&arg.get_id().as_str()) { arg.hide(true) } else { common_first(arg) }
 }

@@ -70,6 +70,9 @@ impl CallArgs {
             (false, false) => Pairing::InOrder,
         };
         let format = destination.format;
+        // An empty cell would not tell a field's default from a field that is missing.
+        let has_columns = format == Format::Csv || (format == Format::Table && self.replies.selects());
+        let has_columns = has_columns && !self.rollout.dry_run && self.replies.group_by.is_none();
         let mut options = (self.replies.apply(JobOptions::new()))
             .exclude(self.rollout.excluded()?)
             .select_bytes(format == Format::Bytes)
@@ -82,7 +85,7 @@ impl CallArgs {
             .bytes(messages.bytes.unwrap_or_default())
             .message_format(messages.message_format.unwrap_or_default())
             .proto_names(messages.proto_names)
-            .default_values(messages.default_values || (format == Format::Csv && !self.rollout.dry_run))
+            .default_values(messages.default_values || has_columns)
             .lenient(messages.lenient)
             .copy_input(output.copy_input)
             .live_input(requests.source().is_some_and(|source| !source.is_file()) && !self.spools());

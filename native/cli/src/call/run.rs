@@ -7,7 +7,7 @@ use super::requests::{Requests, data_rows};
 use crate::args::with_headers;
 use crate::exit::{Exit, cannot};
 use crate::input::{Source, read_on_thread};
-use crate::output::{Ending, Printer, Progress, Summary};
+use crate::output::{Ending, Format, Printer, Progress, Summary};
 use crate::{interrupt, terminal};
 use allcall::rows::{Job, ReadOptions, Reader, Run};
 use allcall::{Cancel, Code, Status};
@@ -47,8 +47,8 @@ pub(super) async fn run(args: &CallArgs, interrupt: &Cancel) -> Result<Exit, Sta
         return dry_run(args, job, requests?).await;
     }
 
-    let progress = Progress::new(requests.as_ref().is_ok_and(|requests| shows_progress(args, requests)));
-    let servers = job.servers().to_vec();
+    let progress = Progress::new(requests.as_ref().is_ok_and(|requests| shows_progress(args, requests, &destination)));
+    let servers = job.called_servers().to_vec();
     let started = async {
         let requests = requests?;
         // Until here a signal has its usual effect, since nothing could be lost and a pipe may be read to its end.
@@ -89,14 +89,16 @@ pub(super) async fn run(args: &CallArgs, interrupt: &Cancel) -> Result<Exit, Sta
         destination.sort(args.batch.shard.unwrap_or_default());
     }
     let (wants_summary, is_quiet) = (args.output.summary, args.output.quiet);
-    Ending { wants_summary, is_quiet, file: destination.file_name(), noun: "call" }
+    let unseen_failures = destination.unseen_failures(args);
+    Ending { wants_summary, is_quiet, unseen_failures: unseen_failures.as_deref(), noun: "call" }
         .conclude(&printed.summary, run.report())
 }
 
-/// The bar would draw over rows that are being typed.
-fn shows_progress(args: &CallArgs, requests: &Requests) -> bool {
+/// The bar would draw over rows that are being typed, and over bytes that do not end their line.
+fn shows_progress(args: &CallArgs, requests: &Requests, destination: &Destination) -> bool {
+    let shows_bytes = destination.format == Format::Bytes && args.output.output.is_none() && io::stdout().is_terminal();
     let is_typed = requests.source().is_some_and(Source::is_stdin) && io::stdin().is_terminal();
-    io::stderr().is_terminal() && !args.output.quiet && !is_typed
+    io::stderr().is_terminal() && !args.output.quiet && !is_typed && !shows_bytes
 }
 
 /// Hands the job its rows.

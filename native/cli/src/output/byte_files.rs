@@ -30,14 +30,28 @@ impl FilePattern {
         Ok(Self { text: text.to_owned(), overwrites })
     }
 
+    /// Whether `name` stands for a file for each call.
+    pub(crate) fn is_pattern(name: &str) -> bool {
+        name.contains(ADDRESS) || name.contains(INDEX)
+    }
+
     pub(crate) fn is_for_each_call(&self) -> bool {
-        self.text.contains(ADDRESS) || self.text.contains(INDEX)
+        Self::is_pattern(&self.text)
     }
 
     /// Refuses what can be seen to fail before any call: a file that exists, or one that two calls would write.
-    pub(crate) fn check(&self, servers: &[Address], calls: Option<u64>) -> Result<(), Status> {
+    ///
+    /// `is_part` says that the run leaves some calls out, whose files may be another run's.
+    pub(crate) fn check(&self, servers: &[Address], calls: Option<u64>, is_part: bool) -> Result<(), Status> {
+        let check = |path: &PathBuf| {
+            let refusal = |error| Status::invalid_argument(format!("cannot write {error}"));
+            self.spare_for(path).map(drop).map_err(refusal)
+        };
         if self.text.contains(INDEX) {
-            return Ok(());
+            let first_calls = (0..calls.unwrap_or(1)).zip(if is_part { &[] } else { servers });
+            return first_calls
+                .map(|(index, server)| self.path(server.as_str(), index))
+                .try_for_each(|path| check(&path));
         }
         let addresses = if self.is_for_each_call() { servers.iter().map(Address::as_str).collect() } else { vec![""] };
         let paths = HashSet::<PathBuf>::from_iter(addresses.into_iter().map(|address| self.path(address, 0)));
@@ -49,7 +63,8 @@ impl FilePattern {
         }
         let mut paths = Vec::from_iter(paths);
         paths.sort();
-        paths.iter().try_for_each(|path| self.spare_for(path).map(drop).map_err(|error| cannot("write", error)))
+        let is_for_each_server = calls.is_none_or(|calls| calls == paths.len() as u64);
+        if is_for_each_server || !self.is_for_each_call() { paths.iter().try_for_each(check) } else { Ok(()) }
     }
 
     fn path(&self, address: &str, index: u64) -> PathBuf {
@@ -84,7 +99,7 @@ impl ByteFiles {
     pub(crate) fn new(pattern: FilePattern) -> Self {
         let (rows, mut receiver) = mpsc::channel(ROWS_AHEAD);
         let write = move || {
-            let mut files = Files { pattern, open: HashMap::new(), taken: HashSet::new() };
+            let mut files = Files { pattern, open: HashMap::new(), taken: HashSet::new(), unended: 0 };
             while let Some(row) = receiver.blocking_recv() {
                 files.add(&row)?;
             }
@@ -119,6 +134,8 @@ struct Files {
     /// The files that are being written and their places, by their calls. They are not kept open, since they may be many.
     open: HashMap<u64, (TempPath, PathBuf)>,
     taken: HashSet<PathBuf>,
+    /// The bytes that have been written since the last call ended.
+    unended: u64,
 }
 
 impl Files {
@@ -128,11 +145,23 @@ impl Files {
         if row.outcome().is_some_and(|outcome| !outcome.is_ok()) {
             if is_own {
                 self.open.remove(&call);
+                return Ok(());
             }
-            return Ok(());
+            return self.drop_unended();
         }
-        self.append(call, &row.address(), row.bytes().unwrap_or_default())?;
+        let bytes = row.bytes().unwrap_or_default();
+        self.append(call, &row.address(), bytes)?;
+        self.unended = if row.outcome().is_some() { 0 } else { self.unended + bytes.len() as u64 };
         if is_own && row.outcome().is_some() { self.complete(call) } else { Ok(()) }
+    }
+
+    /// Takes a failed stream's bytes out of the one file, since a run with a quorum can succeed without it.
+    fn drop_unended(&mut self) -> io::Result<()> {
+        let (Some((spare, path)), unended) = (self.open.get(&0), std::mem::take(&mut self.unended)) else {
+            return Ok(());
+        };
+        let cut = |file: File| file.set_len(file.metadata()?.len().saturating_sub(unended));
+        File::options().write(true).open(spare).and_then(cut).map_err(|error| at(path, &error))
     }
 
     fn append(&mut self, call: u64, address: &str, bytes: &[u8]) -> io::Result<()> {

@@ -12,8 +12,8 @@ pub(crate) struct Ending<'a> {
     /// `--summary` and `--quiet`.
     pub(crate) wants_summary: bool,
     pub(crate) is_quiet: bool,
-    /// The file that took the rows, where nobody sees their failures go by.
-    pub(crate) file: Option<&'a str>,
+    /// What has become of the rows of failures, if nobody sees them go by.
+    pub(crate) unseen_failures: Option<&'a str>,
     /// What one call is called.
     pub(crate) noun: &'a str,
 }
@@ -29,9 +29,9 @@ impl Ending<'_> {
                 ));
             }
             terminal::note(summary);
-        } else if let Some(file) = self.file.filter(|_| report.failed() > 0 && !report.is_success()) {
+        } else if let Some(fate) = self.unseen_failures.filter(|_| report.failed() > 0 && !report.is_success()) {
             let calls = counted(report.calls(), self.noun);
-            terminal::warn(format_args!("{} of {calls} failed; {file} has their rows", report.failed()));
+            terminal::warn(format_args!("{} of {calls} failed; {fate}", report.failed()));
         }
         if report.excluded() > 0 {
             terminal::note(format_args!("excluded {}", counted(report.excluded(), self.noun)));

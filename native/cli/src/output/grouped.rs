@@ -36,10 +36,11 @@ impl Grouped {
     fn table(&self, groups: &[&Group]) -> String {
         let header = ["COUNT", "STATUS", "VALUE", "ADDRESSES"].map(String::from);
         let lines = groups.iter().map(|group| {
-            let value = inert_line(&what_it_says(group)).into_owned();
+            let value = inert_line(group.value.as_deref().unwrap_or_default()).into_owned();
+            let last = Vec::from_iter([named_addresses(group)].into_iter().chain(cause_of(group))).join("  ");
             let style = if group.failure.is_none() { Style::new().green() } else { Style::new().red() };
             let status = style.apply_to(group.code().name()).force_styling(self.has_colour).to_string();
-            [group.count.to_string(), status, value, inert_line(&named_addresses(group)).into_owned()]
+            [group.count.to_string(), status, value, inert_line(&last).into_owned()]
         });
         let lines = Vec::from_iter([header].into_iter().chain(lines));
         let [count, status, value] = [0, 1, 2].map(|column| {
@@ -54,10 +55,8 @@ impl Grouped {
     }
 }
 
-/// A group's value, its cause, or both.
-pub(super) fn what_it_says(group: &Group) -> String {
-    let cause = group.failure.as_ref().map(advice::explained).filter(|cause| !cause.is_empty());
-    Vec::from_iter(group.value.clone().into_iter().chain(cause)).join("  ")
+pub(super) fn cause_of(group: &Group) -> Option<String> {
+    group.failure.as_ref().map(advice::explained).filter(|cause| !cause.is_empty())
 }
 
 pub(super) fn named_addresses(group: &Group) -> String {

@@ -1,6 +1,6 @@
 //! The closing summary. Its memory does not grow with the number of calls.
 
-use super::grouped::{named_addresses, what_it_says};
+use super::grouped::{cause_of, named_addresses};
 use super::printer::shortened;
 use super::short_time;
 use crate::terminal::{counted, inert_line};
@@ -33,7 +33,7 @@ impl Summary {
 
     /// Makes it group the failures by cause, for an output that does not tell them itself.
     pub(super) fn group_failures(&mut self) {
-        self.failures = Some(Groups::limited(MOST_CAUSES, NAMED_HOSTS));
+        self.failures = Some(Groups::limited(MOST_CAUSES, NAMED_HOSTS).by_cause_alone());
     }
 
     pub(super) fn add(&mut self, row: &ResultRow) {
@@ -69,9 +69,13 @@ impl fmt::Display for Summary {
             let at = |quantile| short_time(Duration::from_micros(self.latencies.value_at_quantile(quantile)));
             write!(f, "\nlatency: p50 {}, p90 {}, p99 {}, max {}", at(0.5), at(0.9), at(0.99), at(1.0))?;
         }
-        let causes = self.failures.as_ref().filter(|_| report.calls() > 1).map(Groups::sorted).unwrap_or_default();
+        let mut causes = self.failures.as_ref().filter(|_| report.calls() > 1).map(Groups::sorted).unwrap_or_default();
+        // What stopped a run stands above the calls that it cancelled.
+        causes.sort_by_key(|group| group.code() == Code::Cancelled);
         for group in causes.iter().take(SHOWN_CAUSES) {
-            let (hosts, cause) = (named_addresses(group), shortened(&what_it_says(group)));
+            let parts = [cause_of(group), group.value.clone()];
+            let cause = Vec::from_iter(parts.iter().flatten().map(|part| shortened(part))).join("; it was ");
+            let hosts = named_addresses(group);
             let line = format!("{} {} at {hosts}: {cause}", group.count, group.code());
             write!(f, "\n  {}", inert_line(line.trim_end_matches([':', ' '])))?;
         }

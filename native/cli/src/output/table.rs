@@ -4,14 +4,12 @@ use super::indented::indented;
 use super::short_time;
 use crate::advice;
 use crate::terminal::inert_line;
-use allcall::Method;
 use allcall::rows::{ResultRow, WriteOptions, json};
+use allcall::{Code, Method};
 use console::{Alignment, Style, measure_text_width, pad_str};
 use std::borrow::Cow;
 use std::time::{Duration, Instant};
 
-/// The length of `DEADLINE_EXCEEDED`; the two longer names are rare.
-const STATUS_WIDTH: usize = 17;
 /// A longer address, method or member sticks out, so that it does not widen every row.
 const WIDEST_COLUMN: usize = 60;
 /// Selected responses are held back for so long, or until there are so many, to find their members and widths.
@@ -24,6 +22,8 @@ const MOST_MEMBER_COLUMNS: usize = 100;
 pub(crate) struct TableOptions {
     pub(crate) has_metadata: bool,
     pub(crate) has_colour: bool,
+    /// Whether replies are held to an expectation.
+    pub(crate) expects: bool,
     /// Whether the members of a response are columns.
     pub(crate) has_members: bool,
     /// Whether a response stands indented below its row.
@@ -40,7 +40,7 @@ pub(crate) struct Table {
     method_width: Option<usize>,
     /// The names and widths of the members' columns.
     members: Vec<(String, usize)>,
-    /// The rows that wait for those to be settled, and when the first response came.
+    /// The rows that wait for those to be settled, and when the first of them came.
     held: Option<(Vec<ResultRow>, Option<Instant>)>,
     has_header: bool,
 }
@@ -61,7 +61,7 @@ impl Table {
 
     pub(super) fn write(&mut self, row: ResultRow, out: &mut Vec<u8>) {
         let Some((held, since)) = &mut self.held else { return self.write_now(&row, out) };
-        *since = since.or_else(|| row.response().map(|_| Instant::now()));
+        since.get_or_insert_with(Instant::now);
         held.push(row);
         if held.len() >= MOST_HELD {
             self.finish(out);
@@ -74,10 +74,14 @@ impl Table {
         }
     }
 
-    /// Settles the columns, and writes the rows that waited for that.
+    /// Writes the rows that are held. They settle the columns, unless none of them has a response.
     pub(super) fn finish(&mut self, out: &mut Vec<u8>) {
         let Some((held, _)) = self.held.take() else { return };
-        for response in held.iter().filter_map(ResultRow::response) {
+        let responses = Vec::from_iter(held.iter().filter(|row| !row.is_unselected()).filter_map(ResultRow::response));
+        if responses.is_empty() {
+            self.held = Some(Default::default());
+        }
+        for response in responses {
             for (name, value) in json::members(&response).unwrap_or_default() {
                 let width = measure_text_width(&cell(value)).min(WIDEST_COLUMN);
                 if let Some((_, widest)) = self.members.iter_mut().find(|(known, _)| *known == name) {
@@ -87,6 +91,8 @@ impl Table {
                 }
             }
         }
+        // A header that stands above earlier rows has none of these columns.
+        self.has_header &= self.members.is_empty();
         for row in &held {
             self.write_now(row, out);
         }
@@ -123,7 +129,7 @@ impl Table {
     /// The response or the failure, and whatever else the row has.
     fn last_cell(&self, row: &ResultRow, response: Option<&str>) -> String {
         let mut parts = Vec::new();
-        match response.filter(|_| !self.members.is_empty()).and_then(json::members) {
+        match response.filter(|_| !self.members.is_empty() && !row.is_unselected()).and_then(json::members) {
             Some(members) => {
                 parts.push(self.member_cells(|column| {
                     members.iter().find(|(name, _)| name == column).map(|(_, value)| cell(value))
@@ -161,7 +167,9 @@ impl Table {
         let [index, address, method, status, time, last] = cells.map(inert_line);
         let address = left(&address, self.address_width);
         let method = self.method_width.map_or_else(String::new, |width| left(&method, width) + "  ");
-        let status = left(&self.paint(status_style, &status), STATUS_WIDTH);
+        // Longer names are rare.
+        let longest_status = if self.options.expects { Code::FailedPrecondition } else { Code::DeadlineExceeded };
+        let status = left(&self.paint(status_style, &status), longest_status.name().len());
         format!("{index:>5}  {address}  {method}{status}  {time:>7}  {last}").trim_end().to_owned()
     }
 

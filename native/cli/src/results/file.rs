@@ -18,7 +18,7 @@ use std::path::{Path, PathBuf};
 /// What to do with a file that is not empty.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Existing {
-    Refuse,
+    Refuse { can_resume: bool },
     Overwrite,
     Resume,
 }
@@ -57,8 +57,11 @@ impl ResultFile {
         let failed = |error| cannot(format_args!("write {name}"), error);
         let is_unused = !path.exists();
         let file = open_locked(path).map_err(failed)?;
-        if existing == Existing::Refuse && file.metadata().map_err(failed)?.len() > 0 {
-            let message = format!("{name} exists; add --resume to finish its job, or --overwrite to replace it");
+        if let Existing::Refuse { can_resume } = existing
+            && file.metadata().map_err(failed)?.len() > 0
+        {
+            let resume = if can_resume { "--resume to finish its job, or " } else { "" };
+            let message = format!("{name} exists; add {resume}--overwrite to replace it");
             return Err(Status::invalid_argument(message));
         }
         let path = path.canonicalize().map_err(failed)?;

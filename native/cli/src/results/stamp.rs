@@ -151,7 +151,8 @@ impl Stamp {
         if stamp == expected {
             return Ok(());
         }
-        Err("it holds the results of different input; the addresses, method, requests and --shard must be the same"
+        Err("it holds the results of different input; the addresses, method, requests and --shard must be the same, \
+             and so must any --expect, --select, --each, --paginate, --next and --max-messages"
             .into())
     }
 }

@@ -73,7 +73,12 @@ impl<'a> Output<'a> {
         self.stop.cancel();
         while runs.next().await.is_some() {}
 
-        let ending = Ending { wants_summary: self.args.summary, is_quiet: self.args.quiet, file: None, noun: "server" };
+        let ending = Ending {
+            wants_summary: self.args.summary,
+            is_quiet: self.args.quiet,
+            unseen_failures: None,
+            noun: "server",
+        };
         match printed.is_whole.map_err(|error| cannot("write stdout", error))? {
             _ if is_interrupted => Ok(Exit::Interrupted),
             true => ending.conclude(&printed.summary, printed.summary.report()),
