@@ -60,7 +60,7 @@ export class Feed implements CallSource {
 
   #read(): Eventually<Fields | null> {
     if (this.#ended) return null;
-    return attempt(
+    return tryThen(
       () => this.#iterator.next(),
       (step) => {
         if (step.done) this.#ended = this.isExhausted = true;
@@ -78,7 +78,7 @@ export class Feed implements CallSource {
   #prepare(given: unknown): Eventually<Fields> {
     const { input, codec, settings } = this.#plan;
     let call: CheckedCall | undefined;
-    return attempt<Encoded, Fields>(
+    return tryThen<Encoded, Fields>(
       () => {
         call = input.length === undefined ? checkedCall(given, settings, codec) : (given as CheckedCall);
         return codec.encode(call, input.addresses);
@@ -117,7 +117,7 @@ function readableParts(call: unknown, spread: boolean | undefined) {
 }
 
 /** `try` with `await`, except that it stays synchronous if `action` is. */
-function attempt<Value, Result>(
+function tryThen<Value, Result>(
   action: () => Eventually<Value>,
   succeeded: (value: Value) => Eventually<Result>,
   failed: (thrown: unknown) => Result,

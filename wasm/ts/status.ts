@@ -95,13 +95,13 @@ export function messageOf(thrown: unknown): string {
   return thrown instanceof Error ? thrown.message : String(thrown);
 }
 
-/** Runs `action`, and starts the message of an error of ours with the `place` that it is about. */
-export function about<Result>(place: string, action: () => Result): Result {
+/** Runs `action`, and starts the message of any `StatusError` with the `subject` that it is about. */
+export function about<Result>(subject: string, action: () => Result): Result {
   try {
     return action();
   } catch (thrown) {
     if (!(thrown instanceof StatusError)) throw thrown;
-    throw errorOf(thrown.code, `${place}: ${thrown.problem ?? thrown.message}`, thrown.hint);
+    throw errorOf(thrown.code, `${subject}: ${thrown.problem ?? thrown.message}`, thrown.hint);
   }
 }
 

@@ -46,11 +46,11 @@ export class Connection {
   /** `changed` is called when it may take more streams than before, or has closed. */
   constructor(target: Target, secure: tls.ConnectionOptions, changed: () => void) {
     const { host, port, socketPath, usesTls } = target;
-    const place = socketPath === undefined ? { host, port, autoSelectFamily: true } : { path: socketPath };
+    const destination = socketPath === undefined ? { host, port, autoSelectFamily: true } : { path: socketPath };
     const servername = net.isIP(host) ? {} : { servername: host };
     this.#socket = usesTls
-      ? tls.connect({ ...servername, ...secure, ...place, ALPNProtocols: ["h2"] })
-      : net.connect(place);
+      ? tls.connect({ ...servername, ...secure, ...destination, ALPNProtocols: ["h2"] })
+      : net.connect(destination);
     this.#socket.setKeepAlive(true, KEEPALIVE_MS);
     this.session = http2.connect(usesTls ? "https://localhost" : "http://localhost", {
       createConnection: () => this.#socket,
@@ -129,9 +129,9 @@ export class Connection {
         resolve(undefined);
       });
       this.session.once("close", () => {
-        const spoke = isConnected && !usesTls ? "the server did not answer in HTTP/2: " : "";
+        const symptom = isConnected && !usesTls ? "the server did not answer in HTTP/2: " : "";
         const hint = usesTls ? isNotTls && "usePlaintext" : isConnected && "useTls";
-        const problem = `cannot connect to ${socketPath ?? authority}: ${spoke}${this.breakage}`;
+        const problem = `cannot connect to ${socketPath ?? authority}: ${symptom}${this.breakage}`;
         resolve(errorOf(UNAVAILABLE, problem, hint || undefined));
       });
     }).finally(() => clearTimeout(timer));
