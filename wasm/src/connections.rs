@@ -10,9 +10,6 @@ use allcall_transports::{Fetch, JsClock, JsSpawner};
 use std::sync::Arc;
 use wasm_bindgen::prelude::*;
 
-/// The name of the client's one transport, whatever that speaks.
-const PROTOCOL: &str = "grpc-web";
-
 /// A client's transport, with its queues and connections.
 #[wasm_bindgen]
 pub struct Connections {
@@ -25,13 +22,16 @@ impl Connections {
     #[wasm_bindgen(constructor)]
     pub fn new(settings: &Fields) -> Result<Connections, StatusError> {
         drop(settings::options(settings)?);
-        let transport = transport(settings)?;
-        let mut registry = Registry::new();
-        registry.register(PROTOCOL, move || Ok(transport.clone()));
-        // Graphs name the protocol `grpc`, and get the client's.
-        #[cfg(feature = "full")]
-        registry.alias("grpc", PROTOCOL)?;
-        let dispatcher = Dispatcher::new(registry, PROTOCOL, Arc::new(JsClock::new()))?;
+        let (transport, clock) = (transport(settings)?, Arc::new(JsClock::new()));
+        let dispatcher = if cfg!(feature = "full") {
+            // A graph names its protocol. Under either name it gets the client's own.
+            let mut registry = Registry::new();
+            registry.register("grpc-web", move || Ok(transport.clone()));
+            registry.alias("grpc", "grpc-web")?;
+            Dispatcher::new(registry, "grpc-web", clock)?
+        } else {
+            Dispatcher::over(transport, clock)
+        };
         Ok(Self { dispatcher: dispatcher.with_spawner(Arc::new(JsSpawner)) })
     }
 

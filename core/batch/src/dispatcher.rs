@@ -25,6 +25,12 @@ impl Dispatcher {
         Ok(Self { transport, clock, spawner: None, options: Arc::default(), registry: Arc::new(registry) })
     }
 
+    /// A dispatcher with one transport and no named protocols, which spares the npm package the registry's code.
+    #[doc(hidden)]
+    pub fn over(transport: Arc<dyn Transport>, clock: Arc<dyn Clock>) -> Self {
+        Self { transport, clock, spawner: None, options: Arc::default(), registry: Arc::new(Registry::new()) }
+    }
+
     /// Runs attempts on `spawner`. Without one, they only advance while their batch is being polled.
     #[must_use]
     pub fn with_spawner(&self, spawner: Arc<dyn Spawner>) -> Self {

@@ -112,11 +112,12 @@ impl Endpoint {
     }
 
     fn unix(path: &str, is_abstract: bool) -> Result<Self, &'static str> {
-        let path = percent_decode_str(path).decode_utf8().map_err(|_| "a unix socket's path must be UTF-8")?;
+        let path = percent_decode_str(path).collect::<Vec<u8>>();
+        let path = str::from_utf8(&path).map_err(|_| "a unix socket's path must be UTF-8")?;
         if path.is_empty() || (path.contains('\0') && !is_abstract) {
             return Err("a unix socket needs a path, as in unix:///run/app.sock");
         }
-        let path = [if is_abstract { "\0" } else { "" }, &path].concat();
+        let path = [if is_abstract { "\0" } else { "" }, path].concat();
         Ok(Self { unix_path: Some(path), ..Self::tcp("localhost", None)? })
     }
 
@@ -127,8 +128,8 @@ impl Endpoint {
             None => ("", text.strip_prefix('/').unwrap_or(text)),
         };
         // In an IPv6 address, a percent sign starts the zone.
-        let target =
-            if target.starts_with('[') { target.into() } else { percent_decode_str(target).decode_utf8_lossy() };
+        let decoded: Vec<u8> = percent_decode_str(target).collect();
+        let target = if target.starts_with('[') { target.into() } else { String::from_utf8_lossy(&decoded) };
         let mut endpoint = Self::tcp(&target, None)?;
         // Calls to loopback are plaintext, so DNS must have no say in where that is.
         if is_dns && !authority.is_empty() && !endpoint.is_loopback() {

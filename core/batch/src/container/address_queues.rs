@@ -6,6 +6,12 @@ use slab::Slab;
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, HashMap, VecDeque};
 
+#[cfg(not(target_arch = "wasm32"))]
+type Hashing = std::hash::RandomState;
+/// On wasm32 the standard hash has no random key either, and much more code.
+#[cfg(target_arch = "wasm32")]
+type Hashing = fnv::FnvBuildHasher;
+
 /// A queued call: its index in the batch, and its slot in the container.
 pub(super) type QueuedCall = (u64, usize);
 
@@ -38,7 +44,7 @@ pub(super) struct Turn {
 #[derive(Default)]
 pub(super) struct AddressQueues {
     queues: Slab<AddressQueue>,
-    by_address: HashMap<Address, usize>,
+    by_address: HashMap<Address, usize, Hashing>,
     last_joined: usize,
     /// Queues without calls are dropped once there are this many. Until then they remember their servers' health.
     sweep_above: usize,

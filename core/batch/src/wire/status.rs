@@ -28,7 +28,8 @@ impl Ending {
         }
         // PROTOCOL-HTTP2: a message that is badly encoded must neither be an error nor be thrown away.
         let encoded = fields.get("grpc-message").unwrap_or_default();
-        let message = percent_decode(&encoded).decode_utf8_lossy();
+        let message = percent_decode(&encoded).collect::<Vec<u8>>();
+        let message = String::from_utf8_lossy(&message);
         let status = match code {
             Some(code) => Status::new(code, message),
             None => {
