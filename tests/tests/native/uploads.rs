@@ -129,6 +129,21 @@ async fn requests_are_taken_at_the_servers_pace_and_all_arrive() {
 }
 
 #[tokio::test]
+async fn over_grpc_the_half_close_follows_a_message_that_exactly_fills_the_window() {
+    let mut scene = Scene::start().await;
+    let (transport, requests) = (scene.transports[0].clone(), stream::iter([Bytes::from(vec![0; 65_535 - 5])]));
+    let (_call, mut body, _respond) = scene.upload(&transport, requests.boxed()).await;
+    let read_without_giving_room = async {
+        let mut size = 0;
+        while let Some(chunk) = body.data().await {
+            size += chunk.unwrap().len();
+        }
+        size
+    };
+    assert_eq!(tokio::time::timeout(std::time::Duration::from_secs(30), read_without_giving_room).await, Ok(65_535));
+}
+
+#[tokio::test]
 async fn a_hundred_thousand_tiny_messages_trip_no_guard() {
     let mut scene = Scene::start().await;
     for transport in scene.transports.clone() {

@@ -175,7 +175,10 @@ impl Reader {
         match self.ending.take() {
             Some(ending) => Ok(ending.trailers),
             None if incoming.http_status != 200 => Err(self.not_grpc(incoming)),
-            None if incoming.body.is_cross_origin() && !self.seen_message => {
+            None if incoming.body.is_cross_origin()
+                && !self.seen_message
+                && incoming.headers.get("grpc-status").is_none() =>
+            {
                 let message = "the reply has no status that this page may read: the server must list grpc-status, \
                                grpc-message and grpc-status-details-bin in Access-Control-Expose-Headers";
                 let failure = incoming.failure(Status::new(Code::Unknown, message));

@@ -6,7 +6,8 @@ use crate::native::pool::Permit;
 use allcall_core::transport::{Attempt, Failure, Progress, Requests, Stage};
 use allcall_core::wire::{Body, Part, RequestBody};
 use bytes::Bytes;
-use futures_util::StreamExt;
+use futures_util::{StreamExt, stream::Peekable};
+use std::pin::Pin;
 use std::task::{Context, Poll};
 
 /// Dropping it cancels its stream.
@@ -18,9 +19,22 @@ pub(super) struct Call {
 }
 
 pub(super) struct Upload {
-    pub(super) requests: Requests,
+    requests: Peekable<Requests>,
     /// Says how to frame each request.
-    pub(super) attempt: Attempt,
+    attempt: Attempt,
+    has_begun: bool,
+}
+
+impl Upload {
+    pub(super) fn new(requests: Requests, attempt: Attempt) -> Self {
+        Self { requests: requests.peekable(), attempt, has_begun: false }
+    }
+
+    /// Whether the requests have ended. It looks ahead only after the first, since a live request that has been taken
+    /// cannot be sent again.
+    fn has_ended(&mut self, cx: &mut Context<'_>) -> bool {
+        self.has_begun && Pin::new(&mut self.requests).poll_peek(cx) == Poll::Ready(None)
+    }
 }
 
 impl Call {
@@ -61,13 +75,18 @@ impl Call {
     fn send_requests(&mut self, cx: &mut Context<'_>, id: StreamId) -> Result<(), Failure> {
         let handle = self.permit.handle();
         while let Some(upload) = &mut self.upload {
-            let Poll::Ready(has_room) = handle.edit(|connection| connection.poll_room(id, cx.waker())) else { break };
-            // Without room for good, the server has ended the call, and no request is taken in vain.
-            let next = if has_room { upload.requests.poll_next_unpin(cx) } else { Poll::Ready(None) };
+            let next = match handle.edit(|connection| connection.poll_room(id, cx.waker())) {
+                Poll::Ready(true) => upload.requests.poll_next_unpin(cx),
+                // The server has ended the call, so no request is taken in vain.
+                Poll::Ready(false) => Poll::Ready(None),
+                // The half-close needs no room.
+                Poll::Pending if upload.has_ended(cx) => Poll::Ready(None),
+                Poll::Pending => break,
+            };
             let message = match next {
                 Poll::Pending => break,
                 Poll::Ready(Some(request)) => {
-                    upload.attempt.request = request;
+                    (upload.attempt.request, upload.has_begun) = (request, true);
                     let body = RequestBody::new(&upload.attempt);
                     upload.attempt.request = Bytes::new();
                     Some(body.map_err(|failure| Failure::new(failure.status, Progress::Committed))?)

@@ -55,7 +55,7 @@ impl Transport for Http2 {
 
     async fn request_stream(&self, mut attempt: Attempt, requests: Requests) -> Result<Replies, Failure> {
         let mut call = Call::new(self.pool.permit(&mut attempt, Kind::Streaming).await?);
-        call.upload = Some(Box::new(Upload { requests, attempt: attempt.clone() }));
+        call.upload = Some(Box::new(Upload::new(requests, attempt.clone())));
         let start = poll_fn(|cx| call.poll_start(cx, &attempt, Kind::Streaming, &mut None)).await?;
         Ok(self.response(&attempt, Kind::Streaming, start, call)?.stream())
     }
