@@ -96,6 +96,9 @@ pub use allcall_core::{
     Received, Registry, Spawner, Status, Stop, StreamMessage, Transport, TypedMethod, Verdict, Wave, encode,
     encode_all, transport, wire,
 };
+#[cfg(all(not(target_arch = "wasm32"), feature = "tables"))]
+#[doc(inline)]
+pub use allcall_tables as tables;
 #[cfg(not(target_arch = "wasm32"))]
 pub use allcall_transports::Resolver;
 #[cfg(all(not(target_arch = "wasm32"), feature = "grpc-tonic"))]
