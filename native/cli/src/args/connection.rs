@@ -134,12 +134,24 @@ impl ConnectionArgs {
         self.protocol.is_some() || self.wait_for_ready
     }
 
-    /// A client with these settings. It reads the certificate and header files, but does not connect.
-    pub(crate) fn client(&self) -> Result<Client, Status> {
-        let mut options = headers::apply(Options::new(), &self.header, &self.header_file)?
+    /// `options` with the settings that can differ between batches on the same connections.
+    pub(crate) fn call_options(&self, options: Options) -> Result<Options, Status> {
+        let mut options = (options.metadata(headers::given(&self.header)?))
             .wait_for_ready(self.wait_for_ready)
             .retry_throttle(!self.no_retry_throttle)
             .retries(self.retries.unwrap_or(0));
+        if let Some(TimeLimit(timeout)) = self.timeout {
+            options = options.timeout(timeout);
+        }
+        if !self.retry_on.is_empty() {
+            options = options.retry_on(self.retry_on.iter().copied());
+        }
+        Ok(options)
+    }
+
+    /// A client with these settings. It reads the certificate and header files, but does not connect.
+    pub(crate) fn client(&self) -> Result<Client, Status> {
+        let mut options = headers::with_files(self.call_options(Options::new())?, &self.header, &self.header_file)?;
         if (self.token_file.is_some() || self.token_command.is_some())
             && options.get_metadata().get("authorization").is_some()
         {
@@ -151,12 +163,6 @@ impl ConnectionArgs {
             options = TokenSource::File(path.clone()).apply(options)?;
         } else if let Some(command) = &self.token_command {
             options = TokenSource::Command(command.clone()).apply(options)?;
-        }
-        if let Some(TimeLimit(timeout)) = self.timeout {
-            options = options.timeout(timeout);
-        }
-        if !self.retry_on.is_empty() {
-            options = options.retry_on(self.retry_on.iter().copied());
         }
 
         let mut builder = Client::builder().key_log(true);

@@ -67,19 +67,15 @@ fn joined<'a>(parts: impl Iterator<Item = &'a Metadata>) -> Result<Metadata, Sta
     Ok(all)
 }
 
-/// Sets the headers of every call.
-pub(super) fn apply(options: Options, headers: &[Header], more_files: &[PathBuf]) -> Result<Options, Status> {
-    let (mut given, mut files) = (Vec::new(), Vec::new());
-    for header in headers {
-        match header {
-            Header::Given(header) => given.push(header),
-            Header::File(path) => files.push(HeaderFile::open(path)?),
-        }
-    }
-    for path in more_files {
-        files.push(HeaderFile::open(path)?);
-    }
-    let options = options.metadata(joined(given.into_iter())?);
+/// Those of `headers` that are not in files.
+pub(super) fn given(headers: &[Header]) -> Result<Metadata, Status> {
+    joined(headers.iter().filter_map(|header| if let Header::Given(header) = header { Some(header) } else { None }))
+}
+
+/// Gives every call the headers that the files hold when it starts.
+pub(super) fn with_files(options: Options, headers: &[Header], more_files: &[PathBuf]) -> Result<Options, Status> {
+    let paths = headers.iter().filter_map(|header| if let Header::File(path) = header { Some(path) } else { None });
+    let files = paths.chain(more_files).map(|path| HeaderFile::open(path)).collect::<Result<Vec<_>, _>>()?;
     if files.is_empty() {
         return Ok(options);
     }

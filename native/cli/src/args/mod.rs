@@ -5,6 +5,7 @@ mod connection;
 mod environment;
 mod grpcurl;
 mod headers;
+mod keywords;
 mod limits;
 mod profile;
 mod token;
@@ -14,6 +15,8 @@ mod words;
 pub(crate) use addresses::addresses;
 pub(crate) use connection::{ConnectionArgs, with_graph_defaults};
 pub(crate) use headers::{Header, HeaderParser, with_headers};
+pub use keywords::Given;
+pub(crate) use keywords::{parse_keywords, with_keywords};
 pub(crate) use limits::LimitArgs;
 pub(crate) use profile::names as profile_names;
 pub(crate) use units::{count, devices, duration, size};
@@ -23,6 +26,7 @@ use crate::exit::cannot;
 use crate::read_limited;
 use allcall::Status;
 use clap::{Arg, ArgAction, Command, Parser};
+use std::ffi::OsString;
 use std::io;
 use std::path::Path;
 
@@ -33,11 +37,10 @@ pub(crate) struct Parsed<Cli> {
     pub(crate) variables: Vec<String>,
 }
 
-/// Reads the process's arguments, and adds the flags of `ALLCALL_*` variables and then those of a profile. Exits for
+/// Reads a command line, and adds the flags of `ALLCALL_*` variables and then those of a profile. Exits for
 /// `--help` and for what clap refuses.
-pub(crate) fn parse<Cli: Parser>() -> Result<Parsed<Cli>, Status> {
+pub(crate) fn parse<Cli: Parser>(typed: Vec<OsString>) -> Result<Parsed<Cli>, Status> {
     let mut root = last_one_wins(Cli::command());
-    let typed = Vec::from_iter(std::env::args_os());
     let typed = grpcurl::translate(&root, &typed, |name| std::env::var(name).ok())?.unwrap_or(typed);
     let mut words = Words::read(&root, typed)?;
     let wants_help = words.all.iter().any(|word| word == "--help" || word == "-h");

@@ -32,13 +32,17 @@ impl CallArgs {
     }
 
     pub(super) fn batch_options(&self, options: Options, destination: &Destination) -> Options {
+        // A result file takes each row as it comes, so that a crash loses none, and is sorted at the end.
+        self.shared_batch_options(options).unordered(self.output.unordered || destination.is_result_file())
+    }
+
+    /// The batch's options that do not depend on the command's input and output. Python has them too.
+    pub(super) fn shared_batch_options(&self, options: Options) -> Options {
         (self.rollout.apply(self.limits.apply(options)))
             .poll(self.batch.poll)
             .quorum(self.quorum())
             .stop_on_error(self.batch.stop_on_error)
             .keep_metadata(self.output.show_metadata)
-            // A result file takes each row as it comes, so that a crash loses none, and is sorted at the end.
-            .unordered(self.output.unordered || destination.is_result_file())
     }
 
     /// Whether a pipe is copied to a file before the first call, since the input is needed twice.
@@ -63,20 +67,37 @@ impl CallArgs {
         requests: &Requests,
         destination: &Destination,
     ) -> Result<JobOptions, Status> {
-        let Self { batch, messages, output, .. } = self;
-        let pairing = match (batch.spread, batch.cross || requests.is_one_for_all()) {
-            (true, _) => Pairing::Spread,
-            (false, true) => Pairing::Cross,
-            (false, false) => Pairing::InOrder,
-        };
         let format = destination.format;
         // An empty cell would not tell a field's default from a field that is missing.
         let has_columns = format == Format::Csv || (format == Format::Table && self.replies.selects());
         let has_columns = has_columns && !self.rollout.dry_run && self.replies.group_by.is_none();
-        let mut options = (self.replies.apply(JobOptions::new()))
-            .exclude(self.rollout.excluded()?)
+        let mut options = (self.shared_job_options(addresses, schema, client, requests.is_one_for_all())?)
             .select_bytes(format == Format::Bytes)
             .one_stream_at_a_time(destination.joins_bytes())
+            .default_values(self.messages.default_values || has_columns)
+            .live_input(requests.source().is_some_and(|source| !source.is_file()) && !self.spools());
+        if let Some(request) = requests.for_rows_without() {
+            options = options.request(request);
+        }
+        Ok(options)
+    }
+
+    /// The job's options that do not depend on the command's input and output. Python has them too.
+    pub(super) fn shared_job_options(
+        &self,
+        addresses: Option<Vec<Address>>,
+        schema: Option<Schema>,
+        client: &Client,
+        is_one_for_all: bool,
+    ) -> Result<JobOptions, Status> {
+        let Self { batch, messages, output, .. } = self;
+        let pairing = match (batch.spread, batch.cross || is_one_for_all) {
+            (true, _) => Pairing::Spread,
+            (false, true) => Pairing::Cross,
+            (false, false) => Pairing::InOrder,
+        };
+        let mut options = (self.replies.apply(JobOptions::new()))
+            .exclude(self.rollout.excluded()?)
             .pairing(pairing)
             .shard(batch.shard.unwrap_or_default())
             .raw(messages.raw)
@@ -85,18 +106,14 @@ impl CallArgs {
             .bytes(messages.bytes.unwrap_or_default())
             .message_format(messages.message_format.unwrap_or_default())
             .proto_names(messages.proto_names)
-            .default_values(messages.default_values || has_columns)
+            .default_values(messages.default_values)
             .lenient(messages.lenient)
-            .copy_input(output.copy_input)
-            .live_input(requests.source().is_some_and(|source| !source.is_file()) && !self.spools());
+            .copy_input(output.copy_input);
         if let Some(addresses) = addresses {
             options = options.addresses(addresses);
         }
         if let Some(method) = self.method() {
             options = options.method(method);
-        }
-        if let Some(request) = requests.for_rows_without() {
-            options = options.request(request);
         }
         if batch.each_ip {
             let client = client.clone();

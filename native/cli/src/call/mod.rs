@@ -7,6 +7,7 @@
 mod args;
 mod destination;
 mod dry_run;
+mod embedded;
 mod health;
 mod job_options;
 mod reply_args;
@@ -14,7 +15,9 @@ mod requests;
 mod rollout_args;
 mod run;
 
+pub use crate::args::Given;
 pub(crate) use args::CallArgs;
+pub use embedded::Settings;
 pub(crate) use health::HealthArgs;
 
 use crate::exit::Exit;

@@ -50,6 +50,11 @@ impl ReplyArgs {
         self.select.is_some() || self.each.is_some()
     }
 
+    /// Whether any flag looks at the fields of a reply.
+    pub(super) fn reads_fields(&self) -> bool {
+        self.selects() || !self.expect.is_empty() || self.paginate || self.next.is_some()
+    }
+
     /// The flags that are given, as the settings of a result file. They decide which rows are OK, and what those hold.
     pub(super) fn settings(&self) -> Vec<String> {
         let expects = self.expect.iter().map(|expression| ("expect", Some(expression)));

@@ -90,7 +90,7 @@ fn files(typed: &str) -> Vec<String> {
 
 /// The methods that `allcall list` finds with the line's addresses and flags, within two seconds.
 fn methods(root: &Command, words: &Words<'_>) -> Vec<String> {
-    let (Some(list), Ok(program)) = (root.find_subcommand("list"), std::env::current_exe()) else { return Vec::new() };
+    let (Some(list), Some(program)) = (root.find_subcommand("list"), crate::PROGRAM.get()) else { return Vec::new() };
     let mut listing = std::process::Command::new(program);
     listing.args(["list", "--timeout=2s"]).env_remove("ALLCALL_FORMAT").env_remove("ALLCALL_PROTOSET_OUT");
     for (flag, value) in &words.flags {

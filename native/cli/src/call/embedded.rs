@@ -1,0 +1,78 @@
+//! The flags of `allcall call` as the options of a library, so that the Python package has no second copy of their rules.
+
+use super::args::CallArgs;
+use crate::Cli;
+use crate::args::{Given, addresses, parse_keywords, with_keywords};
+use allcall::rows::JobOptions;
+use allcall::schema::Schema;
+use allcall::{Address, Client, Status};
+use clap::{CommandFactory, FromArgMatches};
+
+/// Flags that have been read. The messages of their errors speak of keywords.
+pub struct Settings(CallArgs);
+
+impl Settings {
+    /// Reads keywords, each with its values. A keyword is a flag's long name, with `_` for `-`.
+    pub fn parse(keywords: &[(String, Vec<Given>)]) -> Result<Self, Status> {
+        let matches = parse_keywords(&Cli::command(), "call", keywords).map_err(reworded)?;
+        CallArgs::from_arg_matches(&matches).map(Self).map_err(|error| Status::invalid_argument(error.to_string()))
+    }
+
+    /// Reads a list of addresses as the command does, with commas, ranges or `@FILE`.
+    pub fn addresses(list: &str) -> Result<Vec<Address>, Status> {
+        addresses(list)
+    }
+
+    /// A client with connections of its own. It reads the certificates and gets the first token, but does not connect.
+    pub fn client(&self) -> Result<Client, Status> {
+        self.0.connection.client().map_err(reworded)
+    }
+
+    /// A client on the connections of `client`, with these limits and policies.
+    pub fn batches_of(&self, client: &Client) -> Result<Client, Status> {
+        let options = self.0.shared_batch_options(self.0.connection.call_options(client.options().clone())?);
+        Ok(client.with(|_| options.unordered(self.0.output.unordered)))
+    }
+
+    /// The built-in types, and those of the files that are named.
+    pub fn schema(&self) -> Result<Schema, Status> {
+        self.0.schema.read_files().map_err(reworded)
+    }
+
+    /// Whether servers are asked for the types that are not known.
+    pub fn uses_reflection(&self) -> bool {
+        self.0.schema.uses_reflection()
+    }
+
+    /// The options of a job. With `is_one_for_all`, its only row goes to every address.
+    pub fn job_options(
+        &self,
+        addresses: Option<Vec<Address>>,
+        schema: Schema,
+        client: &Client,
+        is_one_for_all: bool,
+    ) -> Result<JobOptions, Status> {
+        self.0.shared_job_options(addresses, Some(schema), client, is_one_for_all).map_err(reworded)
+    }
+
+    /// Whether the job should go through its rows before the first call, if it can.
+    pub fn surveys(&self) -> bool {
+        self.0.surveys()
+    }
+
+    /// Whether a response is something other than the whole reply.
+    pub fn selects(&self) -> bool {
+        self.0.replies.selects()
+    }
+
+    /// Whether anything looks into the replies, which needs their schema.
+    pub fn reads_replies(&self) -> bool {
+        self.0.replies.reads_fields()
+    }
+}
+
+fn reworded(error: Status) -> Status {
+    let root = Cli::command();
+    let call = root.find_subcommand("call").expect("the command has `call`");
+    Status::new(error.code(), with_keywords(call, error.message())).with_hint(error.hint())
+}
