@@ -3,6 +3,7 @@
 use crate::attached::Attached;
 use crate::options::HAS_FLEET;
 use crate::request_stream::{ListedRequests, LiveRequests, RequestStream};
+use crate::sequel::Sequel;
 use crate::{Address, Cancel, Check, MaybeSend, Metadata, Method, Status, Transport};
 use bytes::Bytes;
 use futures_util::Stream;
@@ -47,6 +48,7 @@ pub(crate) struct OwnSettings {
     pub(crate) cancel: Option<Cancel>,
     pub(crate) requests: Option<Arc<dyn RequestStream>>,
     pub(crate) keeps_open: bool,
+    pub(crate) sequel: Option<Arc<dyn Sequel>>,
 }
 
 impl Call {
@@ -153,6 +155,13 @@ impl Call {
     #[must_use]
     pub fn rejected(self, status: Status) -> Self {
         self.with(|own| own.rejection = Some(status))
+    }
+
+    /// Lets `sequel` go on with other requests when this one has ended.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn sequel(self, sequel: Arc<dyn Sequel>) -> Self {
+        self.with(|own| own.sequel = Some(sequel))
     }
 
     /// Where it goes.

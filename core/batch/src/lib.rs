@@ -25,6 +25,7 @@ mod outcome;
 mod platform;
 mod registry;
 mod request_stream;
+mod sequel;
 #[cfg(any(test, feature = "sim"))]
 pub mod sim;
 mod status;
@@ -49,6 +50,8 @@ pub use options::{Options, Wave};
 pub use outcome::{Event, Outcome, Stop, StreamMessage};
 pub use platform::{BoxFuture, BoxStream, MaybeSend, MaybeSendSync};
 pub use registry::Registry;
+#[doc(hidden)]
+pub use sequel::Sequel;
 pub use status::{Code, Detail, Status};
 pub use transport::Transport;
 pub use typed_method::TypedMethod;

@@ -2,6 +2,7 @@
 
 use crate::budget::Budget;
 use crate::library::Data;
+use crate::library::files::{self, ReadFile};
 use crate::shortcut::Shortcut;
 use crate::val::Val;
 use crate::{Value, syntax, trial};
@@ -14,7 +15,7 @@ const MOST_RESULTS: usize = 1_000_000;
 /// The most characters of an error's message.
 const LONGEST_MESSAGE: usize = 400;
 
-/// A jq expression. It is cheap to clone, and reads no file, environment variable or clock.
+/// A jq expression. It is cheap to clone, and reads no environment variable or clock.
 #[derive(Clone)]
 pub struct Expression(Arc<Compiled>);
 
@@ -22,14 +23,25 @@ struct Compiled {
     code: String,
     filter: Filter<Data>,
     shortcut: Option<Shortcut>,
+    read_file: Option<ReadFile>,
 }
 
 impl Expression {
     /// Compiles `code`. An error is INVALID_ARGUMENT, and gives the position of the fault or the unknown name.
     pub fn parse(code: &str) -> Result<Self, Status> {
+        Self::compile(code, None)
+    }
+
+    /// As [`parse`](Self::parse), with the function `file(PATH)`, which gives the bytes that `read_file` does.
+    pub fn parse_with_files(code: &str, read_file: ReadFile) -> Result<Self, Status> {
+        Self::compile(code, Some(read_file))
+    }
+
+    fn compile(code: &str, read_file: Option<ReadFile>) -> Result<Self, Status> {
         let tree = syntax::parse(code)?;
         let shortcut = Shortcut::of(&tree);
-        Ok(Self(Arc::new(Compiled { code: code.to_owned(), filter: syntax::compile(tree, Vec::new())?, shortcut })))
+        let filter = syntax::compile(tree, Vec::new(), read_file.is_some())?;
+        Ok(Self(Arc::new(Compiled { code: code.to_owned(), filter, shortcut, read_file })))
     }
 
     /// The code, as it was given.
@@ -47,7 +59,11 @@ impl Expression {
         if let Some(result) = self.0.shortcut.as_ref().and_then(|shortcut| shortcut.run(input)) {
             return Ok(vec![Value::new(result)]);
         }
-        match Budget::for_input(input.size()).run(|| self.results(input)) {
+        let results = || match &self.0.read_file {
+            Some(read_file) => files::reading(read_file, || self.results(input)),
+            None => self.results(input),
+        };
+        match Budget::for_input(input.size()).run(results) {
             (_, Some(limit)) => Err(Status::invalid_argument(limit.to_string())),
             (results, None) => results,
         }

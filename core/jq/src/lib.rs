@@ -31,5 +31,6 @@ mod val;
 mod value;
 
 pub use expression::Expression;
+pub use library::files::ReadFile;
 pub use shape::Shape;
 pub use value::Value;

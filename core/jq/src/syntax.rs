@@ -57,12 +57,17 @@ pub(crate) fn too_deep() -> Status {
     Status::invalid_argument(format!("the expression nests or chains more than {DEEPEST} operations"))
 }
 
-/// Compiles `tree`, which can call the library and `extra`.
-pub(crate) fn compile<'a>(mut tree: Tree<'a>, extra: Vec<Def<&'a str>>) -> Result<Filter<Data>, Status> {
+/// Compiles `tree`, which can call the library, `extra` and, if it `has_files`, `file`.
+pub(crate) fn compile<'a>(
+    mut tree: Tree<'a>,
+    extra: Vec<Def<&'a str>>,
+    has_files: bool,
+) -> Result<Filter<Data>, Status> {
     rewrite::count_steps(&mut tree)?;
     let mut definitions = library::definitions();
     definitions.iter_mut().for_each(rewrite::count_loops);
-    let natives = library::natives();
+    let mut natives = library::natives();
+    natives.extend(has_files.then(library::files::function));
     let mut known: Vec<_> = definitions.iter().map(|def| (def.name, def.args.len())).collect();
     known.extend(natives.iter().map(|(name, arguments, _)| (*name, arguments.len())));
 

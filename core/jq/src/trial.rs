@@ -98,7 +98,7 @@ impl Trial {
 fn with_every_branch(code: &str) -> Result<Filter<Data>, Status> {
     let mut tree = syntax::parse(code)?;
     rewrite::visit(&mut tree, 0, &mut |tree| *tree = take_every_branch(mem::take(tree)))?;
-    syntax::compile(tree, library::parse_definitions(EVERY_BRANCH))
+    syntax::compile(tree, library::parse_definitions(EVERY_BRANCH), true)
 }
 
 fn take_every_branch<'a>(tree: Tree<'a>) -> Tree<'a> {

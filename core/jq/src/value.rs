@@ -1,10 +1,10 @@
 //! The input and the results of an expression.
 
 use crate::Shape;
-use crate::val::{self, Origin, Text, Val};
+use crate::val::{self, Array, Number, Object, Origin, Text, Val};
 use allcall_batch::Status;
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
+use allcall_schema::{Node, Tree};
+use std::borrow::Cow;
 use std::fmt;
 
 /// A JSON value, which may be a message or hold some. It is cheap to clone, and stays on its thread.
@@ -24,6 +24,68 @@ impl Value {
     pub fn json(text: &str) -> Self {
         let value = val::read_untyped(&text.into());
         Self(value.map_err(|cause| Status::invalid_argument(format!("the expression's input is not JSON: {cause}"))))
+    }
+
+    /// `null`.
+    pub fn null() -> Self {
+        Self::new(Val::Null)
+    }
+
+    /// `true` or `false`.
+    pub fn bool(value: bool) -> Self {
+        Self::new(Val::Bool(value))
+    }
+
+    /// An exact integer.
+    pub fn whole(whole: i128) -> Self {
+        Self::new(Val::Number(Number::Whole(whole)))
+    }
+
+    /// Any other number. NaN and the infinities are printed as ProtoJSON prints them.
+    pub fn float(float: f64) -> Self {
+        Self::new(Val::exact(float))
+    }
+
+    /// A string.
+    pub fn text(text: &str) -> Self {
+        Self::new(Val::text(text))
+    }
+
+    /// Bytes, which go into a `bytes` field as they are, and are printed as base64.
+    pub fn bytes(bytes: Vec<u8>) -> Self {
+        Self::new(Val::String(bytes.into(), Origin::Binary))
+    }
+
+    /// An array.
+    pub fn list(items: impl IntoIterator<Item = Self>) -> Self {
+        let mut items = items.into_iter();
+        let mut array = Array::with_capacity(items.size_hint().0);
+        Self(items.try_for_each(|item| item.0.map(|item| array.push(item))).map(|()| array.into()))
+    }
+
+    /// An object.
+    pub fn object<'a>(members: impl IntoIterator<Item = (&'a str, Self)>) -> Self {
+        Self(object(members).map(Val::from))
+    }
+
+    /// A table's row: an object in which a name that is no column is an error. Letter case and the marks between a
+    /// name's words need not match.
+    pub fn row<'a>(cells: impl IntoIterator<Item = (&'a str, Self)>) -> Self {
+        Self(object(cells).map(|mut row| {
+            row.is_row = true;
+            row.into()
+        }))
+    }
+
+    /// Stands for a value that could not be had. Running an expression on it, or on what holds it, gives `error`.
+    pub fn error(error: Status) -> Self {
+        Self(Err(error))
+    }
+
+    /// The member of an object that `.NAME` would give, if there is one.
+    pub fn member(&self, name: &str) -> Option<Self> {
+        let object = self.0.as_ref().ok()?.object()?;
+        object.members().get(&object.key(&name.into())).cloned().map(Self::new)
     }
 
     /// A message for [`check`](crate::Expression::check), with every field set, and one element in each list and map.
@@ -50,12 +112,7 @@ impl Value {
 
     /// The bytes of a `bytes` field that was passed through, however it is printed, or those of any other string.
     pub fn to_bytes(&self) -> Option<Vec<u8>> {
-        let Ok(Val::String(text, origin)) = &self.0 else { return None };
-        match origin {
-            Origin::Base64 => STANDARD.decode(&text[..]).ok(),
-            Origin::Hex => text.chunks(2).map(|pair| u8::from_str_radix(str::from_utf8(pair).ok()?, 16).ok()).collect(),
-            Origin::Plain | Origin::NoSuchField => Some(text.to_vec()),
-        }
+        self.0.as_ref().ok()?.bytes().map(Cow::into_owned)
     }
 
     /// The names of an object's members in order, or of all of a message's fields, set or not, as they are printed.
@@ -73,6 +130,25 @@ impl Value {
 
     pub(crate) fn val(&self) -> Result<&Val, Status> {
         self.0.as_ref().map_err(Status::clone)
+    }
+}
+
+fn object<'a>(members: impl IntoIterator<Item = (&'a str, Value)>) -> Result<Object, Status> {
+    members.into_iter().map(|(name, value)| Ok((name.into(), value.0?))).collect()
+}
+
+/// A value that is an [error](Value::error) is `Node::Other`, and is not JSON.
+impl Tree for Value {
+    fn node(&self) -> Node<'_> {
+        self.0.as_ref().map_or(Node::Other, Val::node)
+    }
+
+    fn parts(&self, visit: &mut dyn FnMut(&str, &dyn Tree) -> bool) {
+        self.0.iter().for_each(|value| value.parts(visit));
+    }
+
+    fn json(&self) -> Cow<'_, str> {
+        self.0.as_ref().map_or_else(|error| error.message().into(), Val::json)
     }
 }
 

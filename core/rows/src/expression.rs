@@ -1,9 +1,9 @@
-//! A function of a reply: jq, or a closure.
+//! A function of a row or a reply: jq, or a closure.
 
 use allcall_batch::{MaybeSendSync, Status};
 #[cfg(feature = "jq")]
 use allcall_jq as jq;
-use allcall_schema::{BytesAs, MessageDescriptor};
+use allcall_schema::{BytesAs, MessageDescriptor, Tree};
 use std::{fmt, sync::Arc};
 
 trait Function: MaybeSendSync {
@@ -16,9 +16,10 @@ impl<F: Fn(&str) -> Result<Vec<String>, Status> + MaybeSendSync> Function for F 
     }
 }
 
-/// Takes a reply, and gives any number of results. A [`JobOptions`](crate::JobOptions) checks, selects and pages by it.
+/// Takes a row or a reply, and gives any number of results. A [`JobOptions`](crate::JobOptions) maps, checks, selects
+/// and pages by it.
 ///
-/// It runs beside the job's connections, so it must not block. If it fails, the call of that reply fails alone.
+/// It runs beside the job's connections, so it must not block. If it fails, that row or call fails alone.
 #[derive(Clone)]
 pub struct Expression(Kind);
 
@@ -47,6 +48,18 @@ impl Expression {
     #[cfg(feature = "jq")]
     pub fn jq(code: &str) -> Result<Self, Status> {
         jq::Expression::parse(code).map(|expression| Self(Kind::Jq(expression)))
+    }
+
+    /// As [`jq`](Self::jq), with the function `file(PATH)`, which gives the bytes that `read` does.
+    ///
+    /// # Errors
+    /// If `code` is not jq.
+    #[cfg(feature = "jq")]
+    pub fn jq_with_files(
+        code: &str,
+        read: impl Fn(&str) -> std::io::Result<Vec<u8>> + Send + Sync + 'static,
+    ) -> Result<Self, Status> {
+        jq::Expression::parse_with_files(code, Arc::new(read)).map(|expression| Self(Kind::Jq(expression)))
     }
 
     /// Its code, if it is jq.
@@ -106,7 +119,7 @@ impl fmt::Debug for Expression {
 
 /// What an expression takes and gives. With jq, it knows the type of the message that it comes from.
 #[derive(Clone)]
-pub(crate) struct Value(#[cfg(feature = "jq")] jq::Value, #[cfg(not(feature = "jq"))] std::rc::Rc<str>);
+pub(crate) struct Value(#[cfg(feature = "jq")] pub(crate) jq::Value, #[cfg(not(feature = "jq"))] std::rc::Rc<str>);
 
 /// The type of a method's replies and how they are printed, if they are printed by their fields.
 pub(crate) struct ReplyType(#[cfg(feature = "jq")] Option<jq::Shape>);
@@ -138,8 +151,21 @@ impl ReplyType {
 
 #[cfg(feature = "jq")]
 impl Value {
-    fn untyped(json: &str) -> Self {
+    pub(crate) fn untyped(json: &str) -> Self {
         Self(jq::Value::json(json))
+    }
+
+    /// A table's row, from the names of its columns and the text of its cells.
+    pub(crate) fn of_cells<'a>(cells: impl Iterator<Item = (&'a str, impl AsRef<str>)>) -> Self {
+        Self(jq::Value::row(cells.map(|(name, cell)| (name, jq::Value::text(cell.as_ref())))))
+    }
+
+    pub(crate) fn list(items: impl Iterator<Item = Self>) -> Self {
+        Self(jq::Value::list(items.map(|item| item.0)))
+    }
+
+    pub(crate) fn tree(&self) -> impl Tree {
+        self.0.clone()
     }
 
     pub(crate) fn to_json(&self) -> String {
@@ -177,8 +203,20 @@ impl ReplyType {
 
 #[cfg(not(feature = "jq"))]
 impl Value {
-    fn untyped(json: &str) -> Self {
+    pub(crate) fn untyped(json: &str) -> Self {
         Self(json.into())
+    }
+
+    pub(crate) fn of_cells<'a>(cells: impl Iterator<Item = (&'a str, impl AsRef<str>)>) -> Self {
+        Self(crate::json::object(cells.map(|(name, cell)| (name, crate::json::quoted(cell.as_ref())))).into())
+    }
+
+    pub(crate) fn list(items: impl Iterator<Item = Self>) -> Self {
+        Self(format!("[{}]", Vec::from_iter(items.map(|item| item.0)).join(",")).into())
+    }
+
+    pub(crate) fn tree(&self) -> impl Tree {
+        allcall_schema::JsonTree::new(&self.0).expect("the results of a closure are checked")
     }
 
     pub(crate) fn to_json(&self) -> String {

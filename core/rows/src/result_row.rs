@@ -11,12 +11,34 @@ use std::time::Duration;
 /// A longer list of replicas is shortened, since each call that reached none of them would repeat it.
 const LONGEST_REPLICA_LIST: usize = 1024;
 
-/// The tag of a job's call: what its rows need besides the call's events.
-pub(crate) struct RowTag {
-    /// The call's position among all the calls of the input, also those that this run leaves out.
+/// What a result row knows of the input row that it comes from.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct InputRow {
+    /// The position of its call among all the calls of the input, also those that this run leaves out. A call that
+    /// takes a batch of rows has a position for each.
     pub(crate) index: u64,
-    pub(crate) input_row: u64,
-    pub(crate) input: Option<Arc<str>>,
+    /// Its own position in the input.
+    pub(crate) position: u64,
+    /// The JSON of the columns that come back.
+    pub(crate) kept: Option<Arc<str>>,
+}
+
+impl InputRow {
+    /// The memory that it points to.
+    pub(crate) fn size(&self) -> usize {
+        self.kept.as_ref().map_or(0, |kept| kept.len())
+    }
+
+    /// The same row, for its call to the address at this `place` among its addresses.
+    pub(crate) fn at(&self, place: usize) -> Self {
+        Self { index: self.index + place as u64, ..self.clone() }
+    }
+}
+
+/// The tag of a job's call: what its rows need besides the call's events.
+#[derive(Clone, Debug)]
+pub(crate) struct RowTag {
+    pub(crate) row: InputRow,
     /// Whether its replies are shown as base64, for want of a schema.
     pub(crate) is_raw: bool,
     /// Whether its responses are in rows of their own, before the row of its outcome.
@@ -24,6 +46,7 @@ pub(crate) struct RowTag {
 }
 
 /// The value that a job's check makes of a reply.
+#[derive(Clone, Debug)]
 pub(crate) enum Shown {
     Json(String),
     /// The whole reply of a failed call, in a job whose other rows have only what is selected.
@@ -37,6 +60,11 @@ pub(crate) enum Shown {
 }
 
 impl Shown {
+    /// What is left of a response that was selected away.
+    pub(crate) fn nothing() -> Self {
+        Self::Rows { first_seq: 0, responses: Vec::new() }
+    }
+
     /// The memory that it points to.
     pub(crate) fn size(&self) -> usize {
         match self {
@@ -81,6 +109,16 @@ pub struct ResultRow {
     /// The JSON of a response that no job's check has decoded.
     own_response: Option<String>,
     details: Option<String>,
+    of_batch: Option<Box<OfBatch>>,
+}
+
+/// One of the rows that a call took together. The call's own tag is about them all.
+#[derive(Clone, Debug)]
+pub(crate) struct OfBatch {
+    pub(crate) tag: RowTag,
+    /// Its own response. Without one, it shares that of the call.
+    pub(crate) response: Option<Shown>,
+    pub(crate) hides_response: bool,
 }
 
 impl ResultRow {
@@ -98,7 +136,11 @@ impl ResultRow {
     }
 
     pub(crate) fn new(event: Event) -> Self {
-        Self { event, item: None, own_response: None, details: None }
+        Self { event, item: None, own_response: None, details: None, of_batch: None }
+    }
+
+    pub(crate) fn of_batch(outcome: Outcome, row: OfBatch) -> Self {
+        Self { of_batch: Some(Box::new(row)), ..Self::new(Event::Outcome(outcome)) }
     }
 
     /// How many rows its reply is split into, if it is split.
@@ -128,14 +170,14 @@ impl ResultRow {
     /// The call's position among the calls of the whole input, from 0.
     pub fn index(&self) -> u64 {
         match (self.tag(), self.outcome()) {
-            (Some(tag), _) => tag.index,
+            (Some(tag), _) => tag.row.index,
             (None, outcome) => outcome.map_or(0, |outcome| outcome.index),
         }
     }
 
     /// The position of the input row that the call was made from, from 0.
     pub fn input_row(&self) -> u64 {
-        self.tag().map_or_else(|| self.index(), |tag| tag.input_row)
+        self.tag().map_or_else(|| self.index(), |tag| tag.row.position)
     }
 
     /// Where the call went. For a spread call that went nowhere, its replicas.
@@ -195,9 +237,10 @@ impl ResultRow {
         self.details.as_deref()
     }
 
-    /// With [`JobOptions::copy_input`](crate::JobOptions::copy_input), the input row as JSON, without its secrets.
+    /// With [`JobOptions::copy_input`](crate::JobOptions::copy_input), the input row as JSON, without its secrets. With
+    /// [`JobOptions::keep`](crate::JobOptions::keep), those of its columns.
     pub fn input(&self) -> Option<&str> {
-        self.tag()?.input.as_deref()
+        self.tag()?.row.kept.as_deref()
     }
 
     /// The server's headers and trailers, as two JSON objects. A name that repeats has its values joined by commas.
@@ -225,6 +268,9 @@ impl ResultRow {
     }
 
     fn shown(&self) -> Option<&Shown> {
+        if let Some(row) = self.of_batch.as_ref().filter(|row| row.response.is_some() || row.hides_response) {
+            return row.response.as_ref();
+        }
         match &self.event {
             Event::Message(message) => message.value(),
             Event::Outcome(outcome) => outcome.value(),
@@ -233,6 +279,9 @@ impl ResultRow {
     }
 
     fn tag(&self) -> Option<&RowTag> {
+        if let Some(row) = &self.of_batch {
+            return Some(&row.tag);
+        }
         match &self.event {
             Event::Message(message) => message.tag(),
             Event::Outcome(outcome) => outcome.tag(),

@@ -36,11 +36,13 @@ pub use columns::{CellOptions, Columns, DateOrder, DecimalMark, UnknownColumns};
 #[doc(hidden)]
 pub use files::has_presence;
 pub use json::{BytesAs, Json, MessageFormat};
+#[doc(hidden)]
+pub use json::{JsonTree, Node, Tree, TreeEncoder};
 pub use prost_reflect::{self, MessageDescriptor, MethodDescriptor, ServiceDescriptor};
 #[doc(hidden)]
 pub use source::{SourceError, parse_proto};
 #[doc(hidden)]
-pub use suggest::{hint as suggestion, nearest as nearest_name};
+pub use suggest::{folded as folded_name, hint as suggestion, nearest as nearest_name};
 pub use template::template;
 
 use allcall_batch::support::lock;

@@ -31,6 +31,6 @@ pub fn nearest<'a>(name: &str, known: &'a [String]) -> Option<&'a String> {
 }
 
 /// A name without its letter case and the marks between its words.
-pub(super) fn folded(name: &str) -> String {
+pub fn folded(name: &str) -> String {
     name.chars().filter(|mark| !matches!(mark, '_' | '-' | ' ')).map(|letter| letter.to_ascii_lowercase()).collect()
 }

@@ -51,7 +51,9 @@ fn remedy(hint: Hint) -> Option<&'static str> {
         Hint::UseDecimalComma => "if so, say it with --decimal-mark comma",
         Hint::ChooseDateOrder => "say which with --date-order dmy or --date-order mdy",
         Hint::GiveUtcOffset => "add one, or give it with --utc-offset, as in --utc-offset +00:00",
-        Hint::IgnoreUnknownColumns => "(--ignore-unknown-columns passes over it)",
+        Hint::IgnoreUnknownColumns => {
+            "(--ignore-unknown-columns passes over it, --keep brings it back, and --map can use it)"
+        }
         Hint::SendEmptyRequests => "for empty requests, give --ignore-unknown-columns -d '{}'",
         Hint::GiveEncoding => "name its encoding, as in --encoding windows-1252",
         Hint::UseUtf16 => "if it is UTF-16, give --encoding utf-16le, and save a workbook as CSV",

@@ -2,7 +2,7 @@
 
 use super::Function;
 use crate::budget;
-use crate::val::{Computed, Error, Val};
+use crate::val::{Computed, Error, Origin, Val};
 use base64::engine::DecodePaddingMode;
 use base64::engine::general_purpose::{GeneralPurpose, GeneralPurposeConfig};
 use base64::{Engine, alphabet};
@@ -64,5 +64,6 @@ fn decode_base64(text: &Val) -> Computed {
         .with_decode_padding_mode(DecodePaddingMode::Indifferent)
         .with_decode_allow_trailing_bits(true);
     const ENGINE: GeneralPurpose = GeneralPurpose::new(&alphabet::STANDARD, CONFIG);
-    ENGINE.decode(&text.string()?[..]).map(Val::new_text).map_err(|_| Error::typ(text.clone(), "base64"))
+    let bytes = ENGINE.decode(&text.string()?[..]).map_err(|_| Error::typ(text.clone(), "base64"))?;
+    Val::new_bytes(bytes, Origin::Decoded)
 }

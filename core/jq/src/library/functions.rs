@@ -2,7 +2,7 @@
 
 use super::Function;
 use crate::budget;
-use crate::val::{Computed, Error, Number, Val, character_starts, read_untyped};
+use crate::val::{Computed, Error, Number, Origin, Val, character_starts, read_untyped};
 use jaq_core::native::{bome, unary};
 use jaq_core::path::Opt;
 use jaq_core::{ValT, ValX};
@@ -34,6 +34,7 @@ fn length(value: &Val) -> Computed {
         Val::Number(number) | Val::Quoted(number) => {
             Ok(Val::Number(if number.float() < 0.0 { number.negated() } else { *number }))
         }
+        Val::String(bytes, Origin::Binary) => Ok(bytes.len().into()),
         Val::String(text, _) => Ok(character_starts(text).count().into()),
         Val::Array(array) => Ok(array.items().len().into()),
         Val::Object(_) | Val::Message(_) => Ok(value.object().map_or(0, |object| object.members().len()).into()),

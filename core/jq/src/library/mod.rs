@@ -1,7 +1,9 @@
 //! The functions that expressions can call: jaq's, less those that reach outside, and those that need to know `Val`.
 
+pub(crate) mod files;
 mod formats;
 mod functions;
+mod packing;
 mod regex;
 
 use crate::budget;
@@ -76,7 +78,7 @@ pub(crate) fn natives() -> Vec<Fun<Data>> {
 fn own_functions() -> Vec<Function> {
     let for_trials: Function =
         ("is_no_such_field", 0, |(_, error)| bome(Ok(matches!(error, Val::String(_, Origin::NoSuchField)).into())));
-    [functions::all(), formats::all(), regex::all(), vec![for_trials]].concat()
+    [functions::all(), formats::all(), packing::all(), regex::all(), vec![for_trials]].concat()
 }
 
 /// A halt, unlike an error, passes through `try`.

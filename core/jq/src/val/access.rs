@@ -1,6 +1,6 @@
 //! Indexing, slicing, iterating and updating, as jaq asks for them.
 
-use super::{Array, Computed, Error, Number, Object, Text, Val, character_starts};
+use super::{Array, Computed, Error, Number, Object, Origin, Text, Val, character_starts};
 use crate::{budget, trial};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
@@ -12,8 +12,10 @@ use std::rc::Rc;
 
 impl Object {
     fn get(&self, name: &Text) -> Computed {
-        let value = match (self.members().get(&self.key(name)), &self.of_type) {
+        let member = self.members().get(name).filter(|_| self.of_type.is_none());
+        let value = match (member.or_else(|| self.members().get(&self.key(name))), &self.of_type) {
             (Some(value), _) => value.clone(),
+            (None, None) if self.is_row => return Err(self.no_such_column(name)),
             (None, Some(of_type)) => of_type.absent(name)?,
             (None, None) => match self.members().first() {
                 Some((_, value)) if self.is_example => value.clone(),
@@ -24,9 +26,23 @@ impl Object {
         Ok(value)
     }
 
+    #[cold]
+    fn no_such_column(&self, name: &Text) -> Error {
+        let shown = name.lossy();
+        let hint = allcall_schema::suggestion(&shown, self.members().keys().map(|column| column.lossy().into_owned()));
+        let text = Text::from(format!("the table has no column `{shown}`{hint}"));
+        trial::note_missed(name, &text);
+        Error::new(Val::String(text, Origin::NoSuchField))
+    }
+
     /// Whether the member is there. For a message, a name that is no field is an error.
     pub(crate) fn has(&self, name: &Text) -> Computed<bool> {
-        self.get(name).map(|_| self.members().contains_key(&self.key(name)))
+        if self.is_row {
+            trial::note_found(name);
+        } else {
+            self.get(name)?;
+        }
+        Ok(self.members().contains_key(&self.key(name)))
     }
 }
 
@@ -135,6 +151,9 @@ impl ValT for Val {
             Self::Null => Ok(Self::Null),
             Self::Array(array) if array.is_example => Ok(self),
             Self::Array(array) => Ok(array.items()[bounds(range, array.items().len())?].iter().cloned().collect()),
+            Self::String(bytes, Origin::Binary) => {
+                Ok(Self::String(bytes.part(&bytes[bounds(range, bytes.len())?]), Origin::Binary))
+            }
             Self::String(text, _) => {
                 let bounds = bounds(range, character_starts(text).count())?;
                 let byte = |character| character_starts(text).nth(character).unwrap_or(text.len());
@@ -240,6 +259,8 @@ fn change_member<'a>(
     let key = object.key(name);
     let old = match object.take(&key).map_or_else(|| object.get(name), Ok) {
         Ok(old) => old,
+        // A row may get a new column.
+        Err(_) if object.is_row => Val::Null,
         Err(error) => return opt.fail(Val::Object(shared), |_| error.into()),
     };
     match change(old)? {

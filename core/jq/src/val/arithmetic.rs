@@ -1,6 +1,6 @@
 //! jq's `+`, `-`, `*`, `/` and `%`.
 
-use super::{Computed, Error, Number, Text, Val, character_starts};
+use super::{Computed, Error, Number, Origin, Text, Val, character_starts};
 use crate::budget::{self, BYTES_PER_STEP};
 use jaq_core::ops::Math;
 use std::collections::BTreeSet;
@@ -53,9 +53,10 @@ impl Add for Val {
         match (self, other) {
             (Self::Null, Self::Quoted(number)) | (Self::Quoted(number), Self::Null) => Ok(Self::Number(number)),
             (Self::Null, value) | (value, Self::Null) => Ok(value),
-            (Self::String(left, _), Self::String(right, _)) => {
+            (Self::String(left, origin), Self::String(right, other)) => {
                 budget::spend(right.len() / BYTES_PER_STEP)?;
-                Self::text(left.append(&right)).allowed()
+                let is_binary = origin == Origin::Binary || other == Origin::Binary;
+                Self::String(left.append(&right), if is_binary { Origin::Binary } else { Origin::Plain }).allowed()
             }
             (Self::Array(mut left), Self::Array(right)) => {
                 budget::spend(right.items().len())?;

@@ -1,6 +1,7 @@
 //! Arrays and objects, which keep count of their size and depth so that a run can bound both.
 
 use super::{Text, Type, Val};
+use allcall_schema::folded_name;
 use indexmap::IndexMap;
 use std::mem;
 
@@ -37,6 +38,10 @@ pub(crate) struct Array {
 }
 
 impl Array {
+    pub(crate) fn with_capacity(capacity: usize) -> Self {
+        Self { items: Vec::with_capacity(capacity), ..Self::default() }
+    }
+
     pub(crate) fn items(&self) -> &[Val] {
         &self.items
     }
@@ -49,7 +54,7 @@ impl Array {
         self.extent.inner_depth + 1
     }
 
-    pub(super) fn push(&mut self, item: Val) {
+    pub(crate) fn push(&mut self, item: Val) {
         self.extent.add(&item);
         self.items.push(item);
     }
@@ -70,6 +75,8 @@ pub(crate) struct Object {
     extent: Extent,
     /// The type of the message that this was made from. Its fields are still found by either spelling.
     pub(super) of_type: Option<Type>,
+    /// Whether this is a table's row, in which a name that is no column is an error.
+    pub(crate) is_row: bool,
     /// In an example of a map, the one value stands for the value of any key.
     pub(super) is_example: bool,
 }
@@ -110,11 +117,19 @@ impl Object {
     }
 
     /// The key under which `name` is kept: for a field, the name as it is printed.
-    pub(super) fn key(&self, name: &Text) -> Text {
+    pub(crate) fn key(&self, name: &Text) -> Text {
         match self.of_type.as_ref().and_then(|of_type| of_type.field(name)) {
             Some(field) if field.name.as_bytes() != &name[..] => field.name.as_str().into(),
+            None if self.is_row && !self.members.contains_key(name) => self.column_like(name).unwrap_or(name).clone(),
             _ => name.clone(),
         }
+    }
+
+    /// The only column whose name differs from `name` just in letter case and the marks between its words.
+    fn column_like(&self, name: &Text) -> Option<&Text> {
+        let folded = folded_name(&name.lossy());
+        let mut alike = self.members.keys().filter(|column| folded_name(&column.lossy()) == folded);
+        alike.next().filter(|_| alike.next().is_none())
     }
 }
 

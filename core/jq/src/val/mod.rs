@@ -9,6 +9,7 @@ mod order;
 mod read;
 mod scan;
 mod text;
+mod tree;
 mod write;
 
 pub(crate) use containers::{Array, Object};
@@ -49,6 +50,17 @@ impl Val {
             Ok(()) => Self::text(bytes),
             Err(_) => Self::text(""),
         }
+    }
+
+    /// Bytes that a run has made, which count against its budget.
+    pub(crate) fn new_bytes(bytes: Vec<u8>, origin: Origin) -> Computed {
+        budget::spend(bytes.len() / BYTES_PER_STEP)?;
+        Self::String(bytes.into(), origin).allowed()
+    }
+
+    /// A float from outside. One that is not finite is printed in quotes, since jq would print another value.
+    pub(crate) fn exact(float: f64) -> Self {
+        if float.is_finite() { Self::Number(Number::Float(float)) } else { Self::Quoted(Number::Float(float)) }
     }
 
     pub(crate) fn number(&self) -> Option<Number> {

@@ -30,7 +30,7 @@ impl Number {
         }
     }
 
-    pub(super) fn exactly_whole(self) -> Option<i128> {
+    pub(crate) fn exactly_whole(self) -> Option<i128> {
         match self {
             Self::Whole(whole) => Some(whole),
             Self::Float(float) if float.fract() == 0.0 && float.abs() < PAST_WHOLE => Some(float as i128),

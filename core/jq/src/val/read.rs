@@ -55,7 +55,7 @@ pub(super) fn origin(bytes: BytesAs) -> Origin {
     match bytes {
         BytesAs::Base64 => Origin::Base64,
         BytesAs::Hex => Origin::Hex,
-        _ => Origin::Plain,
+        _ => Origin::Decoded,
     }
 }
 
@@ -90,7 +90,7 @@ fn message(source: &Text, json: &[u8], shape: Shape, position: usize) -> Val {
 /// Reads `{"base64": "…"}`, which stands for text that is not UTF-8.
 fn not_utf8(json: &[u8]) -> Option<Val> {
     let (_, encoded) = scan::members(json).next()?;
-    STANDARD.decode(scan::unquoted(encoded)?).ok().map(Val::text)
+    STANDARD.decode(scan::unquoted(encoded)?).ok().map(|bytes| Val::String(bytes.into(), Origin::Decoded))
 }
 
 fn any(source: &Text, json: &[u8], shape: &Shape) -> Option<Val> {

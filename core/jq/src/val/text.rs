@@ -20,6 +20,10 @@ pub(crate) enum Origin {
     Base64,
     /// A `bytes` field, in hex.
     Hex,
+    /// Bytes that are printed as text: a `bytes` field in that form, or what `@base64d` gave.
+    Decoded,
+    /// Bytes that are printed as base64, and counted and sliced one by one: a file, a binary cell or packed numbers.
+    Binary,
     /// The message of the error for a name that is no field.
     NoSuchField,
 }

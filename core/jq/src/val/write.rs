@@ -1,6 +1,6 @@
 //! From values to JSON text.
 
-use super::Val;
+use super::{Origin, Val};
 use allcall_schema::BytesAs;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
@@ -35,6 +35,7 @@ impl Val {
                 number.write_quoted(out);
                 out.push('"');
             }
+            Self::String(bytes, Origin::Binary) => write_bytes(&bytes[..bytes.len().min(most)], BytesAs::Base64, out),
             Self::String(text, _) if text.len() > most => write_string(&String::from_utf8_lossy(&text[..most]), out),
             Self::String(text, _) => write_bytes(text, BytesAs::Text, out),
             Self::Array(array) => {

@@ -1,11 +1,12 @@
 //! Reads and encodes a job's whole input, and makes no call but those of reflection.
 
 use super::Job;
-use super::calls::{Calls, Prepared};
+use super::calls::Calls;
+use super::prepared::Prepared;
 use super::run::Reading;
 use crate::result_row::base64_string;
 use crate::{Row, json};
-use allcall_batch::{Address, Bytes, MaybeSend, Status};
+use allcall_batch::{Address, MaybeSend, Status};
 use futures_util::{Stream, StreamExt, stream};
 use std::pin::pin;
 use std::sync::Arc;
@@ -48,8 +49,8 @@ impl Job {
         let (reading, mut plan) = (Arc::<Reading>::default(), Plan::default());
         let mut calls = Calls::new(self, input, reading.clone());
         let (mut last_row, mut request, mut has_warned) = (None, None, false);
-        while let Some((job, row, index)) = calls.next().await? {
-            if last_row.replace(row.input_row) != Some(row.input_row) {
+        while let Some((job, row, place)) = calls.next().await? {
+            if last_row.replace(row.first.position) != Some(row.first.position) {
                 let shown = job.request_json(row).await;
                 request = shown.clone().ok();
                 if let Err(misfit) = shown {
@@ -64,7 +65,7 @@ impl Job {
             }
             if let Some(request) = &request {
                 plan.calls += 1;
-                if !visit(Planned::Call(job.call_json(row, index, request))) {
+                if request.as_ref().is_some_and(|request| !visit(Planned::Call(job.call_json(row, place, request)))) {
                     break;
                 }
             }
@@ -100,18 +101,19 @@ impl Job {
         Ok(plan)
     }
 
-    /// The request as it would be sent, read back.
-    async fn request_json(&self, row: &Prepared) -> Result<String, Status> {
-        let (signature, request): &(_, Bytes) = row.request.as_ref().map_err(Status::clone)?;
+    /// The request as it would be sent, read back. No row of calls can hold a stream of several.
+    async fn request_json(&self, row: &Prepared) -> Result<Option<String>, Status> {
+        let (signature, encoded) = row.request.as_ref().map_err(Status::clone)?;
+        let [request] = encoded.messages() else { return Ok(None) };
         let Some((json, message)) = self.methods.json().zip(signature.request.as_ref()) else {
-            return Ok(base64_string(request));
+            return Ok(Some(base64_string(request)));
         };
         let mut text = String::new();
-        json.decode(message, request, &mut text).await.map(|()| text)
+        json.decode(message, request, &mut text).await.map(|()| Some(text))
     }
 
-    fn call_json(&self, row: &Prepared, index: u64, request: &str) -> String {
-        let replicas = Vec::from_iter(row.address(index).replicas().iter().map(Address::as_str));
+    fn call_json(&self, row: &Prepared, place: usize, request: &str) -> String {
+        let replicas = Vec::from_iter(row.addresses[place].replicas().iter().map(Address::as_str));
         let method = self.methods.full_name(&row.method).as_str();
         json::object([
             ("address", &*json::quoted(&replicas.join(","))),

@@ -13,6 +13,8 @@ use std::sync::Arc;
 pub(super) struct Signature {
     /// The method's full name, if it was given by a short one.
     pub(super) full_name: Option<Method>,
+    pub(super) options: Arc<JobOptions>,
+    pub(super) json: Option<Json>,
     pub(super) request: Option<MessageDescriptor>,
     /// `None` also where a response is written as text, or is not the whole reply.
     pub(super) response: Option<MessageDescriptor>,
@@ -26,7 +28,15 @@ pub(super) struct Signature {
 impl Signature {
     /// The check for one call's replies.
     pub(super) fn check(&self) -> Option<Check> {
-        self.shared_check.clone().or_else(|| self.replies.as_ref().map(Replies::own_check))
+        self.shared_check.clone().or_else(|| self.replies.as_ref().map(|replies| replies.own_check(None)))
+    }
+
+    /// The check for the replies of a call that takes this many rows.
+    pub(super) fn check_of_batch(&self, rows: usize) -> Option<Check> {
+        match self.options.stages.each {
+            Some(_) => self.replies.as_ref().map(|replies| replies.own_check(Some(rows as u64))),
+            None => self.check(),
+        }
     }
 }
 
@@ -35,7 +45,7 @@ pub(super) struct Methods {
     /// `None` for a raw job.
     schema: Option<(Schema, Json)>,
     /// The job's options without its addresses.
-    options: JobOptions,
+    options: Arc<JobOptions>,
     raw: Option<Result<Arc<Signature>, Status>>,
     found: FxHashMap<Method, Result<Arc<Signature>, Status>>,
     /// A search can take many calls, so the deadline of each would not bound it.
@@ -64,7 +74,7 @@ impl Methods {
         let policies = dispatcher.options();
         let counts_failures =
             policies.get_stop_on_error() || policies.get_quorum().or(policies.get_max_failures()).is_some();
-        let (options, found) = (options.clone(), FxHashMap::default());
+        let (options, found) = (Arc::new(options.clone()), FxHashMap::default());
         let methods = Self { schema, options, raw: None, found, time_limit, counts_failures, notes };
         Self { raw: methods.options.is_raw.then(|| methods.signature(None, None)), ..methods }
     }
@@ -122,6 +132,8 @@ impl Methods {
             false if options.stages.are_pages() => CallKind::Paged,
             false => CallKind::Unary,
         };
+        let streams_requests = method.is_some_and(MethodDescriptor::is_client_streaming);
+        options.check_batches(streams_requests, kind == CallKind::ServerStream)?;
         let schema = self.json().cloned().zip(method.cloned());
         let replies = (schema.is_some() || !options.stages.are_absent())
             .then(|| Replies::new(schema, options, self.counts_failures, self.notes.clone()))
@@ -129,9 +141,11 @@ impl Methods {
         let has_fields = options.message_format == MessageFormat::Json && !options.stages.reshape();
         Ok(Arc::new(Signature {
             full_name,
+            options: options.clone(),
+            json: self.json().cloned(),
             request: method.map(MethodDescriptor::input),
             response: method.filter(|_| has_fields).map(MethodDescriptor::output),
-            streams_requests: method.is_some_and(MethodDescriptor::is_client_streaming),
+            streams_requests,
             shared_check: replies.as_ref().and_then(|replies| replies.shared_check(kind != CallKind::Unary)),
             kind,
             replies,

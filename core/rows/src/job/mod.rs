@@ -1,14 +1,20 @@
 //! A job: from rows to a batch of calls, and from its events to result rows.
 
+mod batch_results;
+mod batches;
+mod bisect;
 mod calls;
 mod dry_run;
 mod encode;
 mod exclusions;
 mod fan_out;
 mod input;
+mod input_row;
 mod methods;
 mod options;
 mod pages;
+mod placing;
+mod prepared;
 mod preview;
 mod replies;
 mod report;
@@ -16,10 +22,12 @@ mod request_stream;
 mod run;
 mod selection;
 mod stages;
+mod table_options;
 mod targets;
 mod time_limit;
 
 pub use dry_run::{Plan, Planned};
+pub(crate) use encode::merged;
 pub use options::{JobOptions, Pairing};
 pub use preview::Preview;
 pub use report::Report;
@@ -62,6 +70,7 @@ pub struct Job {
     reads_calls: bool,
     /// How many calls this run makes, if the input has been surveyed.
     length: Option<u64>,
+    prospects: Arc<bisect::Prospects>,
 }
 
 /// The calls that one row makes, from [`Job::survey`].
@@ -99,6 +108,7 @@ impl Job {
             input_name: None,
             reads_calls: false,
             length: None,
+            prospects: Arc::default(),
         }
     }
 
@@ -154,7 +164,9 @@ impl Job {
         let request = self.own_signature().await?.and_then(|signature| signature.request.clone());
         let JobOptions { is_raw, is_live, .. } = self.options;
         let (has_request, notes) = (self.options.request.is_some(), self.notes.clone());
-        Ok(Reader::of(Setup { options, request, is_raw, has_request, is_live, notes }))
+        let (map, kept) = (self.options.map.clone(), self.options.kept.clone());
+        let (request, is_raw) = (request.filter(|_| map.is_none()), is_raw && map.is_none());
+        Ok(Reader::of(Setup { options, request, is_raw, has_request, map, kept, is_live, notes }))
     }
 
     /// Goes through the input before the run, and tells `visit` which calls each row makes. It stops at an error.
@@ -209,6 +221,9 @@ impl Job {
 
     /// Reads the first rows, and finds their methods.
     async fn look_ahead(&mut self, rows: BoxStream<'static, Result<Row, Status>>) -> Result<(Input, Preview), Status> {
+        if self.options.has_batches() && self.dispatcher.options().get_quorum().is_some() {
+            return Err(Status::invalid_argument("a quorum counts calls, so it does not suit batches of rows"));
+        }
         let mut input = Input::new(rows);
         self.unless_stopped(self.read_first_rows(&mut input)).await?;
         if input.ahead().next().is_none() {
@@ -223,6 +238,7 @@ impl Job {
             self.targets.exclusions().check_all_matched()?;
         }
         let preview = Preview::of(self, &mut input).await?;
+        self.check_columns(&input)?;
         Ok((input, preview))
     }
 
@@ -319,6 +335,7 @@ impl Job {
             dispatcher,
             json: self.methods.json().cloned(),
             reading: Arc::default(),
+            calls: self.length.map(|length| length.div_ceil(self.options.batch_rows.unwrap_or(1) as u64)),
             preview,
             report,
             notes: self.notes.clone(),

@@ -43,6 +43,13 @@ pub struct JobOptions {
     pub(super) expander: Option<Arc<dyn Expander>>,
     pub(super) method: Option<Method>,
     pub(super) request: Option<Box<str>>,
+    /// Whether `request` is also a base for the rows that have one.
+    pub(super) merges_request: bool,
+    pub(super) map: Option<Expression>,
+    pub(super) batch_rows: Option<usize>,
+    pub(super) batch_bytes: Option<usize>,
+    pub(super) bisects: bool,
+    pub(super) kept: Vec<String>,
     pub(super) schema: Option<Schema>,
     pub(super) reflection: Option<bool>,
     pub(super) reflection_client: Option<Dispatcher>,

@@ -1,9 +1,9 @@
 //! What the first rows say of a run. A CSV header, a table's widths and the concurrency are settled before any call.
 
 use super::Job;
-use super::calls::servers_ahead;
 use super::input::Input;
 use super::methods::Signature;
+use super::placing::servers_ahead;
 use allcall_batch::{Address, CallKind, Method, Status};
 use allcall_schema::MessageDescriptor;
 use futures_util::future::join_all;
@@ -20,7 +20,7 @@ pub struct Preview {
     pub(crate) may_vary: bool,
     pub(crate) proto_names: bool,
     pub(crate) copies_input: bool,
-    /// The names of a table's columns.
+    /// The names of the columns that come back, if they are known.
     pub(crate) input_columns: Vec<String>,
     /// Whether the responses are not whole replies, and their members if those could be foreseen.
     pub(crate) is_reshaped: bool,
@@ -29,6 +29,7 @@ pub struct Preview {
     /// Whether a call may hold its permit for as long as its server likes.
     pub(super) has_open_streams: bool,
     pub(super) length: Option<u64>,
+    has_batches: bool,
     has_signature: bool,
     methods: Vec<Method>,
     longest_address: usize,
@@ -49,6 +50,11 @@ impl Preview {
     /// Whether any of the calls has messages: it is a server stream, has pages or has its replies split.
     pub fn has_streams(&self) -> bool {
         self.has_streams
+    }
+
+    /// Whether a call takes several rows. Each still gets a result row, so the counts are of rows and not of calls.
+    pub fn has_batches(&self) -> bool {
+        self.has_batches
     }
 
     /// Whether any method has been found.
@@ -75,10 +81,13 @@ impl Preview {
     pub(super) fn of_job(job: &Job) -> Self {
         Self {
             proto_names: job.options.proto_names,
-            copies_input: job.options.copies_input,
+            copies_input: job.options.copies_input || !job.options.kept.is_empty(),
+            input_columns: if job.options.copies_input { Vec::new() } else { job.options.kept.clone() },
+            has_batches: job.options.has_batches(),
             may_vary: job.reads_calls,
             is_reshaped: job.options.stages.reshape(),
-            has_streams: job.options.stages.each.is_some() || job.options.stages.are_pages(),
+            has_streams: (job.options.stages.each.is_some() || job.options.stages.are_pages())
+                && !job.options.has_batches(),
             longest_address: job.targets.servers().iter().map(|address| address.as_str().len()).max().unwrap_or(0),
             ..Self::default()
         }
@@ -111,6 +120,9 @@ impl Preview {
             {
                 first.confirm_header(message)?;
             }
+            if !preview.may_vary {
+                signature.check_base().await?;
+            }
             preview.add(&signature);
         }
         for method in &mut preview.methods {
@@ -120,7 +132,7 @@ impl Preview {
     }
 
     pub(super) fn add(&mut self, signature: &Signature) {
-        self.has_open_streams |= signature.kind == CallKind::ServerStream;
+        self.has_open_streams |= signature.kind == CallKind::ServerStream && !self.has_batches;
         self.has_streams |= self.has_open_streams;
         let members = signature.replies.as_ref().and_then(|replies| replies.members.as_ref());
         if !std::mem::replace(&mut self.has_signature, true) {
@@ -155,7 +167,9 @@ impl Preview {
         }
         if let Some(cells) = input.ahead().next().and_then(|row| row.cells()) {
             self.header_line = Some(cells.header_line());
-            self.input_columns = cells.copied_names().map(str::to_owned).collect();
+            if job.options.copies_input {
+                self.input_columns = cells.copied_names().map(str::to_owned).collect();
+            }
         }
         self.methods = methods.iter().map(|(method, _)| method.clone()).collect();
         methods

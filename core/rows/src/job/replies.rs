@@ -1,5 +1,6 @@
 //! Decodes replies and runs their stages as a call's check, so that one which fails there is a failure for every policy.
 
+use super::batch_results::miscounted;
 use super::options::JobOptions;
 use super::pages::{self, SignOfMore, Tokens};
 use super::stages::{Accepted, Paging, Stages};
@@ -38,6 +39,8 @@ struct RowCount {
     seq: u64,
     before: u64,
     after: u64,
+    /// For a batch, its rows, of which each must get one.
+    wanted: Option<u64>,
 }
 
 impl Replies {
@@ -60,7 +63,7 @@ impl Replies {
         let reply_type = ReplyType::new(fields.as_ref(), options.proto_names, options.bytes);
         Ok(Arc::new(Self {
             members: if stages.are_absent() { None } else { stages.try_out(&reply_type)? },
-            stages: (!stages.are_absent()).then(|| stages.clone()),
+            stages: (!stages.are_absent()).then(|| Stages { keeps_places: options.has_batches(), ..stages.clone() }),
             shows_text: options.message_format != MessageFormat::Json,
             sign_of_more: sign_of_more.map(|sign| (sign, AtomicBool::new(false))),
             schema,
@@ -80,9 +83,9 @@ impl Replies {
             .then(|| Check::new(move |reply| replies.clone().judge(reply, None)))
     }
 
-    /// The check for one call.
-    pub(super) fn own_check(self: &Arc<Self>) -> Check {
-        let (replies, count) = (self.clone(), Arc::default());
+    /// The check for one call. For a batch, so many results are `wanted`.
+    pub(super) fn own_check(self: &Arc<Self>, wanted: Option<u64>) -> Check {
+        let (replies, count) = (self.clone(), Arc::new(Mutex::new(RowCount { wanted, ..RowCount::default() })));
         Check::new(move |reply| replies.clone().judge(reply, Some(Arc::clone(&count))))
     }
 
@@ -156,7 +159,13 @@ impl Replies {
         };
         let mut verdict = next_request.into_iter().fold(Verdict::accept(), Verdict::next_request);
 
+        let wanted = count.as_ref().and_then(|count| lock(count).wanted);
         let earlier_rows = count.map_or(0, |count| lock(&count).add(reply.seq.unwrap_or(0), responses.len() as u64));
+        // Whether a stream has too few results is only known at its end.
+        let results = earlier_rows + responses.len() as u64;
+        if let Some(rows) = wanted.filter(|&rows| results > rows || (results < rows && reply.seq.is_none())) {
+            return self.reject(stages, miscounted(results, rows), reply).await;
+        }
         let has_messages = reply.seq.is_some() || stages.each.is_some();
         if let Some(left) = stages.max_messages.filter(|_| has_messages).map(|most| most.saturating_sub(earlier_rows))
             && responses.len() as u64 >= left

@@ -1,11 +1,13 @@
 //! A job whose rows are the messages of one stream of requests, which goes to each address.
 
-use super::calls::Prepared;
+use super::encode::Encoded;
 use super::fan_out::fan_out;
 use super::methods::Signature;
+use super::prepared::Prepared;
 use super::run::Reading;
 use super::{Job, Preview, Run};
 use crate::Row;
+use crate::result_row::InputRow;
 use allcall_batch::{Address, BoxStream, Bytes, Call, MaybeSend, Metadata, Method, Status};
 use futures_util::{Stream, StreamExt, stream};
 use rustc_hash::FxHashMap;
@@ -52,17 +54,10 @@ impl Job {
             start.dispatcher = start.dispatcher.with(|options| options.timeout(None));
         }
 
-        let request = signature.clone().map(|signature| (signature, Bytes::new()));
-        let row = Prepared {
-            addresses,
-            first_index: 0,
-            input_row: 0,
-            method,
-            metadata: Metadata::new(),
-            request,
-            input: None,
-        };
-        let calls = Vec::from_iter(indices.into_iter().map(|index| self.call(&row, index)));
+        let request = signature.clone().map(|signature| (signature, Encoded::One(Bytes::new())));
+        let row =
+            Prepared { first: InputRow::default(), addresses, method, metadata: Metadata::new(), request, batch: None };
+        let calls = Vec::from_iter(indices.into_iter().map(|index| self.call(&row, index as usize)));
         let Ok(signature) = signature else { return Ok(start.run(Box::pin(stream::iter(calls)))) };
 
         let is_live = self.options.is_live;
@@ -90,6 +85,9 @@ impl Job {
     /// Where the stream goes.
     pub(super) fn stream_target(&self) -> Result<(Method, Arc<[Address]>), Status> {
         self.targets.exclusions().check_all_matched()?;
+        if self.options.map.is_some() || self.options.has_batches() {
+            return Err(Status::invalid_argument("the messages of one stream cannot be mapped or put in batches"));
+        }
         let target = self.options.method.clone().zip(self.targets.given().cloned());
         target.ok_or_else(|| Status::invalid_argument("a stream of requests needs the job's own addresses and method"))
     }
@@ -103,10 +101,9 @@ impl Job {
     }
 
     pub(super) async fn encode_message(&self, row: &Row, signature: &Signature) -> Result<Bytes, Status> {
-        let parts = row.parts();
-        match parts.fault {
+        match row.parts().fault {
             Some(fault) => Err(row.located(fault.clone())),
-            None => self.encode(row, &parts, signature).await,
+            None => signature.encode_plain(row).await.map_err(|error| row.located(error)),
         }
     }
 

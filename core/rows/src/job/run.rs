@@ -1,11 +1,12 @@
 //! A job under way: its batch, and the result rows that come of it.
 
-use super::{Preview, Report};
+use super::{Preview, Report, batch_results};
 use crate::{Notes, ResultRow};
 use allcall_batch::support::lock;
 use allcall_batch::{Backlog, BoxFuture, BoxStream, Call, Dispatcher, Events, Status, Stop};
 use allcall_schema::{Json, Schema};
 use futures_util::{FutureExt, Stream, StreamExt};
+use std::collections::VecDeque;
 use std::fmt;
 use std::ops::Range;
 use std::pin::Pin;
@@ -62,6 +63,8 @@ pub struct Run {
     decoding: Option<BoxFuture<'static, ResultRow>>,
     /// A reply that makes several rows, and those that are yet to be yielded.
     splitting: Option<(ResultRow, Range<usize>)>,
+    /// The rows of a batch that are yet to be yielded.
+    of_batch: VecDeque<ResultRow>,
     reading: Arc<Reading>,
     preview: Preview,
     report: Report,
@@ -74,19 +77,22 @@ pub(super) struct Start {
     pub(super) json: Option<Json>,
     pub(super) reading: Arc<Reading>,
     pub(super) preview: Preview,
+    /// How many calls there are, if that is known. With batches it is an estimate, by which waves are sized.
+    pub(super) calls: Option<u64>,
     pub(super) report: Report,
     pub(super) notes: Notes,
 }
 
 impl Start {
     pub(super) fn run(self, calls: BoxStream<'static, Call>) -> Run {
-        let Self { dispatcher, json, reading, preview, report, notes } = self;
-        let calls = Counted { calls, left: preview.length.and_then(|length| length.try_into().ok()) };
+        let Self { dispatcher, json, reading, preview, calls: length, report, notes } = self;
+        let calls = Counted { calls, left: length.and_then(|length| length.try_into().ok()) };
         Run {
             events: dispatcher.streams_from(calls),
             json,
             decoding: None,
             splitting: None,
+            of_batch: VecDeque::new(),
             reading,
             preview,
             report,
@@ -136,7 +142,15 @@ impl Run {
                     return Poll::Ready(Some(row));
                 }
             }
-            let row = ready!(self.events.poll_next_unpin(cx)).map(ResultRow::new);
+            let row = match self.of_batch.pop_front() {
+                None => match ready!(self.events.poll_next_unpin(cx)) {
+                    Some(event) if self.preview.has_batches() && batch_results::split(&event, &mut self.of_batch) => {
+                        continue;
+                    }
+                    event => event.map(ResultRow::new),
+                },
+                row => row,
+            };
             match row {
                 Some(row) if row.needs_details() => {
                     let json = self.json.get_or_insert_with(|| Schema::new().json()).clone();

@@ -21,6 +21,8 @@ pub(super) struct Stages {
     pub(super) each: Option<Expression>,
     pub(super) selects: Vec<Expression>,
     pub(super) gives_bytes: bool,
+    /// Whether the results of `each` are those of a batch's rows, so that one which is selected away keeps its place.
+    pub(super) keeps_places: bool,
     pub(super) max_messages: Option<u64>,
 }
 
@@ -123,8 +125,11 @@ impl Stages {
         let Some(each) = &self.each else {
             return self.select(reply)?.map(|response| self.shown(&response)).into_iter().collect();
         };
-        let selected = each.run(&reply)?.into_iter().filter_map(|item| self.select(item).transpose());
-        selected.map(|response| self.shown(&response?)).collect()
+        let shown = each.run(&reply)?.into_iter().filter_map(|item| match self.select(item) {
+            Ok(None) => self.keeps_places.then(|| Ok(Shown::nothing())),
+            selected => selected.transpose().map(|response| self.shown(&response?)),
+        });
+        shown.collect()
     }
 
     fn select(&self, mut value: Value) -> Result<Option<Value>, Status> {

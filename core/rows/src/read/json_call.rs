@@ -66,8 +66,16 @@ impl JsonCall {
             request: self.request.clone().map(|range| Request::Json(&self.json[range])),
             metadata: self.metadata.clone(),
             fault: self.fault.as_ref(),
-            unknown_member: self.unknown_member.as_deref(),
         }
+    }
+
+    pub(super) fn unknown_member(&self, kept: &[String]) -> Option<Cow<'_, str>> {
+        let first = self.unknown_member.as_deref()?;
+        if !super::names::is_among(first, kept) {
+            return Some(first.into());
+        }
+        let mut names = json::members(&self.json)?.into_iter().map(|(name, _)| name);
+        names.find(|name| !PARTS.contains(&&**name) && !super::names::is_among(name, kept))
     }
 
     /// A misspelt `Metadata` or `Address`, or `headers` in place of `metadata`, holds the same secrets, so names are matched loosely here.

@@ -3,6 +3,7 @@
 mod encoding;
 mod json_call;
 mod json_values;
+pub(crate) mod names;
 mod options;
 mod row;
 mod setup;

@@ -2,10 +2,11 @@
 
 use super::json_call::JsonCall;
 use super::table::TableRow;
-use super::{Broken, Layout, Setup};
+use super::{Broken, Layout, Setup, names};
+use crate::expression::Value;
 use crate::json;
 use allcall_batch::{Address, Metadata, Status};
-use allcall_schema::MessageDescriptor;
+use allcall_schema::{CellOptions, MessageDescriptor};
 use std::borrow::Cow;
 use std::fmt;
 use std::sync::Arc;
@@ -33,8 +34,6 @@ pub(crate) struct Parts<'a> {
     pub(crate) metadata: Metadata,
     /// Why the call cannot be made. The other parts still say which call it is.
     pub(crate) fault: Option<&'a Status>,
-    /// The first member of a JSON call that is none of its parts.
-    pub(crate) unknown_member: Option<&'a str>,
 }
 
 /// A request that is yet to be encoded.
@@ -86,6 +85,41 @@ impl Row {
             Body::Call(call) => call.to_json(),
             Body::Cells(cells) => cells.to_json(),
         }
+    }
+
+    /// What a [map](crate::JobOptions::map) sees: the same as [`to_json`](Self::to_json).
+    pub(crate) fn value(&self) -> Value {
+        match &self.body {
+            Body::Request(json) => Value::untyped(json),
+            Body::Call(call) => Value::untyped(&call.to_json()),
+            Body::Cells(cells) => cells.value(),
+        }
+    }
+
+    /// The JSON of a table's cell or of a JSON row's member, on one line. A call also has the members of its request.
+    pub(crate) fn column(&self, name: &str) -> Option<String> {
+        let member = |object: &str, name| {
+            let members = json::members(object)?;
+            names::find(name, members.iter().map(|(name, value)| (&**name, *value))).map(json::on_one_line)
+        };
+        match &self.body {
+            Body::Request(json) => member(json, name),
+            Body::Call(call) => {
+                let json = call.to_json();
+                member(&json, name).or_else(|| member(&member(&json, "request")?, name))
+            }
+            Body::Cells(cells) => cells.column(name),
+        }
+    }
+
+    /// How its text is typed, if it is from a table.
+    pub(crate) fn cell_options(&self) -> Option<&CellOptions> {
+        self.cells().map(TableRow::cell_options)
+    }
+
+    /// The first member of a JSON call that is neither one of its parts nor `kept`.
+    pub(crate) fn unknown_member(&self, kept: &[String]) -> Option<Cow<'_, str>> {
+        if let Body::Call(call) = &self.body { call.unknown_member(kept) } else { None }
     }
 
     pub(crate) fn parts(&self) -> Parts<'_> {

@@ -1,7 +1,7 @@
 //! What is known of an input before it is read.
 
 use super::{Broken, ReadOptions};
-use crate::Notes;
+use crate::{Expression, Notes};
 use allcall_batch::Status;
 use allcall_schema::MessageDescriptor;
 
@@ -15,6 +15,10 @@ pub(crate) struct Setup {
     pub(crate) is_raw: bool,
     /// Whether the job has a request for the rows that have none.
     pub(crate) has_request: bool,
+    /// What makes the requests of the rows, if their columns are not fields. The type of the requests is then not given.
+    pub(crate) map: Option<Expression>,
+    /// The columns that come back with the results, which need not be fields.
+    pub(crate) kept: Vec<String>,
     /// Whether the next line may be long in coming, as from a pipe.
     pub(crate) is_live: bool,
     pub(crate) notes: Notes,
@@ -22,7 +26,16 @@ pub(crate) struct Setup {
 
 impl Setup {
     pub(crate) fn new(options: ReadOptions) -> Self {
-        Self { options, request: None, is_raw: false, has_request: false, is_live: false, notes: Notes::default() }
+        Self {
+            options,
+            request: None,
+            is_raw: false,
+            has_request: false,
+            map: None,
+            kept: Vec::new(),
+            is_live: false,
+            notes: Notes::default(),
+        }
     }
 
     /// Puts the input's name and the line before the message.

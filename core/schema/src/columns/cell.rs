@@ -88,6 +88,12 @@ impl CellType {
     }
 }
 
+/// The JSON of a cell for a value of this `kind`, or else for a list or a map. `None` if the cell is unset.
+pub(crate) fn cell_json(kind: Option<&Kind>, cell: &str, options: &CellOptions) -> Result<Option<String>, Status> {
+    let mut json = String::new();
+    Ok(kind.map_or(CellType::Json, CellType::of).write(cell, options, &mut json)?.then_some(json))
+}
+
 /// The names of an enum's values, in any letter case.
 #[derive(Clone, Debug)]
 pub(super) struct EnumNames {

@@ -7,7 +7,9 @@ mod fields;
 mod number;
 mod options;
 mod time;
+mod typed;
 
+pub(crate) use cell::cell_json;
 pub use fields::FieldFinder;
 pub use options::{CellOptions, DateOrder, DecimalMark, UnknownColumns};
 

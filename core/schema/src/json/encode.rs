@@ -14,7 +14,7 @@ use std::borrow::Cow;
 use std::collections::HashSet;
 
 pub(crate) struct Encoder<'a> {
-    settings: &'a Json,
+    pub(super) settings: &'a Json,
     missing: &'a mut Missing,
     pub(crate) out: Output,
     depth: usize,
@@ -22,7 +22,7 @@ pub(crate) struct Encoder<'a> {
 
 /// What came of one value.
 #[derive(PartialEq)]
-enum Wrote {
+pub(super) enum Wrote {
     Something,
     /// The type's default, which a field without presence leaves out.
     Zero,
@@ -46,7 +46,7 @@ impl<'a> Encoder<'a> {
     }
 
     /// Writes a message without its length.
-    fn message(&mut self, plans: &Plans, message: &MessagePlan, json: &mut Scanner<'_>) -> Converted {
+    pub(super) fn message(&mut self, plans: &Plans, message: &MessagePlan, json: &mut Scanner<'_>) -> Converted {
         self.nested(|this| match message.form {
             Form::Any => this.any(json),
             Form::Text(textual) if json.peek() != Some(b'{') => textual.read(&json.string()?, &mut this.out.bytes),
@@ -69,13 +69,24 @@ impl<'a> Encoder<'a> {
 
     #[inline]
     pub(crate) fn nested(&mut self, write: impl FnOnce(&mut Self) -> Converted) -> Converted {
+        self.descend()?;
+        write(self)?;
+        self.ascend();
+        Ok(())
+    }
+
+    #[inline]
+    pub(super) fn descend(&mut self) -> Converted {
         if self.depth == DEEPEST {
             return Err(Fault::too_deep());
         }
         self.depth += 1;
-        write(self)?;
-        self.depth -= 1;
         Ok(())
+    }
+
+    #[inline]
+    pub(super) fn ascend(&mut self) {
+        self.depth -= 1;
     }
 
     fn object(&mut self, plans: &Plans, message: &MessagePlan, json: &mut Scanner<'_>) -> Converted {
@@ -162,15 +173,21 @@ impl<'a> Encoder<'a> {
 
     #[inline]
     fn delimited(&mut self, number: u32, write: impl FnOnce(&mut Self) -> Converted) -> Converted {
-        self.out.key(number, WireType::LengthDelimited);
-        let slot = self.out.leave_length();
+        let slot = self.open_delimited(number);
         write(self)?;
         self.out.set_length(slot);
         Ok(())
     }
 
+    /// Writes a field's tag, and gives the place for the length of what follows.
     #[inline]
-    fn field(&mut self, plans: &Plans, field: &FieldPlan, json: &mut Scanner<'_>) -> Converted {
+    pub(super) fn open_delimited(&mut self, number: u32) -> usize {
+        self.out.key(number, WireType::LengthDelimited);
+        self.out.leave_length()
+    }
+
+    #[inline]
+    pub(super) fn field(&mut self, plans: &Plans, field: &FieldPlan, json: &mut Scanner<'_>) -> Converted {
         match (field.shape, field.holds) {
             (Shape::Single, _) => {
                 let start = self.out.bytes.len();
@@ -251,7 +268,7 @@ impl<'a> Encoder<'a> {
     }
 
     /// One value that is not a message.
-    fn value(&mut self, plans: &Plans, field: &FieldPlan, json: &mut Scanner<'_>) -> Converted<Wrote> {
+    pub(super) fn value(&mut self, plans: &Plans, field: &FieldPlan, json: &mut Scanner<'_>) -> Converted<Wrote> {
         let bits = match field.holds {
             Type::Scalar(scalar) => Some(scalar.read(&json.token()?, &field.kind)?),
             Type::Enum(values) => scalar::read_enum(plans.enumeration(values), &json.token()?, self.settings.lenient)?,
@@ -336,7 +353,7 @@ impl<'a> Encoder<'a> {
     }
 }
 
-fn no_such_field(message: &MessageDescriptor, name: &str, json: &str) -> Fault {
+pub(super) fn no_such_field(message: &MessageDescriptor, name: &str, json: &str) -> Fault {
     let spelled = |field: prost_reflect::FieldDescriptor| {
         if name.contains('_') { field.name() } else { field.json_name() }.to_owned()
     };

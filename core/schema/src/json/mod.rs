@@ -3,6 +3,7 @@
 mod bytes_as;
 mod decode;
 mod encode;
+mod encode_tree;
 mod fault;
 mod float;
 mod missing;
@@ -13,15 +14,18 @@ mod reply;
 mod scalar;
 mod text;
 mod text_format;
+mod tree;
 mod well_known;
 
 pub use bytes_as::BytesAs;
 pub(super) use encode::Encoder;
+pub use encode_tree::TreeEncoder;
 pub(super) use fault::{Converted, Fault, excerpt};
 pub(super) use missing::Missing;
 pub(super) use plan::{MessagePlan, Plans, Shape, Type};
 pub(super) use text::{push_string, value};
 pub use text_format::MessageFormat;
+pub use tree::{JsonTree, Node, Tree};
 pub(super) use well_known::{Form, camel_case};
 
 use super::{Columns, Schema};

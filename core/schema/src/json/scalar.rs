@@ -4,6 +4,7 @@ use super::fault::{Converted, Fault, excerpt};
 use super::float;
 use super::plan::EnumPlan;
 use super::text::Token;
+use super::tree::Node;
 use crate::suggest;
 use prost_reflect::Kind;
 use std::str::FromStr;
@@ -39,6 +40,32 @@ impl Scalar {
             Self::Sint64 => zigzag(integer(token, kind)?),
             Self::Uint32 => integer::<u32>(token, kind)?.into(),
             Self::Uint64 => integer(token, kind)?,
+        })
+    }
+
+    /// The bits of a number or a boolean that plainly fits.
+    #[inline]
+    pub(super) fn bits_of(self, node: &Node<'_>) -> Option<u64> {
+        let whole = match (self, node) {
+            (Self::Bool, Node::Bool(value)) => return Some((*value).into()),
+            (Self::Double, Node::Float(float)) => return Some(float.to_bits()),
+            (Self::Float, Node::Float(float)) => {
+                let narrow = *float as f32;
+                return (narrow.is_finite() == float.is_finite()).then(|| narrow.to_bits().into());
+            }
+            (_, Node::Whole(whole)) => *whole,
+            _ => return None,
+        };
+        Some(match self {
+            Self::Bool => return None,
+            Self::Double => (whole as f64).to_bits(),
+            Self::Float => (whole as f32).to_bits().into(),
+            Self::Int32 => i64::from(i32::try_from(whole).ok()?) as u64,
+            Self::Int64 => i64::try_from(whole).ok()? as u64,
+            Self::Sint32 => zigzag(i32::try_from(whole).ok()?.into()),
+            Self::Sint64 => zigzag(whole.try_into().ok()?),
+            Self::Uint32 => u32::try_from(whole).ok()?.into(),
+            Self::Uint64 => whole.try_into().ok()?,
         })
     }
 

@@ -2,6 +2,7 @@
 
 use super::reply_args::ReplyArgs;
 use super::rollout_args::RolloutArgs;
+use super::table_args::TableArgs;
 use crate::args::{ConnectionArgs, Header, HeaderParser, LimitArgs, count, duration};
 use crate::input::ReadArgs;
 use crate::output::Format;
@@ -23,6 +24,8 @@ Examples:
   allcall call @fleet.txt pkg.Admin/Status --group-by .version
   allcall call @fleet.txt pkg.Admin/Restart --waves 1,25% --pause 30s
   allcall call @replicas.txt pkg.Users/Put --spread --requests users.csv --output done.jsonl --resume
+  allcall call model:443 pkg.Model/Embed --requests texts.parquet --batch 64 --keep id \\
+    --map '{texts: map(.text)}' --each '.vectors[]' --output vectors.parquet
 
 Exit status: 0 all OK, 1 some call failed, 2 a usage, schema or input error, 130 interrupted.";
 
@@ -62,6 +65,9 @@ pub(crate) struct CallArgs {
 
     #[command(flatten, next_help_heading = "Requests")]
     pub(super) input: InputArgs,
+
+    #[command(flatten, next_help_heading = "Tables")]
+    pub(super) table: TableArgs,
 
     #[command(flatten, next_help_heading = "Replies")]
     pub(super) replies: ReplyArgs,
@@ -106,12 +112,12 @@ impl CallArgs {
 #[derive(clap::Args)]
 pub(super) struct InputArgs {
     /// A request as JSON, or @FILE; once for every call, or repeated for one call each. Several messages in one
-    /// @FILE or @- are one stream, if the method streams its requests [default: {}]
+    /// @FILE or @- are one stream, if the method streams its requests. With --requests or --calls, a base under each row [default: {}]
     #[arg(short, long, value_name = "JSON", allow_negative_numbers = true)]
     pub(super) data: Vec<String>,
 
     /// One request for each call, from JSON Lines, a JSON array, CSV or TSV; - is stdin
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["data", "calls"])]
+    #[arg(long, value_name = "FILE", conflicts_with = "calls")]
     pub(super) requests: Option<PathBuf>,
 
     /// Rows of address, method, request and metadata; the command line gives what a row leaves out

@@ -262,6 +262,7 @@ fn check_format(args: &CallArgs, format: Format) -> Result<(), Status> {
         (flags.only == Some(Only::Failed), "--only failed"),
         (flags.timestamps, "--timestamps"),
         (flags.copy_input, "--copy-input"),
+        (!args.table.keep.is_empty(), "--keep"),
         (flags.show_metadata, "--show-metadata"),
     ];
     match given.into_iter().find(|&(is_given, _)| is_given) {
@@ -311,5 +312,6 @@ fn settings(args: &CallArgs, addresses: &[Address], data: &[Box<str>]) -> Vec<St
         settings.push("text format".to_owned());
     }
     settings.extend(args.replies.settings());
+    settings.extend(args.table.settings().into_iter().map(|(flag, value)| format!("{flag} {value}")));
     settings
 }

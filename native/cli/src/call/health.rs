@@ -15,7 +15,11 @@ Examples:
 Exit status: 0 all SERVING, 1 some server is not, 2 a usage or input error, 130 interrupted.";
 
 /// The arguments of `call` that the health check settles itself, or has no use for.
-const SETTLED: [&str; 11] = [
+const SETTLED: [&str; 15] = [
+    "map",
+    "batch_rows",
+    "batch_bytes",
+    "bisect",
     "method",
     "data",
     "raw",

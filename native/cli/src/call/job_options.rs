@@ -4,7 +4,7 @@ use super::args::CallArgs;
 use super::destination::Destination;
 use super::requests::Requests;
 use crate::output::Format;
-use allcall::rows::{JobOptions, Pairing};
+use allcall::rows::{InputFormat, JobOptions, Pairing};
 use allcall::schema::Schema;
 use allcall::{Address, Client, Method, Options, Status};
 
@@ -55,6 +55,11 @@ impl CallArgs {
         self.batch.quorum.is_some() || self.rollout.has_shares() || self.rollout.excludes()
     }
 
+    /// Whether requests are JSON objects, so that one can be merged over another.
+    pub(super) fn can_merge(&self) -> bool {
+        !self.messages.raw && self.request_format() == InputFormat::Json
+    }
+
     pub(super) fn quorum(&self) -> Option<u64> {
         self.batch.quorum.map(|quorum| quorum as u64)
     }
@@ -77,7 +82,7 @@ impl CallArgs {
             .default_values(self.messages.default_values || has_columns)
             .live_input(requests.source().is_some_and(|source| !source.is_file()) && !self.spools());
         if let Some(request) = requests.for_rows_without() {
-            options = options.request(request);
+            options = if self.can_merge() { options.base(request) } else { options.request(request) };
         }
         Ok(options)
     }
@@ -96,7 +101,7 @@ impl CallArgs {
             (false, true) => Pairing::Cross,
             (false, false) => Pairing::InOrder,
         };
-        let mut options = (self.replies.apply(JobOptions::new()))
+        let mut options = (self.replies.apply(self.table.apply(JobOptions::new())))
             .exclude(self.rollout.excluded()?)
             .pairing(pairing)
             .shard(batch.shard.unwrap_or_default())

@@ -14,6 +14,7 @@ mod reply_args;
 mod requests;
 mod rollout_args;
 mod run;
+mod table_args;
 
 pub use crate::args::Given;
 pub(crate) use args::CallArgs;

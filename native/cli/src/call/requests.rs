@@ -14,7 +14,7 @@ use std::path::Path;
 pub(super) enum Requests {
     /// The JSON of each `-d`, which may be none.
     Data(Vec<Box<str>>),
-    /// The rows of `--requests` or `--calls`, with the `-d` for those that have no request.
+    /// The rows of `--requests` or `--calls`, with the `-d` that is their base.
     Rows { source: Source, options: ReadOptions, data: Option<Box<str>> },
     /// One `-d` with several messages, or `-d @-` on a pipe, which make one stream if the method takes that.
     Messages(Source),
@@ -24,12 +24,21 @@ impl Requests {
     pub(super) fn open(args: &CallArgs) -> Result<Self, Status> {
         let (input, messages) = (&args.input, &args.messages);
         let format = args.request_format();
-        if input.calls.is_some() && input.data.len() > 1 {
-            return Err(Status::invalid_argument(
-                "with --calls, -d is the request of the rows that have none; give it once",
-            ));
+        let rows = input.requests.as_deref().or(input.calls.as_deref());
+        let refusal = match (rows, input.data.as_slice()) {
+            (Some(_), [_, _, ..]) => Some("with --requests or --calls, -d is the base of every row; give it once"),
+            (Some(_), [_]) if input.requests.is_some() && !args.can_merge() => {
+                Some("only JSON requests can be merged over -d, so it does not go with --raw or the text format")
+            }
+            (Some(path), [only]) if path == Path::new("-") && file_of(only) == Some(path) => {
+                Some("stdin cannot hold both -d and the rows")
+            }
+            _ => None,
+        };
+        if let Some(refusal) = refusal {
+            return Err(Status::invalid_argument(refusal));
         }
-        if let ([only], None) = (input.data.as_slice(), &input.calls)
+        if let ([only], None) = (input.data.as_slice(), rows)
             && let Some(path) = file_of(only)
             && (!messages.raw || messages.stream_requests)
         {
@@ -37,7 +46,7 @@ impl Requests {
             let is_stream = messages.stream_requests || !source.is_file() || has_several_values(&source, format)?;
             return if is_stream { Ok(Self::Messages(source)) } else { Self::one_message(source, format) };
         }
-        if let ([only], None) = (input.data.as_slice(), &input.calls)
+        if let ([only], None) = (input.data.as_slice(), rows)
             && !messages.raw
             && reader("-d", format).rows(only.as_bytes()).take(2).flatten().count() == 2
         {

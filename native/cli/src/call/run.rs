@@ -14,7 +14,8 @@ use allcall::{Cancel, Code, Status};
 use std::io::{self, IsTerminal};
 
 pub(super) async fn run(args: &CallArgs, interrupt: &Cancel) -> Result<Exit, Status> {
-    let summary = Summary::new(args.quorum());
+    let noun = if args.table.has_batches() { "row" } else { "call" };
+    let summary = Summary::new(args.quorum()).counting(noun);
     // Everything that can be refused without a server is refused first.
     let addresses = args.given_addresses()?;
     let client = args.connection.client()?;
@@ -90,7 +91,7 @@ pub(super) async fn run(args: &CallArgs, interrupt: &Cancel) -> Result<Exit, Sta
     }
     let (wants_summary, is_quiet) = (args.output.summary, args.output.quiet);
     let unseen_failures = destination.unseen_failures(args);
-    Ending { wants_summary, is_quiet, unseen_failures: unseen_failures.as_deref(), noun: "call" }
+    Ending { wants_summary, is_quiet, unseen_failures: unseen_failures.as_deref(), noun }
         .conclude(&printed.summary, run.report())
 }
 

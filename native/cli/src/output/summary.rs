@@ -19,6 +19,8 @@ const NAMED_HOSTS: usize = 8;
 pub(crate) struct Summary {
     started: Instant,
     report: Report,
+    /// What one row stands for.
+    noun: &'static str,
     /// Microseconds, to two digits, of the calls that were sent.
     latencies: Histogram<u64>,
     failures: Option<Groups>,
@@ -28,7 +30,12 @@ impl Summary {
     /// A summary of the run that begins now.
     pub(crate) fn new(quorum: Option<u64>) -> Self {
         let latencies = Histogram::new(2).expect("two digits are a valid precision");
-        Self { started: Instant::now(), report: Report::new(quorum), latencies, failures: None }
+        Self { started: Instant::now(), report: Report::new(quorum), noun: "call", latencies, failures: None }
+    }
+
+    /// Calls what it counts by another name.
+    pub(crate) fn counting(self, noun: &'static str) -> Self {
+        Self { noun, ..self }
     }
 
     /// Makes it group the failures by cause, for an output that does not tell them itself.
@@ -55,7 +62,7 @@ impl Summary {
 impl fmt::Display for Summary {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let report = &self.report;
-        write!(f, "{} in {}", counted(report.calls(), "call"), short_time(self.started.elapsed()))?;
+        write!(f, "{} in {}", counted(report.calls(), self.noun), short_time(self.started.elapsed()))?;
         for (position, code) in Code::ALL.into_iter().filter(|&code| report.count(code) > 0).enumerate() {
             write!(f, "{} {} {code}", if position == 0 { ':' } else { ',' }, report.count(code))?;
         }
@@ -81,7 +88,7 @@ impl fmt::Display for Summary {
         }
         if causes.len() > SHOWN_CAUSES {
             let rest = causes[SHOWN_CAUSES..].iter().map(|group| group.count).sum();
-            write!(f, "\n  {} failed for other causes", counted(rest, "more call"))?;
+            write!(f, "\n  {} failed for other causes", counted(rest, &format!("more {}", self.noun)))?;
         }
         Ok(())
     }

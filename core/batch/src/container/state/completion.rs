@@ -1,7 +1,7 @@
 //! How attempts, calls and the batch end.
 
 use super::retry::Failed;
-use super::{AttemptState, Container, Next};
+use super::{AttemptState, CallState, Container, Next};
 use crate::attached::Attached;
 use crate::container::attempts::Ending;
 use crate::container::{MILLISECOND, Time};
@@ -138,12 +138,20 @@ impl Container {
         }
     }
 
-    /// The one place where a call gets its outcome and gives up all that it holds.
+    /// Ends a call, or the part of it that is running.
     pub(super) fn finish(&mut self, slot: usize, result: Result<Reply, Failure>, now: Time) {
         self.free_backoff_permit(slot);
         self.end_opening(slot);
         self.abort_attempts(slot);
-        let state = self.calls.remove(slot);
+        match self.calls[slot].call.own().filter(|_| HAS_FLEET).and_then(|own| own.sequel.clone()) {
+            Some(sequel) => self.end_part(slot, sequel, result, now),
+            None => self.end_call(slot, result, now),
+        }
+    }
+
+    /// The one place where a call gets its outcome and gives up all that it holds.
+    pub(super) fn end_call(&mut self, slot: usize, result: Result<Reply, Failure>, now: Time) {
+        let mut state = self.calls.remove(slot);
         if state.next == Next::Queued {
             self.queues.withdraw(state.queue, (state.index, slot));
         }
@@ -152,35 +160,9 @@ impl Container {
         self.streams -= usize::from(state.call.yields_messages());
         self.freed_request_bytes += state.admitted_size;
 
-        let (result, headers, trailers) = match result {
-            Ok(reply) => (Ok(reply.message), reply.headers, reply.trailers),
-            Err(failure) => (Err(never_ok(failure.status)), failure.headers, failure.trailers),
-        };
-        let failed = result.is_err();
-        let address = match state.replica {
-            Some(replica) if state.call.address.is_spread() => state.call.address.replicas()[replica].clone(),
-            _ => state.call.address,
-        };
-        let mut attempts = state.attempts;
-        let mut ran_for = state.started.map_or(0, |started| state.paused_at.unwrap_or(now).saturating_sub(started));
-        if let Some(pages) = state.pages.filter(|_| HAS_FLEET) {
-            attempts = attempts.max(1).saturating_add(pages.further_attempts);
-            ran_for += pages.earlier_time;
-        }
-        let outcome = Outcome {
-            index: state.index,
-            address,
-            method: state.call.method,
-            result,
-            sent: state.sent,
-            attempts,
-            elapsed: Duration::from_nanos(ran_for),
-            headers,
-            trailers,
-            time: Duration::from_nanos(now),
-            tag: state.call.tag,
-            value: state.value,
-        };
+        let mut outcome = state.outcome(result, now);
+        outcome.tag = state.call.tag;
+        let failed = !outcome.is_ok();
         self.budget.unconsumed += outcome.size();
         self.events.push_back(Event::Outcome(outcome));
 
@@ -198,6 +180,41 @@ impl Container {
             self.stop(Stop::QuorumReached, now);
         } else if self.total.is_some_and(|total| total.saturating_sub(self.failures) < quorum) {
             self.stop(Stop::QuorumLost, now);
+        }
+    }
+}
+
+impl CallState {
+    /// Its outcome, without its tag.
+    #[inline]
+    pub(super) fn outcome(&mut self, result: Result<Reply, Failure>, now: Time) -> Outcome {
+        let (result, headers, trailers) = match result {
+            Ok(reply) => (Ok(reply.message), reply.headers, reply.trailers),
+            Err(failure) => (Err(never_ok(failure.status)), failure.headers, failure.trailers),
+        };
+        let address = match self.replica {
+            Some(replica) if self.call.address.is_spread() => self.call.address.replicas()[replica].clone(),
+            _ => self.call.address.clone(),
+        };
+        let mut attempts = self.attempts;
+        let mut ran_for = self.started.map_or(0, |started| self.paused_at.unwrap_or(now).saturating_sub(started));
+        if let Some(pages) = self.pages.as_ref().filter(|_| HAS_FLEET) {
+            attempts = attempts.max(1).saturating_add(pages.further_attempts);
+            ran_for += pages.earlier_time;
+        }
+        Outcome {
+            index: self.index,
+            address,
+            method: self.call.method.clone(),
+            result,
+            sent: self.sent,
+            attempts,
+            elapsed: Duration::from_nanos(ran_for),
+            headers,
+            trailers,
+            time: Duration::from_nanos(now),
+            tag: None,
+            value: self.value.take(),
         }
     }
 }

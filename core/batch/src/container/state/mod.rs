@@ -9,6 +9,7 @@ mod failover;
 mod pages;
 mod retry;
 mod rollout;
+mod sequels;
 mod stream_ramp;
 
 use super::address_queues::{AddressQueues, QueuedCall, Turn};

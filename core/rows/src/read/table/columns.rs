@@ -3,7 +3,7 @@
 use super::header::Header;
 use super::role::{Role, Roles};
 use crate::read::json_call::check_not_misspelt;
-use crate::read::{Broken, Layout, Setup};
+use crate::read::{Broken, Layout, Setup, names};
 use allcall_batch::{Hint, Status, support::lock};
 use allcall_schema::{CellOptions, Columns, DecimalMark, FieldFinder, MessageDescriptor, UnknownColumns};
 use std::collections::{HashMap, HashSet};
@@ -25,6 +25,7 @@ pub(super) struct TableColumns {
     /// The positions of the columns that are not fields or unnamed.
     pub(super) call_columns: Vec<usize>,
     pub(super) has_fields: bool,
+    pub(super) cell_options: CellOptions,
     /// By the name of the request's type, since each row may have its own method.
     fields: Mutex<HashMap<String, Result<Arc<Columns>, Status>>>,
 }
@@ -38,7 +39,14 @@ impl TableColumns {
         }
         let by_name = Roles::new(&setup);
         let roles = Vec::from_iter(header.names.iter().map(|name| by_name.of(name)));
+        let options = &setup.options;
+        // Spreadsheets write semicolons where the comma is taken, as the decimal mark.
+        let usual_mark = if header.dialect.separator == b';' { DecimalMark::Unknown } else { DecimalMark::default() };
         let columns = Self {
+            cell_options: CellOptions::new()
+                .decimal_mark(options.decimal_mark.unwrap_or(usual_mark))
+                .date_order(options.date_order)
+                .utc_offset(options.utc_offset),
             keys: distinct(&header.names),
             width: roles.iter().rposition(|role| *role != Role::Unnamed).map_or(0, |last| last + 1),
             call_columns: (0..roles.len()).filter(|&at| !matches!(roles[at], Role::Field(_) | Role::Unnamed)).collect(),
@@ -69,7 +77,7 @@ impl TableColumns {
 
     /// Makes the checks that had to wait for the schema.
     pub(super) fn confirm(&self, message: &MessageDescriptor) -> Result<(), Status> {
-        if self.setup.request.is_some() || self.methods_vary() {
+        if self.setup.request.is_some() || self.setup.map.is_some() || self.methods_vary() {
             return Ok(());
         }
         let setup = Setup { request: Some(message.clone()), ..Setup::clone(&self.setup) };
@@ -90,17 +98,23 @@ impl TableColumns {
         if let Some(columns) = known.get(message.full_name()) {
             return columns.clone();
         }
-        let paths = Vec::from_iter(self.roles.iter().map(|role| if let Role::Field(path) = role { path } else { "" }));
-        let columns = Columns::new(message, &paths, &self.cell_options(message)).map(Arc::new);
+        // A column that is only kept is passed over, unless the requests would then be empty.
+        let may_pass_over = self.setup.has_request || message.fields().len() == 0 || self.gives_requests(message);
+        let mut fields = FieldFinder::new(message);
+        let paths = Vec::from_iter(self.roles.iter().zip(&self.keys).map(|(role, key)| match role {
+            Role::Field(path) if may_pass_over && names::is_among(key, &self.setup.kept) && !fields.is_field(path) => {
+                ""
+            }
+            Role::Field(path) => path,
+            _ => "",
+        }));
+        let columns = Columns::new(message, &paths, &self.options_for(message)).map(Arc::new);
         known.insert(message.full_name().to_owned(), columns.clone());
         columns
     }
 
-    fn cell_options(&self, message: &MessageDescriptor) -> CellOptions {
+    fn options_for(&self, message: &MessageDescriptor) -> CellOptions {
         let options = &self.setup.options;
-        // Spreadsheets write semicolons where the comma is taken, as the decimal mark.
-        let usual_mark =
-            if self.header.dialect.separator == b';' { DecimalMark::Unknown } else { DecimalMark::default() };
         let needs_no_column = self.names_calls() && (self.setup.has_request || message.fields().len() == 0);
         let unknown = match options.ignores_unknown_columns {
             // To ignore every column would be to send empty requests.
@@ -108,11 +122,7 @@ impl TableColumns {
             _ if self.methods_vary() => UnknownColumns::RefuseValues,
             _ => UnknownColumns::Refuse,
         };
-        CellOptions::new()
-            .decimal_mark(options.decimal_mark.unwrap_or(usual_mark))
-            .date_order(options.date_order)
-            .utc_offset(options.utc_offset)
-            .unknown_columns(unknown)
+        self.cell_options.clone().unknown_columns(unknown)
     }
 
     fn check(&self, message: &MessageDescriptor) -> Result<(), Status> {

@@ -1,7 +1,8 @@
 //! The meaning of a column's name.
 
 use super::header::Clues;
-use crate::read::{InputFormat, Layout, Setup};
+use crate::Expression;
+use crate::read::{InputFormat, Layout, Setup, names};
 use allcall_schema::FieldFinder;
 use std::cell::RefCell;
 
@@ -60,7 +61,7 @@ impl<'a> Roles<'a> {
         let is_known = |column: &str| self.is_known(column);
         // Beside one of these, unknown columns are to be expected: they may be for methods that only the rows name.
         let is_decisive = |column: &str| matches!(self.of(column), Role::Address | Role::Method | Role::Request);
-        let can_know = request.is_some() || *is_raw || options.layout == Layout::Calls;
+        let can_know = request.is_some() || self.map_code().is_some() || *is_raw || options.layout == Layout::Calls;
         search(&Clues {
             usual_separator: if options.format == InputFormat::Tsv { b'\t' } else { b',' },
             has_quotes: options.has_quotes,
@@ -69,12 +70,20 @@ impl<'a> Roles<'a> {
         })
     }
 
-    /// Whether a column of this name is a field or another part of a call.
+    /// Whether a column of this name is a field or another part of a call, or is named by the job.
     pub(super) fn is_known(&self, name: &str) -> bool {
         match self.of(name) {
-            Role::Field(path) => self.is_field(&path),
+            Role::Field(path) => {
+                self.is_field(&path)
+                    || names::is_among(name, &self.setup.kept)
+                    || self.map_code().is_some_and(|code| names::is_read_by(name, code))
+            }
             role => role != Role::Unnamed,
         }
+    }
+
+    fn map_code(&self) -> Option<&str> {
+        self.setup.map.as_ref().and_then(Expression::code)
     }
 
     fn is_field(&self, path: &str) -> bool {

@@ -3,12 +3,15 @@
 use super::columns::TableColumns;
 use super::records::Record;
 use super::role::Role;
+use crate::expression::Value;
+use crate::job::merged;
 use crate::json;
 use crate::read::json_call::add_metadata;
 use crate::read::row::masked;
-use crate::read::{Layout, Parts, Request};
+use crate::read::{Layout, Parts, Request, names};
 use allcall_batch::{Bytes, Metadata, Status};
-use allcall_schema::{Json, MessageDescriptor};
+use allcall_schema::{CellOptions, Json, MessageDescriptor};
+use std::borrow::Cow;
 use std::sync::Arc;
 
 /// A record of a CSV or TSV file.
@@ -41,7 +44,6 @@ impl TableRow {
             request: Some(Request::Cells(self)),
             metadata: self.metadata.clone(),
             fault: self.fault.as_ref(),
-            unknown_member: None,
         }
     }
 
@@ -55,12 +57,20 @@ impl TableRow {
         self.copied().map(|at| self.columns.keys[at].as_str())
     }
 
-    /// The request that the cells of its fields give, if any of them is filled in.
-    pub(crate) async fn encode(&self, json: &Json, message: &MessageDescriptor) -> Result<Option<Bytes>, Status> {
+    /// The request that the cells of its fields give over `base`, if any of them is filled in.
+    pub(crate) async fn encode(
+        &self,
+        json: &Json,
+        message: &MessageDescriptor,
+        base: Option<&str>,
+    ) -> Result<Option<Bytes>, Status> {
         if self.columns.has_fields {
             let (columns, cells) = (self.columns.fields(message)?, Vec::from_iter(self.record.cells()));
             if columns.has_value(&cells) {
-                let encoded = json.encode_cells(&columns, &cells).await?;
+                let encoded = match base {
+                    Some(base) => merged((json, message), &columns.to_json(&cells)?, base).await?,
+                    None => json.encode_cells(&columns, &cells).await?,
+                };
                 return match self.whole_request() {
                     Some(_) => Err(Status::invalid_argument("the row has both a `request` and cells for its fields")),
                     None => Ok(Some(encoded)),
@@ -85,14 +95,30 @@ impl TableRow {
 
     /// An object from the header's names to the cells' text, without metadata or the secrets of the address.
     pub(in crate::read) fn to_json(&self) -> String {
-        json::object(self.copied().map(|at| {
-            let cell = self.record.cell(at);
-            let text = if self.columns.roles[at] == Role::Address { masked(cell) } else { cell.into() };
-            (&self.columns.keys[at], json::quoted(&text))
-        }))
+        json::object(self.copied().map(|at| (&self.columns.keys[at], json::quoted(&self.shown(at)))))
     }
 
-    fn copied(&self) -> impl Iterator<Item = usize> {
+    /// As [`to_json`](Self::to_json), for an expression.
+    pub(in crate::read) fn value(&self) -> Value {
+        Value::of_cells(self.copied().map(|at| (self.columns.keys[at].as_str(), self.shown(at))))
+    }
+
+    /// The JSON of one of the cells that [`to_json`](Self::to_json) gives.
+    pub(in crate::read) fn column(&self, name: &str) -> Option<String> {
+        let at = names::find(name, self.copied().map(|at| (self.columns.keys[at].as_str(), at)))?;
+        Some(json::quoted(&self.shown(at)))
+    }
+
+    pub(in crate::read) fn cell_options(&self) -> &CellOptions {
+        &self.columns.cell_options
+    }
+
+    fn shown(&self, at: usize) -> Cow<'_, str> {
+        let cell = self.record.cell(at);
+        if self.columns.roles[at] == Role::Address { masked(cell) } else { cell.into() }
+    }
+
+    fn copied(&self) -> impl Iterator<Item = usize> + Clone {
         let roles = &self.columns.roles;
         (0..roles.len()).filter(|&at| roles[at] != Role::Unnamed && !roles[at].is_metadata())
     }

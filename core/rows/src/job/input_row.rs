@@ -1,0 +1,41 @@
+//! What a result row keeps of its input row.
+
+use super::Job;
+use super::input::Input;
+use crate::expression::Value;
+use crate::result_row::InputRow;
+use crate::{Row, json};
+use allcall_batch::Status;
+
+impl Job {
+    /// `index` is that of the row's first call, and `position` its own place in the input.
+    pub(super) fn input_row(&self, row: &Row, index: u64, position: u64) -> InputRow {
+        let column = |name| (name, row.column(String::as_str(name)).unwrap_or_else(|| "null".to_owned()));
+        let kept = match self.options.kept.as_slice() {
+            _ if self.options.copies_input => Some(row.to_json()),
+            [] => None,
+            names => Some(json::object(names.iter().map(column))),
+        };
+        InputRow { index, position, kept: kept.map(Into::into) }
+    }
+
+    /// Finds the names in the job's options that are no columns of the input, before any call.
+    pub(super) fn check_columns(&self, input: &Input) -> Result<(), Status> {
+        let Some(first) = input.ahead().find(|row| row.parts().fault.is_none()) else { return Ok(()) };
+        for name in self.options.kept.iter().filter(|name| input.ahead().all(|row| row.column(name).is_none())) {
+            let json = first.to_json();
+            let known = json::members(&json).into_iter().flatten().map(|(name, _)| name.into_owned());
+            let hint = allcall_schema::suggestion(name, known);
+            // A later row of JSON may have a member that the first ones lack.
+            if first.cell_options().is_some() || input.has_ended() {
+                return Err(Status::invalid_argument(format!("the input has no column `{name}`{hint}")));
+            }
+            self.notes.warn(format!("the first rows have no `{name}` to keep{hint}"), None);
+        }
+        if let Some(map) = &self.options.map {
+            let row = first.value();
+            map.try_out(&if self.options.has_batches() { Value::list([row].into_iter()) } else { row })?;
+        }
+        Ok(())
+    }
+}
