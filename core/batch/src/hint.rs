@@ -77,6 +77,12 @@ pub enum Hint {
     UseUtf16,
     /// What was read as JSON may be a table: `InputFormat::Csv`.
     ReadAsTable,
+    /// A file is not of the format that its name or the options say: `tables::Input::format`.
+    GiveInputFormat,
+    /// A file is of a type that cannot be read as rows.
+    ConvertFile,
+    /// A workbook has several sheets: `tables::Input::sheet`.
+    ChooseSheet,
     /// What was read as calls may be bare requests: `Layout::Requests`.
     ReadAsRequests,
     /// The job is raw, and a request is not given as base64: `JobOptions::raw`.

@@ -46,12 +46,15 @@ mod write;
 
 pub use expression::Expression;
 pub use groups::{Group, Groups};
-pub use job::{IndexSet, Job, JobOptions, Pairing, Plan, Planned, Preview, Report, RowCalls, Run, Shard};
+pub use job::{FailedRows, IndexSet, Job, JobOptions, Pairing, Plan, Planned, Preview, Report, RowCalls, Run, Shard};
 #[doc(hidden)]
 pub use note::counted;
 pub use note::{Note, Notes};
+#[cfg(feature = "arrow")]
 #[doc(hidden)]
-pub use read::check_cells;
+pub use read::SheetCell;
 pub use read::{Encoding, InputFormat, Layout, ReadOptions, Reader, Row, Rows};
+#[doc(hidden)]
+pub use read::{MergedHeader, SharedFile, TextCopy, check_cells};
 pub use result_row::{Only, ResultRow};
 pub use write::{WriteOptions, Writer};

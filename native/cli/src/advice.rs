@@ -56,8 +56,13 @@ fn remedy(hint: Hint) -> Option<&'static str> {
         }
         Hint::SendEmptyRequests => "for empty requests, give --ignore-unknown-columns -d '{}'",
         Hint::GiveEncoding => "name its encoding, as in --encoding windows-1252",
-        Hint::UseUtf16 => "if it is UTF-16, give --encoding utf-16le, and save a workbook as CSV",
+        Hint::UseUtf16 => "if it is UTF-16, give --encoding utf-16le",
         Hint::ReadAsTable => "a table needs the extension .csv or --input-format csv",
+        Hint::GiveInputFormat => "give it the right extension, or say its format with --input-format",
+        Hint::ConvertFile => {
+            "rows are read from JSON, CSV, TSV, Parquet, Arrow IPC and xlsx, and text may be in gzip or zstd"
+        }
+        Hint::ChooseSheet => "(--sheet NAME chooses one)",
         Hint::ReadAsRequests => "a file of bare requests goes with --requests",
         Hint::RawRequests => "that is how --raw takes requests",
         Hint::QuotesAsText => "--no-quotes reads quotes as text",

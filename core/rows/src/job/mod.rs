@@ -7,6 +7,7 @@ mod calls;
 mod dry_run;
 mod encode;
 mod exclusions;
+mod failed_rows;
 mod fan_out;
 mod input;
 mod input_row;
@@ -28,6 +29,7 @@ mod time_limit;
 
 pub use dry_run::{Plan, Planned};
 pub(crate) use encode::merged;
+pub use failed_rows::FailedRows;
 pub use options::{JobOptions, Pairing};
 pub use preview::Preview;
 pub use report::Report;

@@ -69,6 +69,11 @@ impl Targets {
         addresses.into_iter().map(spared).collect()
     }
 
+    /// Whether a row's own address may stand for several.
+    pub(super) fn expands(&self) -> bool {
+        self.expander.is_some()
+    }
+
     pub(super) fn exclusions(&self) -> &Exclusions {
         &self.exclusions
     }

@@ -15,6 +15,21 @@ impl Encoding {
         self.0.name()
     }
 
+    /// `text` in this encoding, without a byte-order mark.
+    pub(super) fn encode(self, text: &str) -> std::io::Result<Vec<u8>> {
+        // The standard has no encoder for UTF-16.
+        if self.0 == encoding_rs::UTF_16LE {
+            return Ok(text.encode_utf16().flat_map(u16::to_le_bytes).collect());
+        }
+        if self.0 == encoding_rs::UTF_16BE {
+            return Ok(text.encode_utf16().flat_map(u16::to_be_bytes).collect());
+        }
+        match self.0.encode(text) {
+            (bytes, _, false) => Ok(bytes.into_owned()),
+            _ => Err(std::io::Error::other(format!("a row has a character that {} lacks", self.name()))),
+        }
+    }
+
     pub(super) fn is_utf8(self) -> bool {
         self.0 == encoding_rs::UTF_8
     }

@@ -1,21 +1,31 @@
 //! From the bytes of a file to rows.
 
+#[cfg(feature = "arrow")]
+pub(crate) mod arrow;
 mod encoding;
 mod json_call;
 mod json_values;
+mod merged_header;
 pub(crate) mod names;
 mod options;
 mod row;
 mod setup;
+mod shared_file;
 mod table;
+mod text_copy;
 mod text_messages;
 
 pub use encoding::Encoding;
+pub use merged_header::MergedHeader;
 pub use options::{InputFormat, Layout, ReadOptions};
 pub use row::Row;
 pub(crate) use row::{Parts, Request};
 pub(crate) use setup::Setup;
+pub use shared_file::SharedFile;
+#[cfg(feature = "arrow")]
+pub use table::SheetCell;
 pub use table::check_cells;
+pub use text_copy::TextCopy;
 
 use crate::Notes;
 use allcall_batch::{Bytes, Status};
@@ -52,6 +62,24 @@ impl Reader {
     #[must_use]
     pub fn with_own_notes(&self) -> Self {
         Self::of(Setup { notes: Notes::default(), ..Setup::clone(&self.0) })
+    }
+
+    /// The same reader for another file of the input, which messages call `name`.
+    #[must_use]
+    pub fn for_file(&self, name: &str, format: InputFormat) -> Self {
+        let options = ReadOptions { name: name.to_owned(), format, ..self.0.options.clone() };
+        Self::of(Setup { options, ..Setup::clone(&self.0) })
+    }
+
+    /// The format that it reads text in.
+    pub fn format(&self) -> InputFormat {
+        self.0.options.format
+    }
+
+    /// Leaves a warning about the input among its notes.
+    #[doc(hidden)]
+    pub fn warn(&self, message: String, hint: Option<allcall_batch::Hint>) {
+        self.0.notes.warn(message, hint);
     }
 
     /// The rows of `bytes`, which are read as the rows are asked for.

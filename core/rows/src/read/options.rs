@@ -39,12 +39,22 @@ pub enum Layout {
     Calls,
 }
 
+/// What the cells of a table come from. The method of the reader that is called decides it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(not(feature = "arrow"), expect(dead_code, reason = "without the feature there is only text"))]
+pub(super) enum CellKind {
+    Text,
+    Sheet,
+    Arrow,
+}
+
 /// How an input is written, and what to make of the rows that are in doubt.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct ReadOptions {
     pub(crate) name: String,
     pub(super) format: InputFormat,
+    pub(super) cells: CellKind,
     pub(crate) layout: Layout,
     pub(super) encoding: Option<Encoding>,
     pub(super) ignores_unknown_columns: bool,
@@ -61,6 +71,7 @@ impl ReadOptions {
         Self {
             name: name.into(),
             format,
+            cells: CellKind::Text,
             layout: Layout::Requests,
             encoding: None,
             ignores_unknown_columns: false,

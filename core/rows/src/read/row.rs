@@ -63,9 +63,22 @@ impl Row {
         Self { origin: Some((setup.clone(), line)), body: Body::Cells(Box::new(cells)) }
     }
 
-    /// The line that it starts on, if a [`Reader`](crate::Reader) gave it.
+    /// The line that it starts on, if a [`Reader`](crate::Reader) gave it. For a sheet or Arrow, its row, from 1.
     pub fn line(&self) -> Option<u64> {
         self.origin.as_ref().map(|(_, line)| *line)
+    }
+
+    /// The names of its columns, if it is from a table.
+    #[doc(hidden)]
+    pub fn header(&self) -> Option<&[String]> {
+        self.cells().map(TableRow::header_names)
+    }
+
+    /// The types of its columns, if it is from Arrow.
+    #[cfg(feature = "arrow")]
+    #[doc(hidden)]
+    pub fn arrow_schema(&self) -> Option<&arrow_schema::SchemaRef> {
+        self.cells()?.arrow_schema()
     }
 
     /// Roughly the memory that it takes, for bounding how far an input is read ahead.
@@ -77,8 +90,8 @@ impl Row {
         }
     }
 
-    /// The row as one line of JSON, without a call's metadata or the secrets of its address. The cells of a table are
-    /// strings under their columns' names.
+    /// The row as one line of JSON, without a call's metadata or the secrets of its address. The cells of a table
+    /// stand under their columns' names, and those of CSV are strings.
     pub fn to_json(&self) -> String {
         match &self.body {
             Body::Request(json) => json::on_one_line(json),

@@ -1,5 +1,6 @@
 //! What is known of an input before it is read.
 
+use super::options::CellKind;
 use super::{Broken, ReadOptions};
 use crate::{Expression, Notes};
 use allcall_batch::Status;
@@ -38,8 +39,16 @@ impl Setup {
         }
     }
 
-    /// Puts the input's name and the line before the message.
+    /// What messages count the input in.
+    pub(super) fn unit(&self) -> &'static str {
+        if self.options.cells == CellKind::Text { "line" } else { "row" }
+    }
+
+    /// Puts the input's name and the line before the message. Line 0 is the input as a whole.
     pub(super) fn located(&self, Broken { line, cause }: Broken) -> Status {
-        cause.within(format_args!("{}, line {line}", self.options.name))
+        match line {
+            0 => cause.within(&self.options.name),
+            _ => cause.within(format_args!("{}, {} {line}", self.options.name, self.unit())),
+        }
     }
 }

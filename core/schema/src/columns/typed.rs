@@ -7,6 +7,13 @@ use bytes::Bytes;
 use std::borrow::Cow;
 
 impl Columns {
+    /// As [`has_value`](Self::has_value), for typed cells.
+    #[doc(hidden)]
+    pub fn has_typed_value(&self, cells: &[impl Tree]) -> bool {
+        self.members.iter().any(|member| has_value(member, cells))
+            || self.unknown.iter().any(|(index, ..)| is_set(cells, *index))
+    }
+
     /// Encodes a row of typed `cells`, one for each column, over `base`. A null cell is unset.
     #[doc(hidden)]
     pub fn encode_typed<Cell: Tree>(

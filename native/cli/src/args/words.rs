@@ -1,6 +1,7 @@
 //! The words of a command line, sorted into subcommands, flags and operands before clap reads them.
 
 use super::grpcurl;
+use crate::input::is_more_input;
 use allcall::Status;
 use clap::{Arg, ArgAction, Command};
 use std::ffi::OsString;
@@ -35,6 +36,9 @@ impl<'a> Words<'a> {
                     position += 1;
                     value = text(&words.all, position);
                 }
+                if let ("--requests" | "--calls", Some(first)) = (flag.as_str(), &value) {
+                    position += words.repeat_for_more_files(&flag, first, position + 1);
+                }
                 flags.push((flag, value));
             } else if let Some(subcommand) = words.command.find_subcommand(&word) {
                 words.command = subcommand;
@@ -50,6 +54,16 @@ impl<'a> Words<'a> {
         let command = words.command;
         words.flags = flags.into_iter().filter_map(|(flag, value)| Some((own_flag(command, &flag)?, value))).collect();
         Ok(words)
+    }
+
+    /// A shell makes `--requests a.csv b.csv` of `--requests *.csv`. Puts `flag` before each such file from `start` on,
+    /// and returns their number.
+    fn repeat_for_more_files(&mut self, flag: &str, first: &str, start: usize) -> usize {
+        let is_file =
+            |word: &&mut OsString| !word.as_encoded_bytes().starts_with(b"-") && is_more_input(first.as_ref(), word);
+        let add_flag =
+            |word: &mut OsString| *word = OsString::from_iter([flag.as_ref(), "=".as_ref(), word.as_os_str()]);
+        self.all.iter_mut().skip(start).take_while(is_file).map(add_flag).count()
     }
 
     /// The last value of the flag with this long name.

@@ -116,13 +116,13 @@ pub(super) struct InputArgs {
     #[arg(short, long, value_name = "JSON", allow_negative_numbers = true)]
     pub(super) data: Vec<String>,
 
-    /// One request for each call, from JSON Lines, a JSON array, CSV or TSV; - is stdin
+    /// One request for each row of JSON, CSV, TSV, Parquet, Arrow or xlsx; several files, a folder, or - for stdin
     #[arg(long, value_name = "FILE", conflicts_with = "calls")]
-    pub(super) requests: Option<PathBuf>,
+    pub(super) requests: Vec<PathBuf>,
 
     /// Rows of address, method, request and metadata; the command line gives what a row leaves out
     #[arg(long, value_name = "FILE")]
-    pub(super) calls: Option<PathBuf>,
+    pub(super) calls: Vec<PathBuf>,
 
     /// Send a header with the calls, but not with reflection; may be repeated
     #[arg(long, value_name = "HEADER", value_parser = HeaderParser)]
@@ -131,6 +131,17 @@ pub(super) struct InputArgs {
     /// The method, when the rows bring their own addresses
     #[arg(long, value_parser = method, conflicts_with = "method_operand")]
     pub(super) method: Option<Method>,
+}
+
+impl InputArgs {
+    /// The values of `--requests` or `--calls`.
+    pub(super) fn row_files(&self) -> &[PathBuf] {
+        if self.has_calls() { &self.calls } else { &self.requests }
+    }
+
+    pub(super) fn has_calls(&self) -> bool {
+        !self.calls.is_empty()
+    }
 }
 
 #[derive(clap::Args)]
@@ -240,6 +251,10 @@ pub(super) struct OutputArgs {
     /// Skip the calls that have an OK row in the --output file, and make the rest
     #[arg(long, conflicts_with = "overwrite")]
     pub(super) resume: bool,
+
+    /// Write the input rows that failed or were not sent to FILE, as the input has them; removed if there are none
+    #[arg(long, value_name = "FILE")]
+    pub(super) failed: Option<PathBuf>,
 
     /// Replace the --output file
     #[arg(long)]

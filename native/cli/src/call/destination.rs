@@ -126,7 +126,7 @@ impl Destination {
         let Some(file) = self.file.as_mut().filter(|_| self.can_resume) else {
             return Ok(IndexSet::default());
         };
-        let names_may_move = args.input.calls.is_some() && args.batch.each_ip && !args.batch.spread;
+        let names_may_move = args.input.has_calls() && args.batch.each_ip && !args.batch.spread;
         let mut stamp = Stamp::new(&settings(args, addresses, requests.data()), requests.source(), names_may_move)?;
         let mut done = IndexSet::default();
         if args.output.resume {
@@ -295,7 +295,7 @@ fn settings(args: &CallArgs, addresses: &[Address], data: &[Box<str>]) -> Vec<St
         addresses.sort_unstable();
     }
     let switches =
-        [batch.cross, batch.spread, batch.each_ip, messages.raw, messages.proto_names, args.input.calls.is_some()];
+        [batch.cross, batch.spread, batch.each_ip, messages.raw, messages.proto_names, args.input.has_calls()];
     let mut settings = vec![
         addresses.join(","),
         args.method().map_or_else(String::new, ToString::to_string),

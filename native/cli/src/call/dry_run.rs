@@ -29,11 +29,11 @@ pub(super) async fn dry_run(args: &CallArgs, mut job: Job, requests: Requests) -
         Requests::Messages(source) => {
             let reader = job.reader(ReadOptions::new(&source.name, args.request_format())).await?;
             terminal::note("a stream of requests is checked, but not printed: no row of --calls can hold it");
-            job.dry_run_stream(read_on_thread(reader, source.into_reader()), visit).await
+            job.dry_run_stream(read_on_thread(reader.rows(source.into_reader()?)), visit).await
         }
         Requests::Rows { source, options, .. } => {
             let reader = job.reader(options).await?;
-            job.dry_run(read_on_thread(reader, source.into_reader()), visit).await
+            job.dry_run(read_on_thread(source.rows(&reader, |pipe| pipe)), visit).await
         }
     };
     let written = written.and_then(|()| out.flush());

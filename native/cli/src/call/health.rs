@@ -56,11 +56,11 @@ impl HealthArgs {
                 "health takes no --method, -d, --raw or --message-format; --service names a service",
             ));
         }
-        if call.addresses.is_none() && call.input.calls.is_none() {
+        if call.addresses.is_none() && !call.input.has_calls() {
             return Err(Status::invalid_argument("give the ADDRESSES to check; see allcall health --help"));
         }
         if let Some(service) = service {
-            if call.input.requests.is_some() {
+            if !call.input.requests.is_empty() {
                 return Err(Status::invalid_argument(
                     "the rows of --requests name their own services, so leave out --service",
                 ));

@@ -12,7 +12,7 @@ impl CallArgs {
     /// The command line's addresses. `None` if the rows are to bring them all.
     pub(super) fn given_addresses(&self) -> Result<Option<Vec<Address>>, Status> {
         let refuse = |message: &str| Err(Status::invalid_argument(message));
-        let has_calls = self.input.calls.is_some();
+        let has_calls = self.input.has_calls();
         let Some(text) = &self.addresses else {
             return if has_calls {
                 Ok(None)

@@ -8,6 +8,8 @@ mod args;
 mod destination;
 mod dry_run;
 mod embedded;
+#[cfg_attr(not(feature = "tables"), path = "failed_file_without_tables.rs")]
+mod failed_file;
 mod health;
 mod job_options;
 mod reply_args;

@@ -24,13 +24,13 @@ impl Requests {
     pub(super) fn open(args: &CallArgs) -> Result<Self, Status> {
         let (input, messages) = (&args.input, &args.messages);
         let format = args.request_format();
-        let rows = input.requests.as_deref().or(input.calls.as_deref());
+        let rows = Some(input.row_files()).filter(|paths| !paths.is_empty());
         let refusal = match (rows, input.data.as_slice()) {
             (Some(_), [_, _, ..]) => Some("with --requests or --calls, -d is the base of every row; give it once"),
-            (Some(_), [_]) if input.requests.is_some() && !args.can_merge() => {
+            (Some(_), [_]) if !input.requests.is_empty() && !args.can_merge() => {
                 Some("only JSON requests can be merged over -d, so it does not go with --raw or the text format")
             }
-            (Some(path), [only]) if path == Path::new("-") && file_of(only) == Some(path) => {
+            (Some(paths), [only]) if paths.iter().any(|path| path == Path::new("-") && file_of(only) == Some(path)) => {
                 Some("stdin cannot hold both -d and the rows")
             }
             _ => None,
@@ -57,16 +57,11 @@ impl Requests {
         }
         let data =
             input.data.iter().map(|argument| datum(argument, messages.raw, format)).collect::<Result<Vec<_>, _>>()?;
-        let (path, layout) = match (&input.requests, &input.calls) {
-            (Some(path), _) => (path, Layout::Requests),
-            (None, Some(path)) => (path, Layout::Calls),
-            (None, None) => return Ok(Self::Data(data)),
-        };
-        let source = Source::open(path)?;
-        let options = args
-            .read
-            .options(&source.name, if layout == Layout::Calls { InputFormat::Json } else { format })
-            .layout(layout);
+        let Some(paths) = rows else { return Ok(Self::Data(data)) };
+        let source = Source::of_rows(paths, &args.read)?;
+        let (layout, usual) =
+            if input.has_calls() { (Layout::Calls, InputFormat::Json) } else { (Layout::Requests, format) };
+        let options = args.read.options(&source.name, usual).layout(layout);
         Ok(Self::Rows { source, options, data: data.into_iter().next() })
     }
 
@@ -94,7 +89,7 @@ impl Requests {
 
     fn one_message(source: Source, format: InputFormat) -> Result<Self, Status> {
         let name = source.name.clone();
-        Ok(Self::Data(vec![request(&text_of(source.into_reader(), &name)?, &name, format)?]))
+        Ok(Self::Data(vec![request(&text_of(source.into_reader()?, &name)?, &name, format)?]))
     }
 
     /// The file or pipe, if there is one.

@@ -3,6 +3,7 @@
 use super::args::CallArgs;
 use super::destination::Destination;
 use super::dry_run::dry_run;
+use super::failed_file::FailedFile;
 use super::requests::{Requests, data_rows};
 use crate::args::with_headers;
 use crate::exit::{Exit, cannot};
@@ -20,6 +21,7 @@ pub(super) async fn run(args: &CallArgs, interrupt: &Cancel) -> Result<Exit, Sta
     let addresses = args.given_addresses()?;
     let client = args.connection.client()?;
     let requests = Requests::open(args)?;
+    let mut failed = FailedFile::open(args, requests.source())?;
     let mut destination = Destination::open(args, requests.source())?;
     let schema = if args.messages.raw { None } else { Some(args.schema.read_files()?) };
     // Where the first interrupt lets the running calls finish, the second cancels them.
@@ -55,7 +57,7 @@ pub(super) async fn run(args: &CallArgs, interrupt: &Cancel) -> Result<Exit, Sta
         // Until here a signal has its usual effect, since nothing could be lost and a pipe may be read to its end.
         interrupt::give_on_signals(signals);
         progress.start();
-        start(args, job, requests, &destination, &progress).await
+        start(args, job, requests, &destination, &mut failed, &progress).await
     };
     let started = started.await;
     terminal::show_notes(&notes);
@@ -70,7 +72,10 @@ pub(super) async fn run(args: &CallArgs, interrupt: &Cancel) -> Result<Exit, Sta
         Err(error) => return Err(error),
     };
 
-    let printed = Printer::new(formatter, sink, progress, notes, summary).only(args.output.only).print(&mut run).await;
+    failed.begin()?;
+    let printer = Printer::new(formatter, sink, progress, notes, summary).only(args.output.only);
+    let printed = printer.print_noting(&mut run, |row| failed.note(row)).await;
+    let kept_failed = failed.finish(&run, matches!(printed.is_whole, Ok(true)));
     // By now the schema also has the types that were inside the replies.
     if let Some(schema) = &schema
         && run.preview().has_schema()
@@ -93,6 +98,7 @@ pub(super) async fn run(args: &CallArgs, interrupt: &Cancel) -> Result<Exit, Sta
     let unseen_failures = destination.unseen_failures(args);
     Ending { wants_summary, is_quiet, unseen_failures: unseen_failures.as_deref(), noun }
         .conclude(&printed.summary, run.report())
+        .and_then(|exit| kept_failed.map(|()| exit))
 }
 
 /// The bar would draw over rows that are being typed, and over bytes that do not end their line.
@@ -108,6 +114,7 @@ async fn start(
     mut job: Job,
     requests: Requests,
     destination: &Destination,
+    failed: &mut FailedFile,
     progress: &Progress,
 ) -> Result<Run, Status> {
     match requests {
@@ -121,24 +128,21 @@ async fn start(
         Requests::Messages(source) => {
             progress.set_total(job.calls_of_rows()(1));
             let reader = job.reader(ReadOptions::new(&source.name, args.request_format())).await?;
-            job.start_stream(read_on_thread(reader, destination.watch(source.into_reader()))).await
+            job.start_stream(read_on_thread(reader.rows(destination.watch(source.into_reader()?)))).await
         }
         Requests::Rows { source, options, .. } => {
             // A wrong method is told here, and not only when a pipe gives its first row.
             let reader = job.reader(options).await?;
             let mut placement = destination.placement_check();
-            if args.surveys() || placement.is_some() {
-                let survey = async |file| {
-                    let rows = read_on_thread(reader.with_own_notes(), file);
-                    job.survey(rows, |calls| placement.iter_mut().for_each(|check| check.add(calls))).await;
-                };
-                source.read_through(survey).await?;
+            if let Some(rows) = source.rows_again(&reader).filter(|_| args.surveys() || placement.is_some()) {
+                job.survey(read_on_thread(rows), |calls| placement.iter_mut().for_each(|check| check.add(calls))).await;
             }
             if let Some(placement) = placement {
                 placement.finish().map_err(|cause| cannot(format_args!("resume {}", destination.name), cause))?;
             }
             count_in_background(&source, &reader, &job, progress);
-            job.start(read_on_thread(reader, destination.watch(source.into_reader()))).await
+            failed.follow(&source, &reader, &job)?;
+            job.start(read_on_thread(source.rows(&reader, |pipe| failed.watch(destination.watch(pipe))))).await
         }
     }
 }
@@ -146,9 +150,9 @@ async fn start(
 /// Gives the progress bar its length, without holding up the first calls.
 fn count_in_background(source: &Source, reader: &Reader, job: &Job, progress: &Progress) {
     if progress.is_shown()
-        && let Some(file) = source.reopen()
+        && let Some(rows) = source.rows_again(reader)
     {
-        let (reader, progress, calls_of_rows) = (reader.with_own_notes(), progress.clone(), job.calls_of_rows());
-        std::thread::spawn(move || progress.set_total(calls_of_rows(reader.rows(file).flatten().count() as u64)));
+        let (progress, calls_of_rows) = (progress.clone(), job.calls_of_rows());
+        std::thread::spawn(move || progress.set_total(calls_of_rows(rows.flatten().count() as u64)));
     }
 }

@@ -3,13 +3,18 @@
 use allcall::Status;
 use allcall::rows::{Encoding, InputFormat, ReadOptions};
 use allcall::schema::{DateOrder, DecimalMark};
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
 #[derive(clap::Args, Clone, Debug, Default)]
 #[command(next_help_heading = "Input files")]
 pub(crate) struct ReadArgs {
-    /// The format of --requests and --calls [default: by the extension, or else json]
+    /// The format of --requests and --calls [default: by the extension, the first bytes, or else json]
     #[arg(long, value_name = "FORMAT", ignore_case = true)]
-    input_format: Option<Format>,
+    pub(super) input_format: Option<Format>,
+
+    /// The sheet of an xlsx workbook [default: the first]
+    #[arg(long, value_name = "NAME")]
+    pub(super) sheet: Option<String>,
 
     /// The input's encoding, such as windows-1252 [default: UTF-8, or as a byte-order mark says]
     #[arg(long, value_name = "NAME", value_parser = encoding)]
@@ -41,11 +46,15 @@ pub(crate) struct ReadArgs {
 }
 
 #[derive(clap::ValueEnum, Clone, Copy, Debug, PartialEq)]
-enum Format {
+pub(super) enum Format {
     #[value(alias = "jsonl")]
     Json,
     Csv,
     Tsv,
+    Parquet,
+    #[value(alias = "ipc", alias = "feather")]
+    Arrow,
+    Xlsx,
 }
 
 #[derive(clap::ValueEnum, Clone, Copy, Debug)]
@@ -63,15 +72,8 @@ enum Order {
 }
 
 impl ReadArgs {
-    /// How to read the input that is called `name`.
+    /// How to read the input that is called `name`. `usual` is the format of text whose name and flags say nothing.
     pub(crate) fn options(&self, name: &str, usual: InputFormat) -> ReadOptions {
-        let format = match self.input_format {
-            Some(Format::Json) => InputFormat::Json,
-            Some(Format::Csv) => InputFormat::Csv,
-            Some(Format::Tsv) => InputFormat::Tsv,
-            None if name.ends_with(".json") || name.ends_with(".jsonl") => InputFormat::Json,
-            None => Some(InputFormat::of_name(name)).filter(|format| *format != InputFormat::Json).unwrap_or(usual),
-        };
         let mark = self.decimal_mark.map(|mark| match mark {
             Mark::Point => DecimalMark::Point,
             Mark::Comma => DecimalMark::Comma,
@@ -80,7 +82,7 @@ impl ReadArgs {
             Order::Dmy => DateOrder::DayFirst,
             Order::Mdy => DateOrder::MonthFirst,
         });
-        ReadOptions::new(name, format)
+        ReadOptions::new(name, usual)
             .encoding(self.encoding)
             .ignore_unknown_columns(self.ignore_unknown_columns)
             .all_rows(self.all_rows)
@@ -100,6 +102,10 @@ impl ReadArgs {
             ("decimal-mark", self.decimal_mark.map(|mark| format!("{mark:?}"))),
             ("date-order", self.date_order.map(|order| format!("{order:?}"))),
             ("utc-offset", self.utc_offset.map(offset)),
+            (
+                "sheet",
+                self.sheet.as_ref().map(|name| utf8_percent_encode(&name.to_lowercase(), NON_ALPHANUMERIC).to_string()),
+            ),
             ("all-rows", self.all_rows.then(|| "on".to_owned())),
             ("no-quotes", self.no_quotes.then(|| "on".to_owned())),
         ];

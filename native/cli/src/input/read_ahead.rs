@@ -1,10 +1,9 @@
 //! Reads rows on a thread of their own, and hands them to the job.
 
 use allcall::Status;
-use allcall::rows::{Reader, Row};
+use allcall::rows::Row;
 use futures_util::{Stream, stream};
 use std::collections::VecDeque;
-use std::io::Read;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::task::{Poll, Waker};
 
@@ -47,15 +46,14 @@ impl Shared {
     }
 }
 
-/// The rows of `bytes`. The thread is not joined, since a pipe may never end.
+/// The thread is not joined, since a pipe may never end.
 pub(crate) fn read_on_thread(
-    reader: Reader,
-    bytes: impl Read + Send + 'static,
+    rows: impl Iterator<Item = Result<Row, Status>> + Send + 'static,
 ) -> impl Stream<Item = Result<Row, Status>> {
     let shared = Arc::<Shared>::default();
     let filled = shared.clone();
     std::thread::spawn(move || {
-        for row in reader.rows(bytes) {
+        for row in rows {
             filled.push(Some(row));
         }
         filled.push(None);

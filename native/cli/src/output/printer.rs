@@ -90,8 +90,13 @@ impl Printer {
     }
 
     /// Writes `rows` until they end or the output breaks.
-    pub(crate) async fn print(mut self, rows: &mut impl Rows) -> Printed {
-        let has_ended = self.write_rows(rows).await;
+    pub(crate) async fn print(self, rows: &mut impl Rows) -> Printed {
+        self.print_noting(rows, |_| {}).await
+    }
+
+    /// As [`print`](Self::print), and shows each row to `note`.
+    pub(crate) async fn print_noting(mut self, rows: &mut impl Rows, note: impl FnMut(&ResultRow)) -> Printed {
+        let has_ended = self.write_rows(rows, note).await;
         let mut written = Ok(());
         match self.formatter {
             Formatter::Text(mut writer, _) => writer.finish(&mut self.sink.buffer),
@@ -111,7 +116,7 @@ impl Printer {
     }
 
     /// Returns false if the output broke first.
-    async fn write_rows(&mut self, rows: &mut impl Rows) -> bool {
+    async fn write_rows(&mut self, rows: &mut impl Rows, mut note: impl FnMut(&ResultRow)) -> bool {
         let mut broken = pin!(self.sink.broken());
         let mut ticks = tokio::time::interval(TICK);
         ticks.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
@@ -129,6 +134,7 @@ impl Printer {
             };
             let Some(row) = row else { return true };
             self.summary.add(&row);
+            note(&row);
             if !self.write(row).await || (self.sink.is_full() && !self.flush(rows).await) {
                 return false;
             }

@@ -16,7 +16,7 @@ const VERSION: &str = "1";
 /// The name under which a stamp gives the line of a table's header. Every other reading has the name of its flag.
 pub(crate) const HEADER_LINE: &str = "header";
 /// The switches that change which rows there are or how they are written, so that a resumed run cannot add them.
-const SWITCHES: [&str; 3] = ["all-rows", "no-quotes", "no-formula-guard"];
+const SWITCHES: [&str; 4] = ["all-rows", "no-quotes", "no-formula-guard", "sheet"];
 const INPUT_ROW: &str = "/row=";
 
 #[derive(Clone)]

@@ -14,7 +14,7 @@ const UNCONFIRMED: &str = "this line was taken as the header before the schema w
     confirm it; run again now that a server is up, or take out the lines above the header";
 
 /// What all the rows of a table share.
-pub(super) struct TableColumns {
+pub(in crate::read) struct TableColumns {
     pub(super) setup: Arc<Setup>,
     pub(super) header: Header,
     pub(super) roles: Vec<Role>,
@@ -31,6 +31,12 @@ pub(super) struct TableColumns {
 }
 
 impl TableColumns {
+    /// The columns of a table that has their names apart from its rows.
+    #[cfg(feature = "arrow")]
+    pub(in crate::read) fn named(names: Vec<String>, setup: Arc<Setup>) -> Result<Self, Status> {
+        Self::new(Header::named(names), setup)
+    }
+
     /// Checks the header as far as `setup` allows.
     pub(super) fn new(mut header: Header, setup: Arc<Setup>) -> Result<Self, Status> {
         if setup.request.is_some() || setup.is_raw {
@@ -129,6 +135,7 @@ impl TableColumns {
         let Err(error) = self.fields(message) else { return Ok(()) };
         let remarked = |remark| Status::invalid_argument(format!("{} {remark}", error.message()));
         Err(self.refusal(match (self.gives_requests(message), self.names_calls()) {
+            (false, false) if self.header.line == 0 => remarked("(no column names a field)"),
             (false, false) => remarked(NO_HEADER),
             (false, true) => remarked("(no column names a field)").with_hint(Hint::SendEmptyRequests),
             (true, _) => error,
@@ -141,7 +148,10 @@ impl TableColumns {
         if !self.has_fields || may_ignore || self.roles.contains(&Role::Request) {
             return Ok(());
         }
-        let cause = format!("the requests are base64 in a column named `request` {NO_HEADER}");
+        let cause = match self.header.line {
+            0 => "the requests are bytes or base64 in a column named `request`".to_owned(),
+            _ => format!("the requests are base64 in a column named `request` {NO_HEADER}"),
+        };
         Err(self.refusal(Status::invalid_argument(cause).with_hint(Hint::RawRequests)))
     }
 

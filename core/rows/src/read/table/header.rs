@@ -23,6 +23,8 @@ const SEPARATORS: [u8; 4] = *b",;\t|";
 pub(super) struct Clues<'a> {
     /// The separator to take when the header does not show one.
     pub(super) usual_separator: u8,
+    /// Whether no other separator can be meant.
+    pub(super) is_separator_sure: bool,
     pub(super) has_quotes: bool,
     /// Whether a column of this name would be used. `None` if nothing is known of the names.
     pub(super) is_known: Option<&'a dyn Fn(&str) -> bool>,
@@ -31,8 +33,11 @@ pub(super) struct Clues<'a> {
 }
 
 pub(super) struct Header {
+    /// 0 if the names are not on any line.
     pub(super) line: u64,
     pub(super) dialect: Dialect,
+    /// Its line as it was read.
+    pub(super) source: String,
     /// Trimmed. A column without a name has an empty one.
     pub(super) names: Vec<String>,
     /// How many lines of text above it were passed over.
@@ -44,9 +49,19 @@ pub(super) struct Header {
 }
 
 impl Header {
+    /// That of a table whose columns have names, and which has no line for them.
+    #[cfg(feature = "arrow")]
+    pub(super) fn named(names: Vec<String>) -> Self {
+        let dialect = Dialect { separator: b',', is_padded: false, has_quotes: true };
+        Self { line: 0, dialect, source: String::new(), names, titles: 0, sample: Vec::new(), is_hasty: false }
+    }
+
     /// For a header that was chosen before the schema was known: whether `clues` that know it choose the same line.
     /// `None` if more lines would have to be read to tell.
     pub(super) fn is_confirmed_by(&self, clues: &Clues<'_>) -> Option<bool> {
+        if self.line == 0 {
+            return Some(true);
+        }
         let sample = Vec::from_iter(self.sample.iter().map(|line| Candidate::new(line, clues)));
         let chosen = choose(&sample).map(|at| &sample[at]);
         if !chosen.is_some_and(|chosen| chosen.line.number == self.line && chosen.names == self.names) {
@@ -69,7 +84,7 @@ struct Candidate {
 impl Candidate {
     fn new(line: &Line, clues: &Clues<'_>) -> Self {
         let end = (0..=LONGEST_HEADER.min(line.text.len())).rfind(|&end| line.text.is_char_boundary(end)).unwrap_or(0);
-        let line = Line { text: line.text[..end].to_owned(), ..*line };
+        let line = Line { text: line.text[..end].to_owned(), types: Vec::new(), ..*line };
         let split = |separator| {
             let dialect = Dialect { separator, is_padded: true, has_quotes: clues.has_quotes };
             let names = match dialect.record(line.clone(), || Ok(None)) {
@@ -79,7 +94,8 @@ impl Candidate {
             let known = clues.is_known.map_or(0, |is_known| names.iter().filter(|name| is_known(name)).count());
             (separator, names, known)
         };
-        let others = SEPARATORS.into_iter().filter(|&separator| separator != clues.usual_separator);
+        let others =
+            SEPARATORS.into_iter().filter(|&separator| separator != clues.usual_separator && !clues.is_separator_sure);
         let splits = std::iter::once(clues.usual_separator).chain(others).map(split);
         let best = splits.min_by_key(|(_, names, known)| Reverse((*known, names.len())));
         let (separator, names, known) = best.expect("there are separators to try");
@@ -206,8 +222,9 @@ pub(super) fn find<R: BufRead>(lines: &mut Lines<R>, clues: &Clues<'_>) -> Resul
     let separator = declared.unwrap_or(chosen.separator);
     let dialect = Dialect { separator, is_padded: is_padded(chosen, separator), has_quotes: clues.has_quotes };
     let (names, titles) = (chosen.names.clone(), above.iter().filter(|above| !above.is_remark()).count());
+    let source = chosen.line.text.clone();
     let sample = sample.into_iter().map(|candidate| candidate.line).collect();
-    Ok(Some(Header { line: number, dialect, names, titles, sample, is_hasty }))
+    Ok(Some(Header { line: number, dialect, source, names, titles, sample, is_hasty }))
 }
 
 /// Whether a space stands before each name of the header but the first.

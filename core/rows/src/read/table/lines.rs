@@ -14,7 +14,22 @@ pub(super) struct Line {
     pub(super) text: String,
     /// Whether it is only the LF of a CRLF.
     pub(super) is_rest_of_crlf: bool,
+    /// For a row of a sheet, the type of each cell.
+    pub(super) types: Vec<SheetType>,
 }
+
+/// What the text of a sheet's cell stands for.
+#[derive(Clone, Copy, PartialEq)]
+#[cfg_attr(not(feature = "arrow"), expect(dead_code, reason = "only sheets have types"))]
+pub(super) enum SheetType {
+    Empty,
+    Text,
+    Number,
+    Bool,
+    Error,
+}
+
+type GivenLines = Box<dyn Iterator<Item = Result<Line, Broken>> + Send>;
 
 pub(super) struct Lines<R> {
     bytes: R,
@@ -23,11 +38,13 @@ pub(super) struct Lines<R> {
     number: u64,
     after_cr: bool,
     ahead: VecDeque<Result<Line, Broken>>,
+    /// The rows of a sheet, in place of `bytes`.
+    pub(super) given: Option<GivenLines>,
 }
 
 impl<R: BufRead> Lines<R> {
     pub(super) fn new(bytes: R, is_decoded: bool) -> Self {
-        Self { bytes, is_decoded, number: 0, after_cr: false, ahead: VecDeque::new() }
+        Self { bytes, is_decoded, number: 0, after_cr: false, ahead: VecDeque::new(), given: None }
     }
 
     /// Makes `line` the next one.
@@ -39,6 +56,9 @@ impl<R: BufRead> Lines<R> {
     pub(super) fn next(&mut self) -> Result<Option<Line>, Broken> {
         if let Some(line) = self.ahead.pop_front() {
             return line.map(Some);
+        }
+        if let Some(given) = &mut self.given {
+            return given.next().transpose();
         }
         let mut bytes = Vec::new();
         while !matches!(bytes.last(), Some(b'\n' | b'\r')) {
@@ -65,7 +85,7 @@ impl<R: BufRead> Lines<R> {
             Ok(text) if self.is_decoded && text.contains('\u{fffd}') => {
                 "the text is not in the encoding that was given"
             }
-            Ok(text) => return Ok(Some(Line { number: self.number, text, is_rest_of_crlf })),
+            Ok(text) => return Ok(Some(Line { number: self.number, text, is_rest_of_crlf, types: Vec::new() })),
             Err(_) => "the text is not UTF-8",
         };
         Err(Broken::new(self.number, cause).with_hint(Hint::GiveEncoding))

@@ -1,4 +1,4 @@
-//! CSV and TSV input, as spreadsheets save it and people type it.
+//! Tables under a header: CSV and TSV as spreadsheets save them and people type them, and the sheets of a workbook.
 
 mod columns;
 mod faults;
@@ -8,15 +8,21 @@ mod not_data;
 mod records;
 mod role;
 mod row;
+#[cfg(feature = "arrow")]
+mod sheet;
 mod totals;
+#[cfg(feature = "arrow")]
+mod typed;
 
 pub use faults::check_cells;
 pub(crate) use row::TableRow;
+#[cfg(feature = "arrow")]
+pub use sheet::SheetCell;
 
 use super::{Broken, Row, Setup};
 use crate::counted;
 use allcall_batch::{Hint, Status};
-use columns::TableColumns;
+pub(super) use columns::TableColumns;
 use lines::Lines;
 use not_data::{Doubt, Doubts};
 use records::Record;
@@ -67,7 +73,7 @@ impl<R: Read> Table<R> {
         let columns = TableColumns::new(header, self.setup.clone())?;
         if titles > 0 {
             let (name, titles) = (&self.setup.options.name, counted(titles, "title line"));
-            self.setup.notes.inform(format!("{name}: the header is on line {line}, below {titles}"));
+            self.setup.notes.inform(format!("{name}: the header is on {} {line}, below {titles}", self.setup.unit()));
         }
         Ok(Some(Arc::new(columns)))
     }
@@ -77,7 +83,11 @@ impl<R: Read> Table<R> {
             if first.is_rest_of_crlf {
                 continue;
             }
-            let record = columns.header.dialect.record(first, || self.lines.next())?;
+            let mut record = columns.header.dialect.record(first, || self.lines.next())?;
+            if self.lines.given.is_some() {
+                // A sheet does not keep the empty cells at the end of a row.
+                record.pad(columns.width);
+            }
             let is_blank = record.is_blank();
             if is_blank && !self.setup.options.reads_all_rows {
                 self.blanks.add(&record, columns.width);
@@ -114,7 +124,10 @@ impl<R: Read> Table<R> {
         if count > trailing {
             let (rows, at) =
                 (counted(count - trailing, "blank row"), if count - trailing == 1 { "on" } else { "from" });
-            notes.warn(format!("{}: passed over {rows}, {at} line {first_line}", options.name), Hint::SendAllRows);
+            notes.warn(
+                format!("{}: passed over {rows}, {at} {} {first_line}", options.name, self.setup.unit()),
+                Hint::SendAllRows,
+            );
         }
         if self.warnings > MOST_WARNINGS {
             let more = counted(self.warnings - MOST_WARNINGS, "more such row");

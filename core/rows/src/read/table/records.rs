@@ -3,7 +3,7 @@
 //! The `csv` crate is not used, because it reads a quote that never closes as one long cell, which
 //! loses rows without a word, and because the separator is only known once the header is found.
 
-use super::lines::Line;
+use super::lines::{Line, SheetType};
 use crate::read::{Broken, LONGEST_ROW};
 use allcall_batch::Hint;
 use std::ops::Range;
@@ -21,6 +21,7 @@ pub(super) struct Dialect {
     pub(super) has_quotes: bool,
 }
 
+#[derive(Default)]
 pub(super) struct Record {
     /// The line that it starts on.
     pub(super) line: u64,
@@ -33,6 +34,8 @@ pub(super) struct Record {
     pub(super) misquoted: Option<usize>,
     /// Whether a quoted cell goes on past the first line.
     pub(super) spans_lines: bool,
+    /// For a row of a sheet, the type of each cell.
+    pub(super) types: Vec<SheetType>,
 }
 
 impl Record {
@@ -58,6 +61,18 @@ impl Record {
         self.cells().all(|cell| cell.trim().is_empty())
     }
 
+    /// Adds empty cells until it has `width`.
+    pub(super) fn pad(&mut self, width: usize) {
+        self.cells.resize(self.cells.len().max(width), 0..0);
+    }
+
+    #[cfg(feature = "arrow")]
+    pub(super) fn set_cell(&mut self, position: usize, text: &str) {
+        self.pad(position + 1);
+        self.cells[position] = self.text.len()..self.text.len() + text.len();
+        self.text.push_str(text);
+    }
+
     pub(super) fn clear_cell(&mut self, position: usize) {
         self.cells[position] = 0..0;
     }
@@ -74,7 +89,7 @@ impl Dialect {
         first: Line,
         mut more: impl FnMut() -> Result<Option<Line>, Broken>,
     ) -> Result<Record, Broken> {
-        let Line { number: line, mut text, .. } = first;
+        let Line { number: line, mut text, types, .. } = first;
         let bad_quote = |cause| Broken::new(line, cause).with_hint(Hint::QuotesAsText);
         let mut cells =
             Vec::with_capacity(memchr::memchr_iter(self.separator, text.as_bytes()).take(WIDEST).count() + 1);
@@ -121,7 +136,7 @@ impl Dialect {
             cells[position] = text.len()..text.len() + plain.len();
             text.push_str(&plain);
         }
-        Ok(Record { line, text, source_length, cells, misquoted, spans_lines: source_length > first_length })
+        Ok(Record { line, text, source_length, cells, misquoted, spans_lines: source_length > first_length, types })
     }
 
     fn end_of_cell(self, text: &str, from: usize) -> usize {

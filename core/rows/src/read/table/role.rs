@@ -2,6 +2,7 @@
 
 use super::header::Clues;
 use crate::Expression;
+use crate::read::options::CellKind;
 use crate::read::{InputFormat, Layout, Setup, names};
 use allcall_schema::FieldFinder;
 use std::cell::RefCell;
@@ -62,8 +63,10 @@ impl<'a> Roles<'a> {
         // Beside one of these, unknown columns are to be expected: they may be for methods that only the rows name.
         let is_decisive = |column: &str| matches!(self.of(column), Role::Address | Role::Method | Role::Request);
         let can_know = request.is_some() || self.map_code().is_some() || *is_raw || options.layout == Layout::Calls;
+        let is_sheet = options.cells == CellKind::Sheet;
         search(&Clues {
-            usual_separator: if options.format == InputFormat::Tsv { b'\t' } else { b',' },
+            usual_separator: if options.format == InputFormat::Tsv && !is_sheet { b'\t' } else { b',' },
+            is_separator_sure: is_sheet,
             has_quotes: options.has_quotes,
             is_known: can_know.then_some(&is_known),
             is_decisive: is_live.then_some(&is_decisive),

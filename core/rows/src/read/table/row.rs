@@ -1,6 +1,7 @@
 //! One record of a table, and the parts of a call that its columns give.
 
 use super::columns::TableColumns;
+use super::lines::Line;
 use super::records::Record;
 use super::role::Role;
 use crate::expression::Value;
@@ -14,18 +15,30 @@ use allcall_schema::{CellOptions, Json, MessageDescriptor};
 use std::borrow::Cow;
 use std::sync::Arc;
 
-/// A record of a CSV or TSV file.
+pub(super) const REQUEST_AND_FIELDS: &str = "the row has both a `request` and cells for its fields";
+
+/// A row of a table.
 pub(crate) struct TableRow {
-    columns: Arc<TableColumns>,
-    record: Record,
-    metadata: Metadata,
+    pub(super) columns: Arc<TableColumns>,
+    pub(super) record: Record,
+    /// The cells, if they are not those of `record`.
+    #[cfg(feature = "arrow")]
+    pub(super) arrow: Option<crate::read::arrow::ArrowRow>,
+    pub(super) metadata: Metadata,
     /// Why its cells cannot be trusted, or its headers cannot be sent.
-    fault: Option<Status>,
+    pub(super) fault: Option<Status>,
 }
 
 impl TableRow {
     pub(super) fn new(columns: Arc<TableColumns>, record: Record, fault: Option<Status>) -> Self {
-        let mut row = Self { columns, record, metadata: Metadata::new(), fault };
+        let mut row = Self {
+            columns,
+            record,
+            #[cfg(feature = "arrow")]
+            arrow: None,
+            metadata: Metadata::new(),
+            fault,
+        };
         if row.fault.is_none() {
             match row.read_metadata() {
                 Ok(metadata) => row.metadata = metadata,
@@ -64,6 +77,11 @@ impl TableRow {
         message: &MessageDescriptor,
         base: Option<&str>,
     ) -> Result<Option<Bytes>, Status> {
+        #[cfg(feature = "arrow")]
+        match self.arrow {
+            Some(_) => return Box::pin(self.encode_arrow(json, message, base)).await,
+            None => self.check_sheet_cells(message)?,
+        }
         if self.columns.has_fields {
             let (columns, cells) = (self.columns.fields(message)?, Vec::from_iter(self.record.cells()));
             if columns.has_value(&cells) {
@@ -72,7 +90,7 @@ impl TableRow {
                     None => json.encode_cells(&columns, &cells).await?,
                 };
                 return match self.whole_request() {
-                    Some(_) => Err(Status::invalid_argument("the row has both a `request` and cells for its fields")),
+                    Some(_) => Err(Status::invalid_argument(REQUEST_AND_FIELDS)),
                     None => Ok(Some(encoded)),
                 };
             }
@@ -90,30 +108,72 @@ impl TableRow {
     }
 
     pub(in crate::read) fn size(&self) -> usize {
+        #[cfg(feature = "arrow")]
+        if let Some(arrow) = &self.arrow {
+            return size_of::<Self>() + self.record.size() + arrow.size();
+        }
         size_of::<Self>() + self.record.size()
     }
 
-    /// An object from the header's names to the cells' text, without metadata or the secrets of the address.
+    /// An object from the header's names to the cells, without metadata or the secrets of the address.
     pub(in crate::read) fn to_json(&self) -> String {
-        json::object(self.copied().map(|at| (&self.columns.keys[at], json::quoted(&self.shown(at)))))
+        json::object(self.copied().map(|at| (&self.columns.keys[at], self.json_at(at))))
     }
 
     /// As [`to_json`](Self::to_json), for an expression.
     pub(in crate::read) fn value(&self) -> Value {
+        #[cfg(feature = "arrow")]
+        if self.is_typed() {
+            let cells = self.copied().map(|at| (self.columns.keys[at].as_str(), self.value_at(at)));
+            return Value(allcall_jq::Value::row(cells));
+        }
         Value::of_cells(self.copied().map(|at| (self.columns.keys[at].as_str(), self.shown(at))))
     }
 
     /// The JSON of one of the cells that [`to_json`](Self::to_json) gives.
     pub(in crate::read) fn column(&self, name: &str) -> Option<String> {
         let at = names::find(name, self.copied().map(|at| (self.columns.keys[at].as_str(), at)))?;
-        Some(json::quoted(&self.shown(at)))
+        Some(self.json_at(at))
+    }
+
+    fn json_at(&self, at: usize) -> String {
+        #[cfg(feature = "arrow")]
+        if self.is_typed() {
+            return self.value_at(at).to_json();
+        }
+        json::quoted(&self.shown(at))
+    }
+
+    pub(in crate::read) fn header_names(&self) -> &[String] {
+        &self.columns.header.names
+    }
+
+    /// The line of its header as it was read, without its end.
+    pub(in crate::read) fn header_source(&self) -> &str {
+        self.columns.header.source.trim_end_matches(['\n', '\r'])
+    }
+
+    pub(in crate::read) fn separator(&self) -> u8 {
+        self.columns.header.dialect.separator
+    }
+
+    /// Its lines as they were read, without the end of the last.
+    pub(in crate::read) fn source(&self) -> &str {
+        self.record.source().trim_end_matches(['\n', '\r'])
+    }
+
+    /// Its cells as they were read, also those that were emptied for their secrets.
+    pub(in crate::read) fn source_cells(&self) -> Vec<String> {
+        let line = Line { number: 0, text: self.source().to_owned(), is_rest_of_crlf: false, types: Vec::new() };
+        let record = self.columns.header.dialect.record(line, || Ok(None));
+        record.as_ref().unwrap_or(&self.record).cells().map(str::to_owned).collect()
     }
 
     pub(in crate::read) fn cell_options(&self) -> &CellOptions {
         &self.columns.cell_options
     }
 
-    fn shown(&self, at: usize) -> Cow<'_, str> {
+    pub(super) fn shown(&self, at: usize) -> Cow<'_, str> {
         let cell = self.record.cell(at);
         if self.columns.roles[at] == Role::Address { masked(cell) } else { cell.into() }
     }

@@ -1,0 +1,11 @@
+//! The readers of the formats that are not text. Their errors are the rest of a sentence about the file.
+
+mod batches;
+mod guard;
+mod parquet;
+mod workbook;
+
+pub(crate) use batches::{Batches, Container, arrow_file, arrow_stream};
+pub use guard::is_guarded;
+pub(crate) use parquet::parquet;
+pub(crate) use workbook::{Workbook, WorkbookCell};
