@@ -1,5 +1,6 @@
 //! Jobs under the simulated clock, natively and in a browser. The command's tests run the table of cases for files.
 
+mod batches;
 mod jobs;
 mod replies;
 mod request_streams;

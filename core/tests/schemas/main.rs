@@ -6,6 +6,7 @@ mod json;
 mod linking;
 mod mutations;
 mod reflection;
+mod trees;
 mod versions;
 
 use allcall_core::schema::prost_reflect::prost_types::{FileDescriptorProto, FileDescriptorSet};

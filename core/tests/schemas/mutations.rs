@@ -6,7 +6,7 @@ use allcall_core::schema::{CellOptions, Columns, Schema, parse_proto, template};
 use fastrand::Rng;
 use futures_util::FutureExt;
 
-fn mutated(rng: &mut Rng, original: &[u8]) -> Vec<u8> {
+pub(crate) fn mutated(rng: &mut Rng, original: &[u8]) -> Vec<u8> {
     let mut bytes = original.to_vec();
     for _ in 0..rng.usize(1..3) {
         let (at, other) = (rng.usize(..bytes.len()), original[rng.usize(..original.len())]);
@@ -20,15 +20,19 @@ fn mutated(rng: &mut Rng, original: &[u8]) -> Vec<u8> {
     bytes
 }
 
+/// The JSON of an order in which most fields are set.
+pub(crate) fn order_with_everything(order: &Codec) -> String {
+    let text = template(&order.message).replace([' ', '\n'], "").replace("\"\"", "\"YQ\"").replace("\":0", "\":12");
+    text.replace(r#""items":[]"#, r#""items":[{"name":"a"},{}]"#)
+        .replace(r#""numbers":[]"#, r#""numbers":[1,-2]"#)
+        .replace(r#""labels":{}"#, r#""labels":{"a":"b\n"}"#)
+        .replace(r#""byId":{}"#, r#""byId":{"1":{},"2":{}}"#)
+}
+
 #[test]
 fn whatever_is_encoded_decodes_and_whatever_is_decoded_is_json() {
     let (order, mut rng) = (Codec::of("shop.Order"), Rng::with_seed(1));
-    let text = template(&order.message).replace([' ', '\n'], "").replace("\"\"", "\"YQ\"").replace("\":0", "\":12");
-    let text = text
-        .replace(r#""items":[]"#, r#""items":[{"name":"a"},{}]"#)
-        .replace(r#""numbers":[]"#, r#""numbers":[1,-2]"#)
-        .replace(r#""labels":{}"#, r#""labels":{"a":"b\n"}"#)
-        .replace(r#""byId":{}"#, r#""byId":{"1":{},"2":{}}"#);
+    let text = order_with_everything(&order);
     let encoded = order.encode(&text).unwrap();
     let mut read = [0, 0];
     for _ in 0..2000 {

@@ -2,7 +2,7 @@
 
 #![no_main]
 
-use allcall_core::schema::{CellOptions, Columns, Schema};
+use allcall_core::schema::{CellOptions, Columns, JsonTree, Schema};
 use futures_util::FutureExt;
 use std::sync::LazyLock;
 
@@ -13,6 +13,10 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     for name in ["google.protobuf.Value", "google.rpc.Status", "google.rpc.QuotaFailure", "google.rpc.RetryInfo"] {
         let message = SCHEMA.message(name).unwrap();
         let _ = json.encode(&message, &text).now_or_never();
+        if let Some(tree) = JsonTree::new(&text) {
+            let cells = CellOptions::new();
+            let _ = json.encode_trees(&message, |encoder| encoder.encode(&tree, Some(&text), Some(&cells))).now_or_never();
+        }
         let mut decoded = String::new();
         if json.decode(&message, input, &mut decoded).now_or_never().unwrap().is_ok() {
             json.encode(&message, &decoded).now_or_never().unwrap().expect(&decoded);

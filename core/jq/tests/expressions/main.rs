@@ -7,6 +7,7 @@ mod like_jq;
 mod limits;
 mod messages;
 mod shortcuts;
+mod tables;
 mod trials;
 
 use allcall_batch::{Code, Status};

@@ -13,6 +13,7 @@ mod formats;
 mod graphs;
 mod grpcurl;
 mod input;
+mod mapping;
 mod operating;
 mod outages;
 mod policies;
