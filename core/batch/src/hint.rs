@@ -71,6 +71,8 @@ pub enum Hint {
     /// No column names a field. If empty requests are meant: `ReadOptions::ignore_unknown_columns` with
     /// `JobOptions::request`.
     SendEmptyRequests,
+    /// No column names a field, and the requests may have to be made from them: `JobOptions::map`.
+    MapColumns,
     /// The text is not in the encoding that it was read in: `ReadOptions::encoding`.
     GiveEncoding,
     /// The text has zero bytes, as UTF-16 does: `ReadOptions::encoding`.

@@ -106,3 +106,32 @@ fn a_databases_null_is_unset_except_in_text() {
     assert_eq!(columns.to_json(&["NULL"; 9]).unwrap(), r#"{"email":"NULL"}"#);
     assert_eq!(columns.to_json(&["\\N"; 9]).unwrap(), r#"{"email":"\\N"}"#);
 }
+
+#[test]
+fn cells_are_read_as_postgresql_exports_them() {
+    let usual = CellOptions::new;
+    reads("boxedFlag", usual(), &[("t", "true"), ("f", "false"), ("Y", "true"), ("x", "is not true")]);
+    let spans = [
+        ("01:30:00", r#""5400s""#),
+        ("-00:00:01.5", r#""-1.500s""#),
+        ("1 day 02:00:00", r#""93600s""#),
+        ("2 days", r#""172800s""#),
+        ("1 day, 0:00:01", r#""86401s""#),
+    ];
+    reads("span", usual(), &spans);
+    let unclear = ["01:30", "1:5:00", "1 mon 00:00:00", "-1 days +02:00:00", "-1 days 02:00:00", "1:00:00:00"];
+    reads("span", usual(), &unclear.map(|cell| (cell, "not a duration")));
+    reads("time", usual(), &[("2030-01-31 15:30:00.25+01", r#""2030-01-31T14:30:00.250Z""#)]);
+
+    reads("numbers", usual(), &[("{1,-2}", "[1,-2]"), ("{1,x}", "an item that is not a number")]);
+    reads("loose", usual().decimal_mark(DecimalMark::Comma), &[("{1.234,NaN}", r#"[1.234,"NaN"]"#)]);
+    reads("colours", usual(), &[("{red,dark_green}", r#"["RED","DARK_GREEN"]"#)]);
+    let tags = [
+        (r#"{a,"b, \"c\"","","NULL"}"#, r#"["a","b, \"c\"","","NULL"]"#),
+        ("{a,NULL}", "an item without a value"),
+        ("{{a},{b}}", "not valid JSON"),
+        ("{a,}", "not valid JSON"),
+        (r#"{"a}"#, "not valid JSON"),
+    ];
+    reads("tags", usual(), &tags);
+}

@@ -55,6 +55,7 @@ fn remedy(hint: Hint) -> Option<&'static str> {
             "(--ignore-unknown-columns passes over it, --keep brings it back, and --map can use it)"
         }
         Hint::SendEmptyRequests => "for empty requests, give --ignore-unknown-columns -d '{}'",
+        Hint::MapColumns => "--map makes requests from columns of other names",
         Hint::GiveEncoding => "name its encoding, as in --encoding windows-1252",
         Hint::UseUtf16 => "if it is UTF-16, give --encoding utf-16le",
         Hint::ReadAsTable => "a table needs the extension .csv or --input-format csv",

@@ -1,6 +1,6 @@
 //! One cell as the JSON for its field.
 
-use super::{CellOptions, duration, number, time};
+use super::{CellOptions, array, duration, number, time};
 use crate::json::{self, push_string};
 use crate::suggest::folded;
 use allcall_batch::Status;
@@ -20,6 +20,8 @@ pub(super) enum CellType {
     Enum(EnumNames),
     Timestamp,
     Json,
+    /// JSON, or an array of PostgreSQL with items of this type.
+    List(Box<Self>),
     /// A `google.protobuf.Value`, which has no type to go by.
     JsonOrText,
 }
@@ -50,7 +52,7 @@ impl CellType {
     pub(super) fn content<'a>(&self, cell: &'a str) -> Option<&'a str> {
         let text = if matches!(self, Self::Text) { cell } else { cell.trim() };
         // Databases write these for a missing value. In a cell for text they may be meant as they stand.
-        let is_null = matches!(text, "NULL" | "\\N")
+        let is_null = matches!(text, "NULL" | "null" | "\\N")
             && match self {
                 Self::Text | Self::JsonOrText => false,
                 Self::Enum(names) => names.find(text).is_none(),
@@ -71,12 +73,15 @@ impl CellType {
             Self::Float if is_any_of(&["-inf", "-infinity"]) => push_string(out, "-Infinity"),
             Self::Float => push_string(out, &number::float(text, options.decimal_mark)?),
             Self::Integer => push_string(out, &number::integer(text, options.decimal_mark)?),
-            Self::Bool if is_any_of(&["true", "yes", "1"]) => out.push_str("true"),
-            Self::Bool if is_any_of(&["false", "no", "0"]) => out.push_str("false"),
+            Self::Bool if is_any_of(&["true", "t", "yes", "y", "1"]) => out.push_str("true"),
+            Self::Bool if is_any_of(&["false", "f", "no", "n", "0"]) => out.push_str("false"),
             Self::Bool => return Err(Status::invalid_argument("is not true, false, yes, no, 1 or 0")),
             Self::Enum(names) => push_string(out, names.find(text).unwrap_or(text)),
             Self::Timestamp => time::write(text, options, out)?,
-            Self::Json => {
+            Self::List(kind) if text.starts_with('{') && array::items(text).is_some() => {
+                kind.write_list(&array::items(text).unwrap_or_default(), options, out)?
+            }
+            Self::Json | Self::List(_) => {
                 out.push_str(json::value(text).map_err(|fault| Status::invalid_argument(format!("is {fault}")))?)
             }
             Self::JsonOrText => match json::value(text) {
@@ -86,12 +91,30 @@ impl CellType {
         }
         Ok(true)
     }
+
+    fn write_list(&self, items: &[Option<String>], options: &CellOptions, out: &mut String) -> Result<(), Status> {
+        // A database writes its numbers with a point, whatever the rest of the file has.
+        let options = options.clone().decimal_mark(super::DecimalMark::Point);
+        let within = |problem: Status| problem.clone().with_message(format!("has an item that {}", problem.message()));
+        out.push('[');
+        for (at, item) in items.iter().enumerate() {
+            out.push_str(if at > 0 { "," } else { "" });
+            match (self, item) {
+                (Self::Text, Some(text)) => push_string(out, text),
+                (_, Some(text)) if self.write(text, &options, out).map_err(within)? => {}
+                _ => return Err(Status::invalid_argument("has an item without a value, which a list cannot hold")),
+            }
+        }
+        out.push(']');
+        Ok(())
+    }
 }
 
-/// The JSON of a cell for a value of this `kind`, or else for a list or a map. `None` if the cell is unset.
-pub(crate) fn cell_json(kind: Option<&Kind>, cell: &str, options: &CellOptions) -> Result<Option<String>, Status> {
+/// The JSON of a cell for a value of this `kind`, or for a list of them. `None` if the cell is unset.
+pub(crate) fn cell_json(kind: &Kind, is_list: bool, cell: &str, options: &CellOptions) -> Result<Option<String>, Status> {
+    let kind = if is_list { CellType::List(Box::new(CellType::of(kind))) } else { CellType::of(kind) };
     let mut json = String::new();
-    Ok(kind.map_or(CellType::Json, CellType::of).write(cell, options, &mut json)?.then_some(json))
+    Ok(kind.write(cell, options, &mut json)?.then_some(json))
 }
 
 /// The names of an enum's values, in any letter case.

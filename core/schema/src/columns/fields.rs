@@ -48,7 +48,8 @@ impl FieldFinder {
             };
             path.push(field.json_name().to_owned());
             match (inner, field.kind()) {
-                (None, _) if field.is_list() || field.is_map() => return Ok((path, CellType::Json)),
+                (None, kind) if field.is_list() => return Ok((path, CellType::List(Box::new(CellType::of(&kind))))),
+                (None, _) if field.is_map() => return Ok((path, CellType::Json)),
                 (None, kind) => return Ok((path, CellType::of(&kind))),
                 (Some(_), _) if field.is_list() => return Err(Unknown::InsideList(name.to_owned())),
                 (Some(key), Kind::Message(entry)) if field.is_map() => {

@@ -1,5 +1,6 @@
 //! Rows of a spreadsheet as requests: the header names the fields, and the schema types the cells.
 
+mod array;
 mod cell;
 mod duration;
 mod encode;

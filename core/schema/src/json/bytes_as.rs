@@ -44,7 +44,8 @@ impl BytesAs {
             }
             Self::Hex => {
                 let digit = |byte: &u8| char::from(*byte).to_digit(16);
-                let pairs = text.strip_prefix("0x").unwrap_or(text).as_bytes().chunks(2);
+                // PostgreSQL writes `\x`.
+                let pairs = text.strip_prefix("0x").or(text.strip_prefix("\\x")).unwrap_or(text).as_bytes().chunks(2);
                 let bytes = pairs.map(|pair| Some((digit(pair.first()?)? << 4 | digit(pair.get(1)?)?) as u8));
                 bytes.collect::<Option<Vec<u8>>>().map(Cow::Owned).ok_or("hex, with two digits for each byte")
             }

@@ -136,7 +136,7 @@ impl Walk<'_> {
             }
             (Shape::List | Shape::PackedList, _, Node::List) => self.list(field, value)?,
             (.., Node::Text(text)) if self.cells.is_some() => {
-                let Some(json) = self.cell(None, &text)? else { return Ok(false) };
+                let Some(json) = self.cell(field, field.shape != Shape::Map, &text)? else { return Ok(false) };
                 self.as_json(&json, |this, value| this.field(field, value, base))?;
             }
             _ => self.encoder.field(self.plans, field, &mut Scanner::new(&value.json()))?,
@@ -206,7 +206,7 @@ impl Walk<'_> {
         let message = self.plans.message(message);
         // A `google.protobuf.Value` has no type to give a cell, so there it stays text.
         if let (Node::Text(text), Some(_), false) = (value.node(), self.cells, message.form == Form::Value) {
-            let Some(json) = self.cell(Some(field), &text)? else { return Ok(None) };
+            let Some(json) = self.cell(field, false, &text)? else { return Ok(None) };
             return self.as_json(&json, |this, value| this.tagged(field, value, base));
         }
         if field.wire_type == WireType::StartGroup {
@@ -246,7 +246,7 @@ impl Walk<'_> {
                 (whole == 1).to_string().into()
             }
             (Type::Scalar(_) | Type::Enum(_), Node::Text(text)) if self.cells.is_some() => {
-                let Some(json) = self.cell(Some(field), &text)? else { return Ok(None) };
+                let Some(json) = self.cell(field, false, &text)? else { return Ok(None) };
                 json.into()
             }
             _ => value.json(),
@@ -259,10 +259,10 @@ impl Walk<'_> {
         if bytes.is_empty() { Wrote::Zero } else { Wrote::Something }
     }
 
-    /// The JSON of a cell, unless it is empty. It is for one value of `field`, or else for a whole list or map.
-    fn cell(&self, field: Option<&FieldPlan>, text: &str) -> Converted<Option<String>> {
+    /// The JSON of a cell, unless it is empty. It is for one value of `field`, a whole map or, if `is_list`, a whole list.
+    fn cell(&self, field: &FieldPlan, is_list: bool, text: &str) -> Converted<Option<String>> {
         let Some(options) = self.cells else { return Ok(Some(quoted(text))) };
-        cell_json(field.map(|field| &field.kind), text, options).map_err(|problem| {
+        cell_json(&field.kind, is_list, text, options).map_err(|problem| {
             Fault::new(format!("\"{}\" {}", excerpt(text), problem.message())).with_hint(problem.hint())
         })
     }
