@@ -25,6 +25,9 @@ const NAMES: &[(Hint, &str)] = &[
     (Hint::QuotesAsText, "quotesAsText"),
     (Hint::SendAllRows, "sendAllRows"),
     (Hint::CrossOrSpread, "crossOrSpread"),
+    (Hint::FollowPages, "followPages"),
+    (Hint::GiveNextPage, "giveNextPage"),
+    (Hint::RowForEach, "rowForEach"),
 ];
 
 /// The name of a status's hint.

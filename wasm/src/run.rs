@@ -20,6 +20,8 @@ const CHUNK: usize = 16;
 pub struct Run {
     batch: RefCell<Batch>,
     cancel: Cancel,
+    #[cfg(feature = "full")]
+    drain: Cancel,
     sink: Arc<EventSink>,
 }
 
@@ -32,12 +34,20 @@ impl Run {
     pub(crate) fn new(dispatcher: &Dispatcher, settings: &Fields, source: CallSource, sink: EventSink) -> Self {
         let cancel = Cancel::new();
         let dispatcher = dispatcher.with(|options| options.cancel(cancel.clone()));
+        #[cfg(feature = "full")]
+        let (dispatcher, drain) = crate::full::with_drain(&dispatcher, settings);
         let feed = Feed::new(source, settings);
         let batch = match settings.flag("streams") {
             Some(true) => Batch::Streams(dispatcher.streams_from(feed)),
             _ => Batch::Unary(dispatcher.scatter_from(feed)),
         };
-        Self { batch: RefCell::new(batch), cancel, sink: Arc::new(sink) }
+        Self {
+            batch: RefCell::new(batch),
+            cancel,
+            #[cfg(feature = "full")]
+            drain,
+            sink: Arc::new(sink),
+        }
     }
 }
 
@@ -68,6 +78,12 @@ impl Run {
         self.cancel.cancel();
     }
 
+    /// Starts no further call, and lets the running ones finish.
+    #[cfg(feature = "full")]
+    pub fn drain(&self) {
+        self.drain.cancel();
+    }
+
     /// Why the batch stopped starting calls, if it has.
     pub fn stopped(&self) -> Option<String> {
         let stop = match &*self.batch.borrow() {
@@ -85,6 +101,7 @@ pub(crate) fn stop_name(stop: Stop) -> &'static str {
         Stop::Error => "error",
         Stop::QuorumReached => "quorumReached",
         Stop::QuorumLost => "quorumLost",
+        Stop::TooManyFailures if cfg!(feature = "full") => "tooManyFailures",
         _ => "cancelled",
     }
 }

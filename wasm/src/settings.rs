@@ -37,7 +37,7 @@ const FLAGS: [Setter<bool>; 5] = [
     ("ordered", |options, ordered| options.unordered(!ordered)),
 ];
 
-/// Fails for a malformed header.
+/// Fails for a malformed header or wave.
 pub(crate) fn options(settings: &Fields) -> Result<Options, Status> {
     let mut options = Options::new()
         .unordered(true)
@@ -64,6 +64,8 @@ pub(crate) fn options(settings: &Fields) -> Result<Options, Status> {
         let source: MetadataSource = source.unchecked_into();
         options = options.metadata_with(move || fresh_metadata(source.fresh()));
     }
+    #[cfg(feature = "full")]
+    let options = crate::full::with_fleet_policies(options, settings)?;
     Ok(options)
 }
 

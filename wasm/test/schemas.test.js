@@ -273,9 +273,10 @@ test("the README's programs run", () => {
     const input = program.replace(/127\.0\.0\.1:770(\d)/g, (_, member) => fleet[member - 1]);
     return execFileSync(process.execPath, ["--input-type=module"], { input, cwd: PACKAGE, encoding: "utf8" });
   });
-  assert.equal(printed.length, 4);
+  assert.equal(printed.length, 5);
   assert.match(printed[0], /^(\S+ \[[^\]]+\]\n){2}\S+ UNAVAILABLE\n$/);
   assert.match(printed[1], /^queries.csv: passed over 1 blank row.*\n.*"OK".*\n.*"INVALID_ARGUMENT".*\nfalse\n$/);
-  assert.equal(printed[2], "ada\n");
-  assert.equal(printed[3].match(/^ {2}['"]/gm).length, 10);
+  assert.match(printed[2], /^2\.4\.1 \S+ \S+\n2\.3\.9 \S+\nUNAVAILABLE \S+\n$/);
+  assert.equal(printed[3], "ada\n");
+  assert.equal(printed[4].match(/^ {2}['"]/gm).length, 10);
 });

@@ -81,6 +81,24 @@ test("a run that fails in XLA leaves no handles", async () => {
   assert.equal(usage().handles, "0");
 });
 
+test("a failed wave or a drain starts no further run", async () => {
+  async function inPage([address, bytes]) {
+    const computation = { address, computation: Uint8Array.from(bytes), arguments: [[1, 2]] };
+    const both = [{ waves: [1] }, { drain: AbortSignal.abort() }].map((policy) =>
+      globalThis.client.run(computation, policy),
+    );
+    return (await Promise.all(both)).map((outcomes) =>
+      outcomes.map(({ status, sent }) => status === "CANCELLED" && !sent),
+    );
+  }
+  const bytes = [...readFileSync(join(folder, "unknown_call.hlo.pb"))];
+  assert.deepEqual(await page.evaluate(inPage, [[address, address], bytes]), [
+    [false, true],
+    [true, true],
+  ]);
+  assert.equal(usage().handles, "0");
+});
+
 test("a run that is aborted inside XLA leaves no handles", async () => {
   const running = run(address, "add_infeed", [[1, 2]]);
   await eventually(() => usage().running === "1");

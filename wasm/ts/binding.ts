@@ -4,7 +4,7 @@ import type { Decoded } from "./codec.js";
 import type { Hint } from "./hints.js";
 import type { Signal } from "./host.js";
 import type { ProtobufEs } from "./method.js";
-import type { AnyBatchOptions } from "./options.js";
+import type { AnyBatchOptions, FleetPolicies } from "./options.js";
 import type { StatusError } from "./status.js";
 import type { Tag } from "./tag.js";
 
@@ -12,10 +12,11 @@ import type { Tag } from "./tag.js";
 export type Fields = object;
 
 /** The checked options of a batch, merged with its client's. */
-export interface Settings extends Omit<AnyBatchOptions, "metadata" | "retryOn"> {
+export interface Settings extends Omit<AnyBatchOptions, "metadata" | "retryOn">, FleetPolicies {
   /** One bit for each code. */
   retryOn: number | undefined;
   signals: readonly Signal[];
+  drains: readonly Signal[];
   /** Names and values in turn. */
   metadata: readonly string[];
   /** Gives all the headers for one attempt, or a failure. */
@@ -70,6 +71,8 @@ export interface Run {
   /** Hands some events to the sink, or arranges a `wake`. Returns false once the batch is over. */
   poll(): boolean;
   cancel(): void;
+  /** The small entry's has none. */
+  drain?(): void;
   stopped(): string | undefined;
   free(): void;
 }

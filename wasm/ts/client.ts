@@ -3,10 +3,17 @@ import { type AnyCall, type AnyCalls, inputOf } from "./calls.js";
 import type { Codec } from "./codec.js";
 import { metadataSettings } from "./metadata.js";
 import type { MethodDescriptor, RequestOf, ResponseOf } from "./method.js";
-import { type AnyBatchOptions, type BatchOptions, checked, type Policies, type Rule } from "./options.js";
+import {
+  type AnyBatchOptions,
+  type BatchOptions,
+  checked,
+  type FleetPolicies,
+  type Policies,
+  type Rule,
+} from "./options.js";
 import type { Bytes, Failure, Outcome, Running, StreamEvent } from "./outcome.js";
 import { RunningBatch } from "./running.js";
-import { CANCELLED, codeOf, DEADLINE_EXCEEDED, errorOf, StatusError } from "./status.js";
+import { CANCELLED, codeOf, DEADLINE_EXCEEDED, errorOf, invalid, StatusError } from "./status.js";
 
 type Raw = Uint8Array | string;
 
@@ -39,7 +46,7 @@ export interface Client<Plain = Bytes, MoreOptions = unknown, Taken = never> {
   ): Promise<Outcome<Response, Id>[]>;
   gather<Method extends MethodDescriptor, Id = unknown>(
     calls: AnyCalls<RequestOf<Method>, Id, Method>,
-    options?: DescribedOptions,
+    options?: DescribedOptions & MoreOptions,
   ): Promise<Outcome<ResponseOf<Method>, Id>[]>;
   gather<Request, Response = Reply<Request, Plain>, Id = unknown>(
     calls: AnyCalls<Request, Id>,
@@ -57,7 +64,7 @@ export interface Client<Plain = Bytes, MoreOptions = unknown, Taken = never> {
   ): Promise<Response[]>;
   responses<Method extends MethodDescriptor, Id = unknown>(
     calls: AnyCalls<RequestOf<Method>, Id, Method>,
-    options?: DescribedOptions,
+    options?: DescribedOptions & MoreOptions,
   ): Promise<ResponseOf<Method>[]>;
   responses<Request, Response = Reply<Request, Plain>>(
     calls: AnyCalls<Request>,
@@ -77,7 +84,7 @@ export interface Client<Plain = Bytes, MoreOptions = unknown, Taken = never> {
   ): Running<Outcome<Response, Id>>;
   scatter<Method extends MethodDescriptor, Id = unknown>(
     calls: AnyCalls<RequestOf<Method>, Id, Method>,
-    options?: DescribedOptions,
+    options?: DescribedOptions & MoreOptions,
   ): Running<Outcome<ResponseOf<Method>, Id>>;
   scatter<Request, Response = Reply<Request, Plain>, Id = unknown>(
     calls: AnyCalls<Request, Id>,
@@ -91,7 +98,7 @@ export interface Client<Plain = Bytes, MoreOptions = unknown, Taken = never> {
   ): Running<StreamEvent<Response, Id>>;
   streams<Method extends MethodDescriptor, Id = unknown>(
     calls: AnyCalls<RequestOf<Method>, Id, Method>,
-    options?: DescribedOptions,
+    options?: DescribedOptions & MoreOptions,
   ): Running<StreamEvent<ResponseOf<Method>, Id>>;
   streams<Request, Response = Reply<Request, Plain>, Id = unknown>(
     calls: AnyCalls<Request, Id>,
@@ -105,7 +112,7 @@ export interface Client<Plain = Bytes, MoreOptions = unknown, Taken = never> {
   ): Promise<Outcome<Response, Id>>;
   call<Method extends MethodDescriptor, Id = unknown>(
     call: AnyCall<RequestOf<Method>, Id, Method>,
-    options?: DescribedOptions,
+    options?: DescribedOptions & MoreOptions,
   ): Promise<Outcome<ResponseOf<Method>, Id>>;
   call<Request, Response = Reply<Request, Plain>, Id = unknown>(
     call: AnyCall<Request, Id>,
@@ -168,13 +175,15 @@ export function clientOf<Plain, MoreOptions, Taken>(
 }
 
 /** A batch's options over its client's, as the binding reads them. */
-export function settingsOf(defaults: Policies, own: Policies = {}): Settings {
+export function settingsOf(defaults: Policies & FleetPolicies, own: Policies & FleetPolicies = {}): Settings {
   const options = { ...defaults, ...own };
+  if (own.pauseMs && !options.waves?.length) throw invalid("`pauseMs` needs `waves`");
   return {
     ...options,
     retryOn: options.retryOn?.reduce((bits: number, status) => bits | (1 << codeOf(status)), 0),
     ...metadataSettings(present(defaults.metadata, own.metadata)),
     signals: present(defaults.signal, own.signal),
+    drains: present(defaults.drain, own.drain),
   };
 }
 

@@ -100,8 +100,11 @@ export class Feed implements CallSource {
  * Whether replies are decoded as they arrive, so that the core sees one that does not decode as a failure. If nothing
  * would follow from a failure, a reply waits as bytes, and a slow decoder does not use up its call's timeout.
  */
-function checksReplies({ streams, quorum, stopOnError, retries, hedge }: Settings): boolean {
-  return Boolean(streams || quorum || stopOnError || retries) || hedge !== undefined;
+function checksReplies(settings: Settings): boolean {
+  const { streams, quorum, stopOnError, retries, hedge, pollMs, waves, maxFailures } = settings;
+  return (
+    Boolean(streams || quorum || stopOnError || retries || pollMs || waves) || (hedge ?? maxFailures) !== undefined
+  );
 }
 
 /** As much of a malformed call as its outcome can show. */

@@ -8,12 +8,15 @@ import { checked } from "./options.js";
 export type { Answer, Ask, Attribute, GraphBuilder, Operand, Value } from "./full/builder.js";
 export type { Client, MethodInfo } from "./full/client.js";
 export type { Graph, GraphNode, GraphOptions, NodeStats, Step, StepOptions } from "./full/graph.js";
-export type { Job, JobInput, JobMessage, JobOptions, JobOutcome, JobRow, Note } from "./full/job.js";
+export type { JobInput, JobOptions } from "./full/job.js";
 export type { Json, Message } from "./full/json.js";
 export type { ClientOptions, JsonOptions } from "./full/options.js";
 export type { CellOptions, Table } from "./full/rows.js";
+export type { Group, Job, JobMessage, JobOutcome, JobRow, Note } from "./full/running-job.js";
+export type { ReplyStages, RequestStages } from "./full/stages.js";
 export type { DataType, Scalar, Tensor, TensorLike } from "./full/tensor.js";
 export type { Argument, Computation, Literal } from "./full/xla.js";
+export type { FleetPolicies } from "./options.js";
 export * from "./types.js";
 
 // Bundlers find the file by this exact form.

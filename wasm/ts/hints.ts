@@ -14,7 +14,7 @@ export const REMEDIES = {
   useDecimalComma: 'if so, say it with decimalMark: "comma"',
   chooseDateOrder: 'say which with dateOrder: "dmy" or dateOrder: "mdy"',
   giveUtcOffset: 'add one, or give it as in utcOffset: "+00:00"',
-  ignoreUnknownColumns: "ignoreUnknownColumns: true passes over it",
+  ignoreUnknownColumns: "ignoreUnknownColumns: true passes over it, keep brings it back, and map can use it",
   sendEmptyRequests: "for empty requests, give ignoreUnknownColumns: true and request: {}",
   giveEncoding: 'name its encoding, as in encoding: "windows-1252"',
   useUtf16: 'if it is UTF-16, give encoding: "utf-16le", and save a workbook as CSV',
@@ -23,6 +23,9 @@ export const REMEDIES = {
   quotesAsText: "quotes: false reads quotes as text",
   sendAllRows: "allRows: true sends every row",
   crossOrSpread: "cross: true sends every request to every address, and spread: true sends each to one",
+  followPages: "paginate: true fetches them all",
+  giveNextPage: "give a function as next, which says how to ask for the next page",
+  rowForEach: "give the function as each, which makes a row of each result",
 };
 
 /** The likely remedy for an error. Test this, and never a message's text. Later versions may add names. */

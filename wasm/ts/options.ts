@@ -49,6 +49,30 @@ export interface Policies {
   signal?: Signal | undefined;
 }
 
+/** The policies for checking and changing a fleet. Only `allcall/full` has them. */
+export interface FleetPolicies {
+  /**
+   * Milliseconds after which a failed call is made again, until it succeeds or its timeout or the deadline ends. Its
+   * outcome is then its last answer. Defaults to never, as 0 is. With `deadlineMs`, calls have no timeout of their own
+   * unless one is given.
+   */
+  pollMs?: number | undefined;
+  /**
+   * Makes the calls in input order, in waves of these sizes: numbers of calls, or shares such as `"25%"`. The last size
+   * repeats. A wave starts when the one before has ended and the pause is over.
+   */
+  waves?: readonly (number | string)[] | undefined;
+  /** The wait between two `waves`. Defaults to 0. */
+  pauseMs?: number | undefined;
+  /**
+   * Once more than this many calls have failed, no other starts, and the running ones finish. The rest end as CANCELLED
+   * and unsent. Defaults to no limit, and to 0 with `waves`.
+   */
+  maxFailures?: number | undefined;
+  /** As `signal`, except that the running calls finish. A client's drains all of its batches. */
+  drain?: Signal | undefined;
+}
+
 type Pem = string | Uint8Array;
 
 /** TLS settings, which mean what they do in Node's `tls.connect`. */
@@ -122,7 +146,7 @@ function ofType(type: string): Rule {
   return [`a ${type}`, (value: unknown) => typeof value === type];
 }
 
-function atLeast(least: number): Rule {
+export function atLeast(least: number): Rule {
   return [
     `a whole number of at least ${least}`,
     (value: number) => (Number.isInteger(value) || value === Infinity) && value >= least,
@@ -164,10 +188,17 @@ export const POLICIES: Rules<Policies> = {
   signal: SIGNAL,
 };
 
+/** The same rule for each of the `FleetPolicies`. */
+export function forFleetPolicies(rule: Rule): Rules<FleetPolicies> {
+  return { pollMs: rule, waves: rule, pauseMs: rule, maxFailures: rule, drain: rule };
+}
+
+const ONLY_IN_FULL = forFleetPolicies(["left out, except in allcall/full", () => false]);
 const ONLY_FOR_GRPC: Rule = ['left out, except with protocol: "grpc" in Node', () => false];
 
 export const CLIENT_OPTIONS: Rules<ClientOptions> = {
   ...POLICIES,
+  ...ONLY_IN_FULL,
   protocol: ['"grpc-web" ("grpc" needs Node, and "connect" allcall/full)', (value: unknown) => value === "grpc-web"],
   tls: ONLY_FOR_GRPC,
   authority: ONLY_FOR_GRPC,
@@ -184,6 +215,7 @@ export const CLIENT_OPTIONS: Rules<ClientOptions> = {
 
 export const BATCH_OPTIONS: Rules<BatchOptions> = {
   ...POLICIES,
+  ...ONLY_IN_FULL,
   cross: FLAG,
   ordered: FLAG,
   encode: FUNCTION,

@@ -85,7 +85,7 @@ export type StreamEnd<Id = unknown> = (Ending<Id> & { ok: true }) | Failure<Id>;
 export type StreamEvent<Response = Bytes, Id = unknown> = StreamMessage<Response, Id> | StreamEnd<Id>;
 
 /** Why a batch stopped starting calls. */
-export type Stop = "cancelled" | "deadline" | "error" | "quorumReached" | "quorumLost";
+export type Stop = "cancelled" | "deadline" | "error" | "quorumReached" | "quorumLost" | "tooManyFailures";
 
 /** A batch under way. It starts when it is first read, and leaving the loop aborts its calls. */
 export interface Running<Item> extends AsyncIterableIterator<Item> {

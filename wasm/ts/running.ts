@@ -2,7 +2,7 @@ import type { Connections } from "./binding.js";
 import { Feed, type FeedPlan } from "./feed.js";
 import { type Arrival, Inbox } from "./inbox.js";
 import type { Bytes, Running, Stop } from "./outcome.js";
-import { onAbort } from "./signals.js";
+import { stopBy } from "./signals.js";
 import { StatusError } from "./status.js";
 
 /** A batch whose shape and options are known to be sound. */
@@ -46,9 +46,12 @@ export class RunningBatch<Item> implements Running<Item> {
     const inbox = this.#inbox;
     const feed = new Feed(this.#plan, () => inbox.wake());
     const run = connections.start(settings, feed, inbox);
-    const stopListening = onAbort(settings.signals, () => {
-      run.cancel();
-      codec.cancel?.();
+    const stopListening = stopBy(settings, {
+      cancel() {
+        run.cancel();
+        codec.cancel?.();
+      },
+      drain: () => run.drain?.(),
     });
     try {
       for (let more = true; more && !this.#left; ) {

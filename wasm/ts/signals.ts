@@ -1,8 +1,28 @@
 /** The actions that wait for each signal. They share a listener, since Node warns of more than ten. */
 const WAITING = new WeakMap<AbortSignal, { actions: Set<() => void>; listener: () => void }>();
 
+/** The signals that cancel a batch, and those that drain it. */
+export interface Signals {
+  signals: readonly AbortSignal[];
+  drains?: readonly AbortSignal[];
+}
+
+/** Work that a signal cancels, or lets finish the calls that are running. */
+interface Stoppable {
+  cancel(): void;
+  drain?(): void;
+}
+
+/** Passes the signals of a batch on to its `work`. Returns how to stop listening. */
+export function stopBy({ signals, drains = [] }: Signals, work: Stoppable): () => void {
+  const stops = [onAbort(signals, () => work.cancel()), onAbort(drains, () => work.drain?.())];
+  return () => {
+    for (const stop of stops) stop();
+  };
+}
+
 /** Calls `action` when any of the signals is aborted, or now if one has been. Returns how to stop listening. */
-export function onAbort(signals: readonly AbortSignal[], action: () => void): () => void {
+function onAbort(signals: readonly AbortSignal[], action: () => void): () => void {
   const stops = [...new Set(signals)].map((signal) => listen(signal, action));
   return () => {
     for (const stop of stops) stop();

@@ -8,6 +8,22 @@ use std::{fmt, sync::Arc};
 
 trait Function: MaybeSendSync {
     fn call(&self, json: &str) -> Result<Vec<String>, Status>;
+
+    fn name(&self) -> Option<&str> {
+        None
+    }
+}
+
+struct Named<F>(&'static str, F);
+
+impl<F: Function> Function for Named<F> {
+    fn call(&self, json: &str) -> Result<Vec<String>, Status> {
+        self.1.call(json)
+    }
+
+    fn name(&self) -> Option<&str> {
+        Some(self.0)
+    }
 }
 
 impl<F: Fn(&str) -> Result<Vec<String>, Status> + MaybeSendSync> Function for F {
@@ -34,6 +50,14 @@ impl Expression {
     /// A closure that takes JSON text, and gives the JSON text of each result.
     pub fn new(function: impl Fn(&str) -> Result<Vec<String>, Status> + MaybeSendSync + 'static) -> Self {
         Self(Kind::Closure(Arc::new(function)))
+    }
+
+    /// As [`new`](Self::new), with a name by which messages tell it from a job's other closures.
+    pub fn named(
+        name: &'static str,
+        function: impl Fn(&str) -> Result<Vec<String>, Status> + MaybeSendSync + 'static,
+    ) -> Self {
+        Self(Kind::Closure(Arc::new(Named(name, function))))
     }
 
     /// A closure that says whether the JSON text of a reply is as [expected](crate::JobOptions::expect).
@@ -100,10 +124,15 @@ impl Expression {
     }
 }
 
-/// Its code in quotes, shortened, or "the function".
+/// Its code or its name in quotes, shortened, or "the function".
 impl fmt::Display for Expression {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Some(code) = self.code() else { return f.write_str("the function") };
+        let name = match &self.0 {
+            Kind::Closure(function) => function.name(),
+            #[cfg(feature = "jq")]
+            Kind::Jq(expression) => Some(expression.text()),
+        };
+        let Some(code) = name else { return f.write_str("the function") };
         match code.char_indices().nth(80) {
             Some((end, _)) => write!(f, "`{}…`", &code[..end]),
             None => write!(f, "`{code}`"),

@@ -24,6 +24,9 @@ export const REMEDIES: Record<Hint, string> = {
   quotesAsText: "untick Quotes enclose cells to read quotes as text",
   sendAllRows: "tick Send all rows to send every row",
   crossOrSpread: "",
+  followPages: "put its token in the request to fetch it",
+  giveNextPage: "",
+  rowForEach: "",
 };
 
 /** The message of what was thrown, with any remedy in the page's words. */

@@ -10,6 +10,7 @@ const ENDINGS: Record<Stop, string> = {
   error: "Stopped at an error",
   quorumReached: "Quorum reached",
   quorumLost: "Quorum out of reach",
+  tooManyFailures: "Too many failures",
 };
 
 /** Runs a job into the view, and resolves to a line about how it ended. */

@@ -1,33 +1,20 @@
-//! A job from the bytes of a file, whose result rows JavaScript takes as text.
+//! A job from the bytes of a file.
 
+use super::result_rows::{ResultRows, Wording};
 use super::rows::cell_reading;
+use super::stages::with_stages;
 use super::values::{object, promise};
-use super::{Task, Types};
+use super::{Task, Types, with_drain};
 use crate::error::StatusError;
 use crate::fields::Fields;
-use crate::{Connections, hints, run};
-use allcall_core::rows::{
-    InputFormat, Job, JobOptions, Layout, Notes, Pairing, ReadOptions, Reader, ResultRow, Row, Run, WriteOptions,
-    Writer,
-};
+use crate::{Connections, hints};
+use allcall_core::rows::{InputFormat, Job, JobOptions, Layout, Notes, Pairing, ReadOptions, Reader, Row};
 use allcall_core::{Bytes, Cancel, Status};
-use futures_util::{FutureExt, Stream, StreamExt, stream};
+use futures_util::{Stream, stream};
 use js_sys::{Array, Promise};
 use std::cell::RefCell;
 use std::{io::Cursor, iter, rc::Rc};
 use wasm_bindgen::prelude::*;
-
-/// Most rows handed over at a time. They leave the container's budget, so this bounds the excess.
-const CHUNK: usize = 16;
-
-#[wasm_bindgen]
-extern "C" {
-    /// Words the hints in a job's rows.
-    pub type Wording;
-
-    #[wasm_bindgen(method)]
-    fn message(this: &Wording, problem: &str, hint: &str) -> String;
-}
 
 #[wasm_bindgen(raw_module = "../full/text.js")]
 extern "C" {
@@ -35,42 +22,36 @@ extern "C" {
     fn text_in(encoding: &str, bytes: &[u8]) -> Option<String>;
 }
 
-thread_local! {
-    /// The message of the row that is being written. A writer takes a plain function, which cannot hold a `Wording`.
-    static MESSAGE: RefCell<String> = const { RefCell::new(String::new()) };
-}
-
 /// Finds the method and goes through `settings.input`. The task resolves to a [`JobRun`] that has sent nothing yet.
 #[wasm_bindgen(js_name = startJob)]
 pub fn start_job(
     connections: &Connections,
     types: &Types,
-    settings: &Fields,
+    settings: Fields,
     wording: Wording,
 ) -> Result<Task, StatusError> {
     let cancel = Cancel::new();
-    let dispatcher = connections.dispatcher(settings)?.with(|options| options.cancel(cancel.clone()));
-    let (options, reading) = (job_options(types, settings)?, read_options(settings)?);
+    let dispatcher = connections.dispatcher(&settings)?.with(|options| options.cancel(cancel.clone()));
+    let (dispatcher, drain) = with_drain(&dispatcher, &settings);
+    let (options, reading) = (job_options(types, &settings)?, read_options(&settings)?);
     let input = Bytes::from(settings.bytes("input").unwrap_or_default());
     let repeat = settings.number("repeat").unwrap_or(1.0) as usize;
-    let writing = WriteOptions::new()
-        .metadata(settings.is_set("keepMetadata"))
-        .formula_guard(settings.flag("formulaGuard").unwrap_or(true))
-        .wording(|_| MESSAGE.with_borrow(String::clone));
-    let has_csv = settings.is_set("csv");
     Ok(Task::new(cancel.clone(), async move {
         let mut job = Job::new(&dispatcher, options).await;
         // The first pass leaves the notes, so that the caller has them all before any call.
-        let (reader, mut calls) = (job.reader(reading).await?, 0);
+        let (reader, mut all_calls) = (job.reader(reading).await?, 0);
         let input = reader.to_utf8(input, decode)?;
-        job.survey(rows(&reader, &input, repeat), |row| calls += row.addresses.len().max(1)).await;
+        job.survey(rows(&reader, &input, repeat), |row| all_calls += row.addresses.len().max(1) as u64).await;
         let run = job.start(rows(&reader.with_own_notes(), &input, repeat)).await?;
 
-        let (notes, writing) = (run.notes().clone(), writing.notes(run.notes()));
-        let csv = has_csv.then(|| Writer::csv(run.preview(), writing.clone()));
-        let csv_header = text(csv.as_ref().map_or(&[], Writer::header));
-        let rows = ResultRows { run, json_lines: Writer::json_lines(writing), csv, wording };
-        Ok(JobRun { rows: Rc::new(Some(rows).into()), cancel, notes, calls, csv_header }.into())
+        let (notes, calls) = (run.notes().clone(), run.preview().calls().unwrap_or(all_calls));
+        let rows = ResultRows::new(run, &settings, wording);
+        let outline = object([
+            ("calls", (calls as f64).into()),
+            ("excluded", (all_calls.saturating_sub(calls) as f64).into()),
+            ("csvHeader", rows.csv_header()),
+        ]);
+        Ok(JobRun { rows: Rc::new(Some(rows).into()), cancel, drain, notes, outline }.into())
     }))
 }
 
@@ -93,9 +74,9 @@ fn job_options(types: &Types, settings: &Fields) -> Result<JobOptions, Status> {
         options = options.method(method);
     }
     if let Some(request) = settings.text("request") {
-        options = options.request(request);
+        options = options.base(request);
     }
-    Ok(options)
+    Ok(with_stages(options.exclude(settings.list("exclude")), settings))
 }
 
 fn read_options(settings: &Fields) -> Result<ReadOptions, Status> {
@@ -125,32 +106,22 @@ fn rows(reader: &Reader, input: &Bytes, times: usize) -> impl Stream<Item = Resu
     stream::iter(readers.take(times).flat_map(move |reader| reader.utf8_rows(Cursor::new(input.clone()))))
 }
 
-fn text(utf8: &[u8]) -> JsValue {
-    String::from_utf8_lossy(utf8).as_ref().into()
-}
-
-/// A job under way. Freeing it aborts its calls, once no `next` is waiting.
+/// A job under way. Freeing it aborts its calls, once no `next` or `groups` is waiting.
 #[wasm_bindgen]
 pub struct JobRun {
-    /// Empty while a `next` is waiting.
+    /// Empty while one of those is waiting.
     rows: Rc<RefCell<Option<ResultRows>>>,
     cancel: Cancel,
+    drain: Cancel,
     notes: Notes,
-    calls: usize,
-    csv_header: JsValue,
+    outline: JsValue,
 }
 
 #[wasm_bindgen]
 impl JobRun {
-    /// How many calls the input makes.
-    pub fn calls(&self) -> usize {
-        self.calls
-    }
-
-    /// The header line of the CSV, if that was asked for.
-    #[wasm_bindgen(js_name = csvHeader)]
-    pub fn csv_header(&self) -> JsValue {
-        self.csv_header.clone()
+    /// What is known before any call: how many there are, how many are excluded, and the header of the CSV.
+    pub fn outline(&self) -> JsValue {
+        self.outline.clone()
     }
 
     /// The notes since this was last called.
@@ -165,57 +136,33 @@ impl JobRun {
 
     /// Resolves to some rows, and to none at the end. It then rejects if the input could not be read to its end.
     pub fn next(&self) -> Promise {
-        let slot = self.rows.clone();
-        promise(async move {
-            let mut rows = slot.take().expect("JavaScript awaits each `next`");
-            let chunk = rows.next_chunk().await;
-            slot.replace(Some(rows));
-            chunk
-        })
+        self.with_rows(ResultRows::next_chunk)
+    }
+
+    /// Runs the job to its end, and resolves to the groups of its rows. It rejects as `next` does.
+    pub fn groups(&self) -> Promise {
+        self.with_rows(ResultRows::groups)
     }
 
     /// Stops the job. Its unfinished calls still get their rows.
     pub fn cancel(&self) {
         self.cancel.cancel();
     }
-}
 
-struct ResultRows {
-    run: Run,
-    json_lines: Writer,
-    csv: Option<Writer>,
-    wording: Wording,
-}
-
-impl ResultRows {
-    async fn next_chunk(&mut self) -> Result<JsValue, Status> {
-        let chunk = Array::new();
-        let mut next = self.run.next().await;
-        if let (None, Some(error)) = (&next, self.run.report().error()) {
-            return Err(error.clone());
-        }
-        while let Some(row) = next.take() {
-            if (chunk.push(&self.write(&row)) as usize) < CHUNK {
-                next = self.run.next().now_or_never().flatten();
-            }
-        }
-        let (stopped, ok) = (self.run.stopped().map(run::stop_name), self.run.report().is_success());
-        Ok(object([("rows", chunk.into()), ("stopped", stopped.into()), ("ok", ok.into())]))
+    /// Starts no further call, and lets the running ones finish.
+    pub fn drain(&self) {
+        self.drain.cancel();
     }
+}
 
-    fn write(&mut self, row: &ResultRow) -> JsValue {
-        let failure = row.outcome().and_then(|outcome| outcome.result.as_ref().err());
-        let hinted = failure.filter(|status| status.hint().is_some());
-        let (problem, hint) = (hinted.map_or("", Status::message), hinted.map_or("", hints::name_of));
-        if hinted.is_some() {
-            MESSAGE.set(self.wording.message(problem, hint));
-        }
-        let line = |writer: &mut Writer| {
-            let mut line = Vec::new();
-            writer.write(row, &mut line);
-            text(&line)
-        };
-        let (jsonl, csv) = (line(&mut self.json_lines), self.csv.as_mut().map(line).into());
-        object([("jsonl", jsonl), ("csv", csv), ("problem", problem.into()), ("hint", hint.into())])
+impl JobRun {
+    fn with_rows(&self, read: impl AsyncFnOnce(&mut ResultRows) -> Result<JsValue, Status> + 'static) -> Promise {
+        let slot = self.rows.clone();
+        promise(async move {
+            let mut rows = slot.take().expect("JavaScript awaits each read");
+            let items = read(&mut rows).await;
+            slot.replace(Some(rows));
+            items
+        })
     }
 }

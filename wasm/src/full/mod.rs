@@ -1,15 +1,19 @@
 //! What `allcall/full` adds.
 
 mod builder;
+mod fleet;
 mod graph;
 mod job;
 mod messages;
+mod result_rows;
 mod rows;
+mod stages;
 mod task;
 mod values;
 mod xla;
 
 pub use builder::Builder;
+pub(crate) use fleet::{with_drain, with_fleet_policies};
 pub use graph::Session;
 pub use job::{JobRun, start_job};
 pub use messages::{Messages, Types};

@@ -5,17 +5,23 @@ use allcall_core::{Cancel, Status};
 use js_sys::Promise;
 use wasm_bindgen::prelude::*;
 
-/// A step of a graph, or a batch of XLA runs.
+/// A step of a graph, a batch of XLA runs, or the start of a job.
 #[wasm_bindgen]
 pub struct Task {
     cancel: Cancel,
+    drain: Cancel,
     result: Promise,
 }
 
 impl Task {
     /// `work` starts in a microtask, and must heed `cancel`.
     pub(super) fn new(cancel: Cancel, work: impl Future<Output = Result<JsValue, Status>> + 'static) -> Self {
-        Self { cancel, result: promise(work) }
+        Self { cancel, drain: Cancel::new(), result: promise(work) }
+    }
+
+    /// For work that also heeds `drain`.
+    pub(super) fn drained_by(self, drain: Cancel) -> Self {
+        Self { drain, ..self }
     }
 }
 
@@ -29,5 +35,10 @@ impl Task {
     /// Stops the work.
     pub fn cancel(&self) {
         self.cancel.cancel();
+    }
+
+    /// Starts no further call, and lets the running ones finish.
+    pub fn drain(&self) {
+        self.drain.cancel();
     }
 }

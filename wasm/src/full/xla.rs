@@ -1,6 +1,6 @@
 //! Computations on XLA servers.
 
-use super::Task;
+use super::{Task, with_drain};
 use crate::Connections;
 use crate::error::StatusError;
 use crate::fields::Fields;
@@ -24,8 +24,9 @@ pub fn run_computation(connections: &Connections, settings: &Fields, sink: Event
         addresses = vec![Address::spread(addresses)];
     }
     let cancel = Cancel::new();
-    let client = Xla::new(&connections.dispatcher(settings)?.with(|options| options.cancel(cancel.clone())));
-    Ok(Task::new(cancel, async move {
+    let (dispatcher, drain) = with_drain(&connections.dispatcher(settings)?, settings);
+    let client = Xla::new(&dispatcher.with(|options| options.cancel(cancel.clone())));
+    let runs = async move {
         let responses = Array::new();
         for mut outcome in client.run(addresses, &computation, &arguments).await? {
             let literal = xla::result(&outcome);
@@ -34,7 +35,8 @@ pub fn run_computation(connections: &Connections, settings: &Fields, sink: Event
             sink.send_outcome(&outcome);
         }
         Ok(responses.into())
-    }))
+    };
+    Ok(Task::new(cancel, runs).drained_by(drain))
 }
 
 /// A tensor's JSON, an array for a tuple, or `null` for a token.

@@ -20,7 +20,7 @@ extern "C" {
     type Pool;
 
     #[wasm_bindgen(method)]
-    fn exchange(this: &Pool, target: &JsValue) -> Exchange;
+    fn exchange(this: &Pool, target: &JsValue, longest_redial_wait_ms: Option<f64>) -> Exchange;
 
     #[derive(Clone)]
     type Exchange;
@@ -73,13 +73,16 @@ impl NodeGrpc {
         let address = attempt.address.clone();
         let endpoint = address.endpoint().map_err(|status| Failure::new(status, Progress::Rejected))?;
         let whole_body = if requests.is_none() { Some(RequestBody::new(&attempt)?.to_vec()) } else { None };
-        let exchange = self.pool.exchange(&object([
-            ("host", endpoint.host().into()),
-            ("port", endpoint.port().into()),
-            ("authority", endpoint.authority().into()),
-            ("socketPath", endpoint.unix_path().into()),
-            ("usesTls", endpoint.uses_tls(self.tls).into()),
-        ]));
+        let exchange = self.pool.exchange(
+            &object([
+                ("host", endpoint.host().into()),
+                ("port", endpoint.port().into()),
+                ("authority", endpoint.authority().into()),
+                ("socketPath", endpoint.unix_path().into()),
+                ("usesTls", endpoint.uses_tls(self.tls).into()),
+            ]),
+            attempt.longest_redial_wait.map(millis),
+        );
         let mut open = OpenExchange { exchange: exchange.clone(), sending: None, reading: None };
         wait_for_connection(&exchange, &mut attempt).await?;
 

@@ -87,3 +87,34 @@ export const count: [number | false, string | undefined] = [counted.ok && counte
 await client.call({ ...described, request: { nmae: "T" } });
 // @ts-expect-error Nor is that the type of this one.
 await full.gather({ ...described, request: { name: 1 } });
+
+await full.gather({ ...described, request: {} }, { waves: [1, "25%"], pauseMs: 5, drain: AbortSignal.abort() });
+// @ts-expect-error The small entry has no waves.
+await client.gather({ ...to, request: "" }, { waves: [1] });
+
+interface Page {
+  titles: string[];
+  last?: number;
+}
+const job = await full.job(
+  { ...to, request: {} },
+  {
+    next: ({ last }: Page) => last !== undefined && { from: last },
+    each: (page: Page) => page.titles,
+    select: (title) => title.toUpperCase(),
+  },
+);
+export const sizes: number[] = (await job.groups()).map(({ count }) => count);
+await full.job({ ...to, request: {} }, { expect: (reply) => reply.status === "SERVING", select: (reply) => reply.id });
+await full.job<Page>({ ...to, request: {} }, { select: (page) => page.titles.length });
+// @ts-expect-error A condition is not async.
+await full.job({ ...to, request: {} }, { expect: async () => true });
+
+const table = { ...to, requests: "a,b" };
+await full.job(table, { map: (row) => ({ name: row.a }), keep: "b" });
+await full.job(table, {
+  batch: 64,
+  map: (rows) => ({ names: rows.map((row) => row.a) }),
+  each: (page: Page) => page.titles,
+});
+await full.job(table, { batchBytes: 1000, map: (rows: { a: string }[]) => rows.map(({ a }) => ({ name: a })) });

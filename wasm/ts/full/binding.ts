@@ -46,15 +46,38 @@ export interface Wording {
 
 export type StartJob = (settings: Fields, wording: Wording) => Task<JobRun>;
 
-/** A job under way. Freeing it aborts its calls, once no `next` is waiting. */
+/** One of the caller's functions, over JSON text. It must not throw. */
+export interface Stage {
+  run(json: string): { results: string[] } | { code: number; message: string };
+}
+
+/** A job under way. Freeing it aborts its calls, once no `next` or `groups` is waiting. */
 export interface JobRun {
-  calls(): number;
-  csvHeader(): string;
+  outline(): { calls: number; excluded: number; csvHeader: string };
   takeNotes(): { problem: string; hint: Hint | ""; isWarning: boolean }[];
   /** Gives no rows at the end. Await it before calling it again. */
-  next(): Promise<{ rows: RawRow[]; stopped: Stop | undefined; ok: boolean }>;
+  next(): Promise<Progress<RawRow>>;
+  /** In place of `next`: runs the job to its end. */
+  groups(): Promise<Progress<RawGroup>>;
   cancel(): void;
+  drain(): void;
   free(): void;
+}
+
+export interface Progress<Item> {
+  items: Item[];
+  stopped: Stop | undefined;
+  ok: boolean;
+}
+
+export interface RawGroup {
+  code: number;
+  /** JSON. */
+  value: string | undefined;
+  problem: string;
+  hint: Hint | "";
+  count: number;
+  addresses: string[];
 }
 
 export interface RawRow {
@@ -77,6 +100,7 @@ export interface RawMethod {
 export interface Task<Result> {
   result(): Promise<Result>;
   cancel(): void;
+  drain(): void;
   free(): void;
 }
 

@@ -3,17 +3,18 @@ import type { Connections, Settings } from "../binding.js";
 import { type Client as BaseClient, clientOf, settingsOf } from "../client.js";
 import type { Codec } from "../codec.js";
 import { withDescriptors } from "../descriptors.js";
-import { checked, POLICIES, type Policies } from "../options.js";
+import { checked, type FleetPolicies, POLICIES, type Policies } from "../options.js";
 import type { Bytes, Outcome } from "../outcome.js";
-import { onAbort } from "../signals.js";
+import { stopBy } from "../signals.js";
 import type { Binding, Messages } from "./binding.js";
 import { builderOf, type GraphBuilder } from "./builder.js";
 import { schemaCodec } from "./codec.js";
 import { GRAPH_OPTIONS, type Graph, type GraphOptions, loadGraph } from "./graph.js";
-import { JOB_OPTIONS, type Job, type JobInput, type JobOptions, jobOf } from "./job.js";
+import { JOB_OPTIONS, type JobInput, type JobOptions, jobOf } from "./job.js";
 import type { Message } from "./json.js";
-import { BATCH_OPTIONS, type ClientOptions, JSON_OPTIONS, type JsonOptions } from "./options.js";
+import { BATCH_OPTIONS, type ClientOptions, FLEET_POLICIES, JSON_OPTIONS, type JsonOptions } from "./options.js";
 import { encodeWith, TABLE, type Table, tableFields } from "./rows.js";
+import type { Job } from "./running-job.js";
 import { type Computation, type Literal, run } from "./xla.js";
 
 type Addresses = string | readonly string[];
@@ -33,7 +34,7 @@ export interface MethodInfo {
 }
 
 /** A client whose requests may be plain objects, and then so are their responses. */
-export interface Client extends BaseClient<Message, JsonOptions, object> {
+export interface Client extends BaseClient<Message, FleetPolicies & JsonOptions, object> {
   /** The methods of the descriptor set, and those of the first address that answers reflection. */
   methods(address?: Addresses, options?: Policies): Promise<MethodInfo[]>;
 
@@ -45,8 +46,17 @@ export interface Client extends BaseClient<Message, JsonOptions, object> {
    * const job = await client.job({ address, method, requests: bytes, name: "keys.csv" });
    * for await (const row of job) output.write(row.jsonl);
    * ```
+   *
+   * `Reply` and `Row` are the types that the job's functions take a reply and a row for. Nothing checks them.
    */
-  job(input: JobInput, options?: JobOptions): Promise<Job>;
+  job<Reply = Message, Item = Reply, Row = Message>(
+    input: JobInput,
+    options: JobOptions<Reply, Item, Row[]> & ({ batch: number } | { batchBytes: number }),
+  ): Promise<Job>;
+  job<Reply = Message, Item = Reply, Row = Message>(
+    input: JobInput,
+    options?: JobOptions<Reply, Item, Row>,
+  ): Promise<Job>;
 
   /**
    * An `encode` option for the rows of a spreadsheet. The header names fields in any letter case,
@@ -82,7 +92,7 @@ export interface Client extends BaseClient<Message, JsonOptions, object> {
    * const [outcome] = await client.run({ address, computation: module, arguments: [[1, 2], [3, 4]] });
    * ```
    */
-  run(computation: Computation, options?: Policies): Promise<Outcome<Literal>[]>;
+  run(computation: Computation, options?: Policies & FleetPolicies): Promise<Outcome<Literal>[]>;
 }
 
 /** `extend` adds what only some hosts can do to the codec of each batch. */
@@ -117,7 +127,7 @@ export function fullClientOf(
     const addresses = [address].flat().map(checkedAddress);
     const settings = settingsOf(defaults, checked(options, { ...POLICIES, ...JSON_OPTIONS }));
     const messages = open(settings, addresses);
-    const stopListening = onAbort(settings.signals, () => messages.cancel());
+    const stopListening = stopBy(settings, messages);
     try {
       return await work(messages);
     } finally {
@@ -127,15 +137,15 @@ export function fullClientOf(
   }
 
   return {
-    ...clientOf<Message, JsonOptions, object>(connections, defaults, BATCH_OPTIONS, codecFor),
+    ...clientOf<Message, FleetPolicies & JsonOptions, object>(connections, defaults, BATCH_OPTIONS, codecFor),
 
-    async job(input, options = {}) {
+    async job(input: JobInput, options: object = {}) {
       const settings = settingsOf(defaults, checked(options, JOB_OPTIONS));
       return jobOf((fields, wording) => binding.startJob(connections, types, fields, wording), input, settings);
     },
 
     async run(computation, options = {}) {
-      const settings = settingsOf(defaults, checked(options, POLICIES));
+      const settings = settingsOf(defaults, checked(options, { ...POLICIES, ...FLEET_POLICIES }));
       return run((fields, sink) => binding.runComputation(connections, fields, sink), computation, settings);
     },
 

@@ -4,6 +4,8 @@ import type { Signal } from "../host.js";
 import {
   COUNT,
   checked,
+  type FleetPolicies,
+  forFleetPolicies,
   isRecord,
   MILLISECONDS,
   POLICIES,
@@ -39,7 +41,9 @@ export interface NodeStats {
 }
 
 /** The options of a graph. Its calls keep to the policies. */
-export interface GraphOptions extends Omit<Policies, "spread" | "quorum" | "stopOnError"> {
+export interface GraphOptions
+  extends Omit<Policies, "spread" | "quorum" | "stopOnError">,
+    Pick<FleetPolicies, "pollMs"> {
   /** How many CPU devices its nodes may be placed on. Defaults to 1. */
   devices?: number | undefined;
 }
@@ -49,6 +53,8 @@ const NOT_FOR_GRAPHS: Rule = ["left out for a graph", () => false];
 
 export const GRAPH_OPTIONS: Rules<GraphOptions & Policies> = {
   ...POLICIES,
+  ...forFleetPolicies(NOT_FOR_GRAPHS),
+  pollMs: MILLISECONDS,
   spread: NOT_FOR_GRAPHS,
   quorum: NOT_FOR_GRAPHS,
   stopOnError: NOT_FOR_GRAPHS,
@@ -111,7 +117,7 @@ export function loadGraph(
         about(`feed \`${name}\``, () => tensorToJson(stringInputs.has(name) ? asStrings(value) : value)),
       );
       const task = session.run({ feeds: Object.keys(feeds), values, fetches, targets, timeoutMs });
-      const { outputs, stats } = await finish(task, signal ? [...signals, signal] : signals);
+      const { outputs, stats } = await finish(task, { signals: signal ? [...signals, signal] : signals });
       return { outputs: Object.fromEntries(outputs.map((json, at) => [fetches[at], tensorFromJson(json)])), stats };
     },
 

@@ -26,3 +26,17 @@ export function toJson(message: unknown): string {
     return wasMessage ? value : converted;
   });
 }
+
+const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.e+-]*/gi;
+
+/** Whether JSON text may hold a whole number that a `number` cannot. */
+export function mayHoldLargeInteger(json: string): boolean {
+  return /(?:^|[^\d."])\d{16}/.test(json);
+}
+
+/** `JSON.parse`, except that a whole number which it would round, such as a long id, becomes a string. */
+export function exactlyParsed(json: string): Json {
+  const isLarge = (token: string) => /^-?\d+$/.test(token) && !Number.isSafeInteger(Number(token));
+  if (!mayHoldLargeInteger(json)) return JSON.parse(json);
+  return JSON.parse(json.replace(STRING_OR_NUMBER, (token) => (isLarge(token) ? `"${token}"` : token)));
+}

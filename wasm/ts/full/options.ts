@@ -14,7 +14,7 @@ export interface JsonOptions {
 }
 
 /** The options of a client that knows schemas. */
-export interface ClientOptions extends Omit<base.ClientOptions, "protocol">, JsonOptions {
+export interface ClientOptions extends Omit<base.ClientOptions, "protocol">, base.FleetPolicies, JsonOptions {
   /** `grpc` is plain gRPC over HTTP/2, which only Node can speak. Defaults to `grpc-web`. */
   protocol?: "grpc-web" | "grpc" | "connect" | undefined;
   /** An encoded `FileDescriptorSet`, as from `protoc --include_imports --descriptor_set_out` or `buf build`. */
@@ -30,15 +30,28 @@ export const JSON_OPTIONS: base.Rules<JsonOptions> = {
   bytes: base.oneOf("base64", "text", "hex"),
 };
 
+export const FLEET_POLICIES: base.Rules<base.FleetPolicies> = {
+  pollMs: base.MILLISECONDS,
+  waves: [
+    'an array of whole numbers from 1, or of shares such as "25%"',
+    (value: unknown) =>
+      Array.isArray(value) && value.every((size) => typeof size === "string" || base.COUNT[1](size as never)),
+  ],
+  pauseMs: base.MILLISECONDS,
+  maxFailures: base.atLeast(0),
+  drain: base.SIGNAL,
+};
+
 export const CLIENT_OPTIONS: base.Rules<ClientOptions> = {
   ...base.CLIENT_OPTIONS,
+  ...FLEET_POLICIES,
   ...JSON_OPTIONS,
   protocol: ['"grpc-web" or "connect" ("grpc" needs Node)', (value: string) => ["grpc-web", "connect"].includes(value)],
   descriptorSet: ["a Uint8Array", isBytes],
   reflection: base.FLAG,
 };
 
-export const BATCH_OPTIONS = { ...base.BATCH_OPTIONS, ...JSON_OPTIONS };
+export const BATCH_OPTIONS = { ...base.BATCH_OPTIONS, ...FLEET_POLICIES, ...JSON_OPTIONS };
 
 export const TEXT: base.Rule = ["a string", (value: unknown) => typeof value === "string"];
 export const TEXTS: base.Rule = [
@@ -46,7 +59,7 @@ export const TEXTS: base.Rule = [
   (value: unknown) => Array.isArray(value) && value.every((one) => typeof one === "string"),
 ];
 
-export const ADDRESSES: base.Rule = [
+export const TEXT_OR_TEXTS: base.Rule = [
   "a string or an array of them",
   (value: unknown) => TEXTS[1]([value].flat() as never),
 ];

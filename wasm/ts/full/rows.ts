@@ -3,7 +3,7 @@ import { oneOf, type Rules } from "../options.js";
 import type { Bytes } from "../outcome.js";
 import { invalid, mustBe } from "../status.js";
 import type { RowEncoder } from "./binding.js";
-import { ADDRESSES, TEXT, TEXTS } from "./options.js";
+import { TEXT, TEXT_OR_TEXTS, TEXTS } from "./options.js";
 
 /** What a table cannot say about its own cells. A cell that could be read two ways fails its row. */
 export interface CellOptions {
@@ -31,7 +31,7 @@ export const CELL_OPTIONS: Rules<CellOptions> = {
   utcOffset: ["of the form +01:00", (value: unknown) => typeof value === "string" && OFFSET.test(value)],
 };
 
-export const TABLE: Rules<Table> = { ...CELL_OPTIONS, address: ADDRESSES, method: TEXT, header: TEXTS };
+export const TABLE: Rules<Table> = { ...CELL_OPTIONS, address: TEXT_OR_TEXTS, method: TEXT, header: TEXTS };
 
 /** What the binding reads besides the checked options. */
 export function cellFields({ utcOffset = "" }: CellOptions): object {

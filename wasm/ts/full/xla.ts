@@ -6,7 +6,7 @@ import { checked, type Rules } from "../options.js";
 import type { Outcome } from "../outcome.js";
 import { invalid } from "../status.js";
 import type { RawLiteral, Task } from "./binding.js";
-import { ADDRESSES } from "./options.js";
+import { TEXT_OR_TEXTS } from "./options.js";
 import { finish } from "./task.js";
 import { type Tensor, type TensorLike, tensorFromJson, tensorToJson } from "./tensor.js";
 
@@ -26,7 +26,7 @@ export interface Computation {
 }
 
 const COMPUTATION: Rules<Computation> = {
-  address: ADDRESSES,
+  address: TEXT_OR_TEXTS,
   computation: ["a Uint8Array", isBytes],
   arguments: ["an array", Array.isArray],
 };
@@ -45,7 +45,7 @@ export async function run(
     arguments: tensorToJson(values),
   };
   const inbox = new Inbox(settings.keepMetadata === true);
-  const responses = await finish(start(fields, inbox), settings.signals);
+  const responses = await finish(start(fields, inbox), settings);
   return inbox
     .take()
     .map(({ event }) => event as Outcome)

@@ -26,12 +26,13 @@ export class Pool {
     this.#options = options;
   }
 
-  /** Starts to find a connection for one attempt. */
-  exchange(target: Target): Exchange {
+  /** Starts to find a connection for one attempt. A call that is polled has a server that is down dialled sooner. */
+  exchange(target: Target, longestRedialWaitMs = Infinity): Exchange {
     const key = `${target.usesTls} ${target.host} ${target.port} ${target.socketPath ?? ""}`;
     const server = this.#servers.get(key) ?? new Server(target, this.#options, () => this.#servers.delete(key));
     this.#servers.set(key, server);
     const exchange = new Exchange(server, this.#options.authority ?? target.authority);
+    server.shortenBackoff(longestRedialWaitMs);
     server.add(exchange);
     return exchange;
   }
@@ -45,7 +46,7 @@ class Server implements Queue {
   readonly #connections = new Set<Connection>();
   readonly #waiting = new Set<Exchange>();
   #dialling: Connection | undefined;
-  #down: { error: StatusError; failures: number; until: number } | undefined;
+  #down: { error: StatusError; failures: number; since: number; until: number } | undefined;
   /** What the waiting attempts were last told. */
   #stage: "connecting" | "queued" = "connecting";
   #timer: NodeJS.Timeout | undefined;
@@ -54,6 +55,11 @@ class Server implements Queue {
     this.#target = target;
     this.#options = options;
     this.#forget = forget;
+  }
+
+  /** Lets the next dial come at most this long after the last one failed. */
+  shortenBackoff(longestMs: number): void {
+    if (this.#down !== undefined) this.#down.until = Math.min(this.#down.until, this.#down.since + longestMs);
   }
 
   add(exchange: Exchange): void {
@@ -121,7 +127,8 @@ class Server implements Queue {
 
   #dialFailed(error: StatusError): void {
     const failures = this.#down?.failures ?? 0;
-    this.#down = { error, failures: failures + 1, until: performance.now() + this.#options.backoffMs(failures) };
+    const since = performance.now();
+    this.#down = { error, failures: failures + 1, since, until: since + this.#options.backoffMs(failures) };
     this.#update();
   }
 

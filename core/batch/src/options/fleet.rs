@@ -136,6 +136,16 @@ impl Options {
 }
 
 impl Options {
+    /// Without the policies by which one call holds up or stops another, for a batch that unrelated callers share.
+    #[doc(hidden)]
+    pub fn with_independent_calls(self) -> Self {
+        let options = self.unordered(true).stop_on_error(false).quorum(None);
+        match options.fleet() {
+            Some(_) => options.with_fleet(|fleet| (fleet.max_failures, fleet.waves) = (None, Vec::new())),
+            None => options,
+        }
+    }
+
     pub(crate) fn fleet(&self) -> Option<&Fleet> {
         self.fleet.as_deref().filter(|_| HAS_FLEET)
     }

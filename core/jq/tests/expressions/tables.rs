@@ -67,7 +67,7 @@ fn numbers_are_packed_little_endian_and_come_back() {
 fn a_bytes_field_is_unpacked_however_it_is_printed() {
     for form in [BytesAs::Base64, BytesAs::Hex, BytesAs::Text] {
         for (base64, numbers) in [("QUFBQQ==", "[65,65,65,65]"), ("/wA=", "[255,0]")] {
-            let reply = decoded("test.Reply", &format!(r#"{{"data":"{base64}"}}"#), false, form);
+            let reply = decoded("test.Reply", &format!(r#"{{"blob":"{base64}"}}"#), false, form);
             assert_gives(&reply, &[(r#".blob | unpack("u8")"#, numbers)]);
         }
     }

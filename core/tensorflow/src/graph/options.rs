@@ -174,8 +174,7 @@ impl Host {
     pub(super) fn new(dispatcher: &Dispatcher, options: GraphOptions) -> Self {
         let devices = Devices::new(&options.job, options.task, options.devices, dispatcher.clock().seed());
         // The nodes of a step share a batch, so one node's outcomes must not hold up or stop another's calls.
-        let dispatcher =
-            dispatcher.with(|batch| batch.unordered(true).stop_on_error(false).quorum(None).finish_input(true));
+        let dispatcher = dispatcher.with(|batch| batch.with_independent_calls().finish_input(true));
         Self { dispatcher, devices, budget: MemoryBudget::new(options.max_held_bytes), options }
     }
 
