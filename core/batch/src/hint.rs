@@ -105,4 +105,6 @@ pub enum Hint {
     GiveNextPage,
     /// A selection has several results: `JobOptions::each`.
     RowForEach,
+    /// The type of the responses is not known before they come: `JobOptions::arrow_responses` with a type.
+    ResponseType,
 }

@@ -21,6 +21,8 @@
 mod budget;
 mod expression;
 mod library;
+#[doc(hidden)]
+pub mod outline;
 mod remainder;
 mod rewrite;
 mod shape;
@@ -33,4 +35,6 @@ mod value;
 pub use expression::Expression;
 pub use library::files::ReadFile;
 pub use shape::Shape;
+#[doc(hidden)]
+pub use shape::unset as unset_json;
 pub use value::Value;

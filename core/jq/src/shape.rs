@@ -170,7 +170,7 @@ fn plain(example: &str) -> Kind {
 }
 
 /// The JSON that a field reads as when it is not set.
-fn unset(field: &FieldDescriptor, bytes_as: BytesAs) -> Vec<u8> {
+pub fn unset(field: &FieldDescriptor, bytes_as: BytesAs) -> Vec<u8> {
     use prost_reflect::Value;
     // A proto3 `optional` field is the one member of a `oneof`.
     if field.containing_oneof().is_some() {

@@ -74,7 +74,7 @@ fn literal(tree: &Tree<'_>) -> Option<Literal> {
     }
 }
 
-fn string(tree: &Tree<'_>) -> Option<String> {
+pub(crate) fn string(tree: &Tree<'_>) -> Option<String> {
     let Term::Str(None, parts) = tree else { return None };
     let mut text = String::new();
     for part in parts {

@@ -100,6 +100,13 @@ impl Value {
         self.0.as_ref().unwrap_or(&Val::Null).to_json()
     }
 
+    /// As [`to_json`](Self::to_json), for a reader that knows the types: NaN and the infinities are ProtoJSON's strings.
+    /// With `has_defaults`, messages also have the fields that hold their default.
+    #[doc(hidden)]
+    pub fn to_exact_json(&self, has_defaults: bool) -> String {
+        self.0.as_ref().unwrap_or(&Val::Null).exact(has_defaults).to_json()
+    }
+
     /// Whether this is `true` itself, and not just a value that `if` would accept.
     pub fn is_true(&self) -> bool {
         matches!(self.0, Ok(Val::Bool(true)))

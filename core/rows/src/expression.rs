@@ -119,6 +119,15 @@ impl Expression {
         }
     }
 
+    /// What can be told of it without running it.
+    #[cfg(feature = "arrow")]
+    pub(crate) fn outline(&self) -> Vec<jq::outline::Step> {
+        match &self.0 {
+            Kind::Closure(_) => vec![jq::outline::Step::Unknown],
+            Kind::Jq(expression) => expression.outline(),
+        }
+    }
+
     pub(crate) fn named_in(&self, error: Status) -> Status {
         error.within(self)
     }

@@ -57,4 +57,9 @@ pub use read::{Encoding, InputFormat, Layout, ReadOptions, Reader, Row, Rows};
 #[doc(hidden)]
 pub use read::{MergedHeader, SharedFile, TextCopy, check_cells};
 pub use result_row::{Only, ResultRow};
+#[cfg(feature = "arrow")]
+pub use write::arrow::{ResultColumns, ResultTypes};
+#[cfg(feature = "arrow")]
+#[doc(hidden)]
+pub use write::arrow::{ResultTable, write_json_lines};
 pub use write::{WriteOptions, Writer};

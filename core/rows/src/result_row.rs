@@ -52,6 +52,9 @@ pub(crate) enum Shown {
     /// The whole reply of a failed call, in a job whose other rows have only what is selected.
     Unselected(String),
     Bytes(Bytes),
+    /// A value for a column of Arrow.
+#[cfg(feature = "arrow")]
+    Cell(Bytes),
     /// A row for each of these, which may be none.
     Rows {
         first_seq: u64,
@@ -70,6 +73,8 @@ impl Shown {
         match self {
             Self::Json(json) | Self::Unselected(json) => json.capacity(),
             Self::Bytes(bytes) => bytes.len(),
+#[cfg(feature = "arrow")]
+            Self::Cell(cell) => cell.len(),
             Self::Rows { responses, .. } => responses.iter().map(|one| size_of::<Self>() + one.size()).sum(),
         }
     }
@@ -252,11 +257,7 @@ impl ResultRow {
         if let Some(json) = &self.own_response {
             return Some(Response::Json(json));
         }
-        let shown = match (self.shown(), self.item) {
-            (Some(Shown::Rows { responses, .. }), Some(item)) => responses.get(item),
-            (shown, _) => shown,
-        };
-        match (shown, &self.event, self.tag()?) {
+        match (self.own_shown(), &self.event, self.tag()?) {
             (Some(Shown::Json(json) | Shown::Unselected(json)), ..) => Some(Response::Json(json)),
             (Some(Shown::Bytes(bytes)), ..) => Some(Response::Raw(bytes)),
             (None, Event::Message(message), RowTag { is_raw: true, .. }) => Some(Response::Raw(&message.response)),
@@ -264,6 +265,19 @@ impl ResultRow {
                 outcome.response().map(|bytes| Response::Raw(bytes))
             }
             _ => None,
+        }
+    }
+
+#[cfg(feature = "arrow")]
+    pub(crate) fn cell(&self) -> Option<&[u8]> {
+        if let Shown::Cell(cell) = self.own_shown()? { Some(cell) } else { None }
+    }
+
+    /// Its own part of what the check made of its reply.
+    fn own_shown(&self) -> Option<&Shown> {
+        match (self.shown(), self.item) {
+            (Some(Shown::Rows { responses, .. }), Some(item)) => responses.get(item),
+            (shown, _) => shown,
         }
     }
 

@@ -37,7 +37,7 @@ pub use columns::{CellOptions, Columns, DateOrder, DecimalMark, UnknownColumns};
 pub use files::has_presence;
 pub use json::{BytesAs, Json, MessageFormat};
 #[doc(hidden)]
-pub use json::{JsonTree, Node, Tree, TreeEncoder};
+pub use json::{JsonTree, Node, Tree, TreeEncoder, parts};
 pub use prost_reflect::{self, MessageDescriptor, MethodDescriptor, ServiceDescriptor};
 #[doc(hidden)]
 pub use source::{SourceError, parse_proto};

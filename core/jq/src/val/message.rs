@@ -16,7 +16,7 @@ pub(crate) struct Type {
 }
 
 impl Type {
-    fn message(&self) -> &MessageType {
+    pub(super) fn message(&self) -> &MessageType {
         self.shape.message(self.position)
     }
 

@@ -3,6 +3,7 @@
 mod access;
 mod arithmetic;
 mod containers;
+mod exact;
 mod message;
 mod number;
 mod order;

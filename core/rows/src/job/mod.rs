@@ -1,5 +1,7 @@
 //! A job: from rows to a batch of calls, and from its events to result rows.
 
+#[cfg(feature = "arrow")]
+mod arrow_results;
 mod batch_results;
 mod batches;
 mod bisect;

@@ -68,6 +68,9 @@ pub struct JobOptions {
     pub(super) done: IndexSet,
     pub(super) excluded: Vec<Address>,
     pub(super) stages: Stages,
+    /// If the responses are for Arrow, the type that the user gave them.
+#[cfg(feature = "arrow")]
+    pub(super) arrow_type: Option<Option<arrow_schema::DataType>>,
 }
 
 impl JobOptions {

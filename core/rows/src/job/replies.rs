@@ -61,9 +61,16 @@ impl Replies {
         let sign_of_more = unary.filter(|_| !stages.are_pages()).and_then(SignOfMore::of);
         let fields = method.map(MethodDescriptor::output);
         let reply_type = ReplyType::new(fields.as_ref(), options.proto_names, options.bytes);
+        let members = if stages.are_absent() { None } else { stages.try_out(&reply_type)? };
+        let stages = Stages {
+            keeps_places: options.has_batches(),
+            #[cfg(feature = "arrow")]
+            typed: options.typed_responses(schema.as_ref())?,
+            ..stages.clone()
+        };
         Ok(Arc::new(Self {
-            members: if stages.are_absent() { None } else { stages.try_out(&reply_type)? },
-            stages: (!stages.are_absent()).then(|| Stages { keeps_places: options.has_batches(), ..stages.clone() }),
+            members,
+            stages: (!stages.are_absent()).then_some(stages),
             shows_text: options.message_format != MessageFormat::Json,
             sign_of_more: sign_of_more.map(|sign| (sign, AtomicBool::new(false))),
             schema,
@@ -73,6 +80,11 @@ impl Replies {
             has_warned: AtomicBool::new(false),
             notes,
         }))
+    }
+
+#[cfg(feature = "arrow")]
+    pub(super) fn method(&self) -> Option<&MethodDescriptor> {
+        self.schema.as_ref().map(|(_, method)| method)
     }
 
     /// The check that all calls can share, unless each must count its own rows.
@@ -90,6 +102,13 @@ impl Replies {
     }
 
     async fn judge(self: Arc<Self>, reply: Received, count: Option<Arc<Mutex<RowCount>>>) -> Verdict {
+#[cfg(feature = "arrow")]
+        if let Some(stages) = &self.stages
+            && let Some(responses) = stages.typed.as_ref().and_then(|typed| typed.of_reply(&reply.response))
+        {
+            self.take_notes(&reply);
+            return Box::pin(self.accept(stages, Accepted { responses, changes: None }, &reply, count)).await;
+        }
         let json = match self.decode(&reply, self.shows_text && self.stages.is_some()).await {
             Ok(json) => json,
             Err(error) => return self.undecodable(located(error, &reply), &reply, count),
@@ -119,7 +138,18 @@ impl Replies {
         let overriding = overrides_text.then(|| json.clone().message_format(MessageFormat::Json));
         let json = overriding.as_ref().unwrap_or(json);
         let mut text = String::with_capacity(64 + 2 * reply.response.len());
-        let decoded = json.decode_reply(method, &reply.address, &reply.response, &mut text).await;
+        // A column has no place for the fields that only the server's own schema has.
+        let decoded = match self.stages.as_ref().is_some_and(Stages::are_typed) {
+            true => Box::pin(json.decode(&method.output(), &reply.response, &mut text)).await,
+            false => json.decode_reply(method, &reply.address, &reply.response, &mut text).await,
+        };
+        self.take_notes(reply);
+        decoded.map(|()| text)
+    }
+
+    /// Passes on what reading a reply has shown.
+    fn take_notes(&self, reply: &Received) {
+        let Some((json, method)) = &self.schema else { return };
         self.notes.warn_of_replies(json);
         if let Some((sign, is_told)) = &self.sign_of_more
             && !is_told.load(Ordering::Relaxed)
@@ -128,7 +158,6 @@ impl Replies {
             is_told.store(true, Ordering::Relaxed);
             self.notes.warn(format!("a reply of {} has a next page, which is not fetched", method.name()), sign.hint);
         }
-        decoded.map(|()| text)
     }
 
     async fn run_stages(
@@ -153,6 +182,17 @@ impl Replies {
                 Err(error) => return Verdict::reject(located(error, reply)),
             }
         }
+        self.accept(stages, Accepted { responses, changes }, reply, count).await
+    }
+
+    /// Finds the next page, and counts the responses of a reply that the stages have accepted.
+    async fn accept(
+        &self,
+        stages: &Stages,
+        Accepted { mut responses, changes }: Accepted,
+        reply: &Received,
+        count: Option<Arc<Mutex<RowCount>>>,
+    ) -> Verdict {
         let next_request = match self.next_request(reply, changes).await {
             Ok(next_request) => next_request,
             Err(error) => return self.reject(stages, error, reply).await,

@@ -24,6 +24,9 @@ pub(super) struct Stages {
     /// Whether the results of `each` are those of a batch's rows, so that one which is selected away keeps its place.
     pub(super) keeps_places: bool,
     pub(super) max_messages: Option<u64>,
+    /// Makes each response a cell of an Arrow column.
+#[cfg(feature = "arrow")]
+    pub(super) typed: Option<std::sync::Arc<crate::write::arrow::TypedResponses>>,
 }
 
 /// What the stages make of a reply that they accept.
@@ -44,8 +47,22 @@ impl Stages {
         self.each.is_some() || !self.selects.is_empty()
     }
 
+#[cfg(feature = "arrow")]
+    pub(super) fn has_next(&self) -> bool {
+        matches!(self.paging, Paging::Next(_))
+    }
+
+    /// Whether the responses are cells of an Arrow column.
+    pub(super) fn are_typed(&self) -> bool {
+        #[cfg(feature = "arrow")]
+        return self.typed.is_some();
+        #[cfg(not(feature = "arrow"))]
+        false
+    }
+
     pub(super) fn are_absent(&self) -> bool {
         self.expects.is_empty()
+            && !self.are_typed()
             && !self.are_pages()
             && !self.reshape()
             && !self.gives_bytes
@@ -78,7 +95,7 @@ impl Stages {
             };
         }
         let accepted = self.changes(&reply).and_then(|changes| {
-            let is_whole = !self.reshape() && !self.gives_bytes;
+            let is_whole = !self.reshape() && !self.gives_bytes && !self.are_typed();
             Ok((changes, if is_whole { None } else { Some(self.responses(reply)?) }))
         });
         match accepted {
@@ -141,6 +158,10 @@ impl Stages {
     }
 
     fn shown(&self, response: &Value) -> Result<Shown, Status> {
+#[cfg(feature = "arrow")]
+        if let Some(typed) = &self.typed {
+ return typed.of_value(response);
+ }
         if !self.gives_bytes {
             return Ok(Shown::Json(response.to_json()));
         }

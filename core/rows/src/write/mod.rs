@@ -1,5 +1,7 @@
 //! From result rows to text.
 
+#[cfg(feature = "arrow")]
+pub(crate) mod arrow;
 mod columns;
 mod csv;
 mod groups;

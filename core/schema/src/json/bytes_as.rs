@@ -27,7 +27,8 @@ pub enum BytesAs {
 
 impl BytesAs {
     /// The bytes that `text` stands for, or what it should have been.
-    pub(super) fn read(self, text: &str) -> Result<Cow<'_, [u8]>, &'static str> {
+    #[doc(hidden)]
+    pub fn read(self, text: &str) -> Result<Cow<'_, [u8]>, &'static str> {
         match self {
             Self::Text => Ok(text.as_bytes().into()),
             Self::Base64 => {
@@ -52,7 +53,9 @@ impl BytesAs {
         }
     }
 
-    pub(super) fn write(self, bytes: &[u8], out: &mut String) {
+    /// Appends the JSON for `bytes`.
+    #[doc(hidden)]
+    pub fn write(self, bytes: &[u8], out: &mut String) {
         match self {
             Self::Base64 => {
                 out.push('"');

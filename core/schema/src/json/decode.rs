@@ -4,11 +4,11 @@ use super::fault::{Converted, Fault};
 use super::plan::{FieldPlan, MessagePlan, Plans, Shape, Spelling, Type};
 use super::records::{self, Record};
 use super::scalar::Scalar;
+use super::split::{Order, split};
 use super::well_known::Form;
 use super::{BytesAs, DEEPEST, Json, Missing, float, push_string};
 use allcall_batch::Detail;
 use prost::encoding::WireType;
-use std::collections::HashMap;
 use std::ops::Range;
 
 pub(super) struct Decoder<'a> {
@@ -78,50 +78,8 @@ impl<'a> Decoder<'a> {
 
     /// Adds the records that count, in the order in which their fields are written.
     fn split(&mut self, message: &MessagePlan, parts: &[&'a [u8]]) -> Converted<Range<usize>> {
-        let start = self.records.len();
-        let (mut previous, mut is_plain, mut oneofs) = (0, true, 0_u64);
-        for &(mut rest) in parts {
-            while !rest.is_empty() {
-                let (number, wire_type) = records::take_key(&mut rest)?;
-                let payload = records::take(number, wire_type, &mut rest)?;
-                let Some(position) = message.by_number(number) else {
-                    self.missing.field(&message.descriptor, number);
-                    continue;
-                };
-                let field = &message.fields[position as usize];
-                let oneof = field.oneof.map_or(0, |oneof| 1 << (oneof % 64));
-                is_plain &= previous <= position && oneofs & oneof == 0 && !field.is_extension;
-                (previous, oneofs) = (position, oneofs | oneof);
-                self.records.push(Record { field: position, wire_type, payload });
-            }
-        }
-        if !is_plain {
-            self.put_in_order(message, start);
-        }
-        Ok(start..self.records.len())
-    }
-
-    fn put_in_order(&mut self, message: &MessagePlan, start: usize) {
-        // In a `oneof`, the records that count are those that no other field came after.
-        let mut latest = HashMap::new();
-        let mut first_kept = self.records.len();
-        for index in (start..self.records.len()).rev() {
-            let record = self.records[index];
-            let counts = message.fields[record.field as usize].oneof.is_none_or(|oneof| {
-                let winner = latest.entry(oneof).or_insert(Some(record.field));
-                winner.take_if(|winner| *winner != record.field);
-                winner.is_some()
-            });
-            if counts {
-                first_kept -= 1;
-                self.records[first_kept] = record;
-            }
-        }
-        self.records.drain(start..first_kept);
-        match self.settings.default_values {
-            true => self.records[start..].sort_by_key(|record| record.field),
-            false => self.records[start..].sort_by_key(|record| message.fields[record.field as usize].number),
-        }
+        let order = if self.settings.default_values { Order::Position } else { Order::Number };
+        split(message, parts, order, &mut self.records, self.missing)
     }
 
     /// The records of one field at the start of `rest`.

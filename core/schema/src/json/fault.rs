@@ -7,7 +7,7 @@ pub(crate) type Converted<T = ()> = Result<T, Fault>;
 
 /// The path is gathered on the way out, so that conversions that succeed pay nothing for it.
 #[derive(Debug)]
-pub(crate) struct Fault(Box<Parts>);
+pub struct Fault(Box<Parts>);
 
 #[derive(Debug)]
 struct Parts {
@@ -18,12 +18,12 @@ struct Parts {
 
 impl Fault {
     #[cold]
-    pub(crate) fn new(problem: impl Into<String>) -> Self {
+    pub fn new(problem: impl Into<String>) -> Self {
         Self(Box::new(Parts { problem: problem.into(), innermost_first: Vec::new(), hint: None }))
     }
 
     /// `value` is the JSON text that was found instead.
-    pub(super) fn expected(what: &str, value: &str) -> Self {
+    pub fn expected(what: &str, value: &str) -> Self {
         Self::new(format!("{} is not {what}", excerpt(value)))
     }
 
@@ -41,12 +41,12 @@ impl Fault {
         Status::invalid_argument(self.to_string()).with_hint(self.0.hint)
     }
 
-    pub(super) fn in_field(mut self, name: &str) -> Self {
+    pub fn in_field(mut self, name: &str) -> Self {
         self.0.innermost_first.push(format!(".{}", excerpt(name)));
         self
     }
 
-    pub(super) fn at(mut self, index_or_key: impl fmt::Debug) -> Self {
+    pub fn at(mut self, index_or_key: impl fmt::Debug) -> Self {
         self.0.innermost_first.push(format!("[{}]", excerpt(&format!("{index_or_key:?}"))));
         self
     }

@@ -12,9 +12,11 @@ mod plan;
 mod records;
 mod reply;
 mod scalar;
+mod split;
 mod text;
 mod text_format;
 mod tree;
+mod walk;
 mod well_known;
 
 pub use bytes_as::BytesAs;
@@ -27,6 +29,14 @@ pub(super) use text::{push_string, value};
 pub use text_format::MessageFormat;
 pub use tree::{JsonTree, Node, Tree};
 pub(super) use well_known::{Form, camel_case};
+
+/// What other conversions of messages share with those to and from JSON.
+#[doc(hidden)]
+pub mod parts {
+    pub use super::fault::Fault;
+    pub use super::text::{Scanner, Token, push_string};
+    pub use super::walk::{Items, Message, Part, Unusual, Walk, Walker};
+}
 
 use super::{Columns, Schema};
 use allcall_batch::{Code, Detail, Status};

@@ -35,7 +35,11 @@ impl Plans {
 
     /// The plan of a message of this pool.
     pub(crate) fn of(&self, message: &MessageDescriptor) -> &MessagePlan {
-        self.message(self.positions[message.full_name()])
+        self.message(self.position(message))
+    }
+
+    pub(super) fn position(&self, message: &MessageDescriptor) -> usize {
+        self.positions[message.full_name()]
     }
 
     pub(crate) fn message(&self, position: usize) -> &MessagePlan {

@@ -9,26 +9,26 @@ use std::collections::BTreeMap;
 
 /// A position in JSON text. Its syntax errors are vague, and [`syntax_error`] gives the exact one.
 #[derive(Clone)]
-pub(super) struct Scanner<'a> {
+pub struct Scanner<'a> {
     rest: &'a str,
 }
 
 /// One value.
-pub(super) struct Token<'a> {
+pub struct Token<'a> {
     /// As it was written.
-    pub(super) json: &'a str,
+    pub json: &'a str,
     /// The contents of a string, and otherwise the same as `json`.
-    pub(super) text: Cow<'a, str>,
+    pub text: Cow<'a, str>,
 }
 
 impl<'a> Scanner<'a> {
-    pub(super) fn new(json: &'a str) -> Self {
+    pub fn new(json: &'a str) -> Self {
         Self { rest: json }
     }
 
     /// The first byte of what comes next, after any space.
     #[inline]
-    pub(super) fn peek(&mut self) -> Option<u8> {
+    pub fn peek(&mut self) -> Option<u8> {
         loop {
             match self.rest.as_bytes().first() {
                 Some(b' ' | b'\n' | b'\r' | b'\t') => self.rest = &self.rest[1..],
@@ -39,7 +39,7 @@ impl<'a> Scanner<'a> {
 
     /// Takes `text`, if that is what comes next.
     #[inline]
-    pub(super) fn take(&mut self, text: &str) -> bool {
+    pub fn take(&mut self, text: &str) -> bool {
         self.peek();
         let Some(rest) = self.rest.strip_prefix(text) else { return false };
         self.rest = rest;
@@ -47,18 +47,18 @@ impl<'a> Scanner<'a> {
     }
 
     /// Steps into an object, and tells whether it has a member.
-    pub(super) fn open_object(&mut self) -> Converted<bool> {
+    pub fn open_object(&mut self) -> Converted<bool> {
         if self.take("{") { Ok(!self.take("}")) } else { Err(self.unexpected("an object")) }
     }
 
     /// Steps into a list, and tells whether it has an element.
-    pub(super) fn open_list(&mut self) -> Converted<bool> {
+    pub fn open_list(&mut self) -> Converted<bool> {
         if self.take("[") { Ok(!self.take("]")) } else { Err(self.unexpected("a list")) }
     }
 
     /// After a member or an element: tells whether another follows, and otherwise takes `closing`.
     #[inline]
-    pub(super) fn has_more(&mut self, closing: &str) -> Converted<bool> {
+    pub fn has_more(&mut self, closing: &str) -> Converted<bool> {
         match self.take(",") {
             true => Ok(true),
             false if self.take(closing) => Ok(false),
@@ -67,13 +67,13 @@ impl<'a> Scanner<'a> {
     }
 
     /// A member's name, with the colon after it.
-    pub(super) fn name(&mut self) -> Converted<Token<'a>> {
+    pub fn name(&mut self) -> Converted<Token<'a>> {
         let name = self.string()?;
         if self.take(":") { Ok(name) } else { Err(malformed()) }
     }
 
     #[inline]
-    pub(super) fn string(&mut self) -> Converted<Token<'a>> {
+    pub fn string(&mut self) -> Converted<Token<'a>> {
         if self.peek() != Some(b'"') {
             return Err(self.unexpected("a string"));
         }
@@ -93,7 +93,7 @@ impl<'a> Scanner<'a> {
 
     /// The next value, of any type.
     #[inline]
-    pub(super) fn token(&mut self) -> Converted<Token<'a>> {
+    pub fn token(&mut self) -> Converted<Token<'a>> {
         let json = match self.peek() {
             Some(b'"') => return self.string(),
             Some(b'-' | b'0'..=b'9') => self.advance(number_length(self.rest.as_bytes()).ok_or_else(malformed)?),
@@ -105,7 +105,7 @@ impl<'a> Scanner<'a> {
     }
 
     /// The next value as it is written, after checking it.
-    pub(super) fn skip(&mut self) -> Converted<&'a str> {
+    pub fn skip(&mut self) -> Converted<&'a str> {
         let mut values = serde_json::Deserializer::from_str(self.rest).into_iter::<&RawValue>();
         let value = values.next().ok_or_else(malformed)?.map_err(broken)?;
         self.advance(values.byte_offset());
@@ -113,7 +113,7 @@ impl<'a> Scanner<'a> {
     }
 
     /// The members of an object, in order and with any repeats, each with the text of its value.
-    pub(super) fn members(&mut self) -> Converted<Vec<(Cow<'a, str>, &'a str)>> {
+    pub fn members(&mut self) -> Converted<Vec<(Cow<'a, str>, &'a str)>> {
         let mut members = Vec::new();
         let mut more = self.open_object()?;
         while more {
@@ -123,7 +123,7 @@ impl<'a> Scanner<'a> {
         Ok(members)
     }
 
-    pub(super) fn end(&mut self) -> Converted {
+    pub fn end(&mut self) -> Converted {
         if self.peek().is_none() { Ok(()) } else { Err(malformed()) }
     }
 
@@ -207,7 +207,7 @@ fn broken(error: serde_json::Error) -> Fault {
 }
 
 /// Appends `text` as a JSON string.
-pub(crate) fn push_string(out: &mut String, mut text: &str) {
+pub fn push_string(out: &mut String, mut text: &str) {
     out.reserve(text.len() + 2);
     out.push('"');
     loop {

@@ -79,17 +79,8 @@ impl Textual {
     /// Appends the JSON string for a message's records, unless no text would read back as the same message.
     pub(super) fn write(self, records: &[Record<'_>], out: &mut String) -> Option<()> {
         match self {
-            Self::Timestamp => {
-                let (seconds, nanos) = seconds_and_nanos(records)?;
-                let is_valid = TIMESTAMP_SECONDS.contains(&seconds) && (0..1_000_000_000).contains(&nanos);
-                is_valid.then(|| write_time(seconds, nanos as u32, out))
-            }
-            Self::Duration => {
-                let (seconds, nanos) = seconds_and_nanos(records)?;
-                let span = Duration { seconds, nanos };
-                let is_valid = DURATION_SECONDS.contains(&seconds) && span.normalized() == span;
-                is_valid.then(|| push_string(out, &span.to_string()))
-            }
+            Self::Timestamp => timestamp(records).map(|time| write_time(time.seconds, time.nanos as u32, out)),
+            Self::Duration => duration(records).map(|span| push_string(out, &span.to_string())),
             Self::FieldMask => {
                 let written = records.iter().map(|record| {
                     let path = str::from_utf8(record.expect(WireType::LengthDelimited).ok()?).ok()?;
@@ -101,6 +92,20 @@ impl Textual {
             }
         }
     }
+}
+
+/// The time in a `Timestamp`'s records, if it is valid.
+pub(super) fn timestamp(records: &[Record<'_>]) -> Option<Timestamp> {
+    let (seconds, nanos) = seconds_and_nanos(records)?;
+    (TIMESTAMP_SECONDS.contains(&seconds) && (0..1_000_000_000).contains(&nanos))
+        .then_some(Timestamp { seconds, nanos })
+}
+
+/// The span in a `Duration`'s records, if it is valid.
+pub(super) fn duration(records: &[Record<'_>]) -> Option<Duration> {
+    let (seconds, nanos) = seconds_and_nanos(records)?;
+    let span = Duration { seconds, nanos };
+    (DURATION_SECONDS.contains(&seconds) && span.normalized() == span).then_some(span)
 }
 
 fn seconds_and_nanos(records: &[Record<'_>]) -> Option<(i64, i32)> {
