@@ -39,6 +39,8 @@ mod groups;
 mod job;
 #[doc(hidden)]
 pub mod json;
+#[cfg(feature = "jq")]
+mod keys;
 mod note;
 mod read;
 mod result_row;
@@ -47,6 +49,8 @@ mod write;
 pub use expression::Expression;
 pub use groups::{Group, Groups};
 pub use job::{FailedRows, IndexSet, Job, JobOptions, Pairing, Plan, Planned, Preview, Report, RowCalls, Run, Shard};
+#[cfg(feature = "jq")]
+pub use keys::{CallKey, KeyMatch, Keys};
 #[doc(hidden)]
 pub use note::counted;
 pub use note::{Note, Notes};

@@ -21,6 +21,8 @@ pub(crate) struct InputRow {
     pub(crate) position: u64,
     /// The JSON of the columns that come back.
     pub(crate) kept: Option<Arc<str>>,
+    #[cfg(feature = "jq")]
+    pub(crate) key: Option<crate::CallKey>,
 }
 
 impl InputRow {
@@ -31,7 +33,12 @@ impl InputRow {
 
     /// The same row, for its call to the address at this `place` among its addresses.
     pub(crate) fn at(&self, place: usize) -> Self {
-        Self { index: self.index + place as u64, ..self.clone() }
+        Self {
+            index: self.index + place as u64,
+            #[cfg(feature = "jq")]
+            key: self.key.map(|key| key.at(place as u64)),
+            ..self.clone()
+        }
     }
 }
 
@@ -183,6 +190,12 @@ impl ResultRow {
     /// The position of the input row that the call was made from, from 0.
     pub fn input_row(&self) -> u64 {
         self.tag().map_or_else(|| self.index(), |tag| tag.row.position)
+    }
+
+    /// With [`JobOptions::key`](crate::JobOptions::key), what identifies the call in a later run.
+    #[cfg(feature = "jq")]
+    pub fn key(&self) -> Option<crate::CallKey> {
+        self.tag()?.row.key
     }
 
     /// Where the call went. For a spread call that went nowhere, its replicas.

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from . import clients
+from . import clients, result_files
 from .clients import FOLDER, METHOD, Client, Load
 from .processes import BENCHMARK, COMMAND, ROOT, Run, Server, Words, medians, run, serving, with_open_files
 from .report import Goals, chart, figure, table
@@ -22,6 +22,7 @@ LARGE = Load("5,000 × 64 KiB", 5_000, 64 << 10)
 FLEET = Load("100 addresses × 200", 20_000, 32, ports=100)
 # With each load: the most that a call should cost, as a multiple of h2load's cost.
 LOADS = [(SMALL, 0.75), (MEDIUM, 0.75), (LARGE, 1.1), (FLEET, 1.1)]
+MANY_ROWS = 10_000_000
 
 
 @dataclass
@@ -158,6 +159,20 @@ def memory(settings: Settings) -> None:
     table(["The command", "100,000 rows", "A million rows", "Ratio"], rows)
 
 
+def results(settings: Settings) -> None:
+    """Peak resident memory of a job that writes a result file, and of resuming it, in MB, from one run each."""
+    few, many = MANY_ROWS // 10, MANY_ROWS
+    rows: list[list[str | float]] = []
+    for ending in ("jsonl", "csv.zst", "parquet"):
+        short, long = (result_files.peaks(ending, count, has_key=False) for count in (few, many))
+        settings.goals.at_most(f"growth of memory, .{ending}", max(long) / max(short), 1.25)
+        rows.append([f"`.{ending}`", *short, *long])
+    short, long = (result_files.peaks("jsonl", count, has_key=True) for count in (few, many))
+    settings.goals.at_most(f"MB for {many:,} keys", max(long), 500)
+    rows.append(["`.jsonl` with `--key`, resumed in reverse order", *short, *long])
+    table(["Output", f"{few:,} rows", "Resumed", f"{many:,} rows", "Resumed"], rows)
+
+
 def budget(settings: Settings) -> None:
     """The library's peak memory, in MB."""
     large = Load("", 400, 32, reply_size=8 << 20)
@@ -280,6 +295,7 @@ PARTS: dict[str, Callable[[Settings], None]] = {
         tls,
         link,
         memory,
+        results,
         budget,
         addresses,
         stragglers,

@@ -16,7 +16,13 @@ impl Job {
             [] => None,
             names => Some(json::object(names.iter().map(column))),
         };
-        InputRow { index, position, kept: kept.map(Into::into) }
+        InputRow {
+            index,
+            position,
+            kept: kept.map(Into::into),
+            #[cfg(feature = "jq")]
+            key: None,
+        }
     }
 
     /// Finds the names in the job's options that are no columns of the input, before any call.

@@ -13,6 +13,8 @@ mod failed_rows;
 mod fan_out;
 mod input;
 mod input_row;
+#[cfg(feature = "jq")]
+mod keyed;
 mod methods;
 mod options;
 mod pages;
@@ -75,6 +77,8 @@ pub struct Job {
     /// How many calls this run makes, if the input has been surveyed.
     length: Option<u64>,
     prospects: Arc<bisect::Prospects>,
+    #[cfg(feature = "jq")]
+    keyed: Option<keyed::Keyed>,
 }
 
 /// The calls that one row makes, from [`Job::survey`].
@@ -103,6 +107,8 @@ impl Job {
         }
         let dispatcher = dispatcher.clone();
         Self {
+            #[cfg(feature = "jq")]
+            keyed: keyed::Keyed::of(&mut options),
             dispatcher,
             options,
             targets,
@@ -138,7 +144,7 @@ impl Job {
 
     /// For a progress bar: how many calls this run makes of a number of rows that have no addresses of their own.
     pub fn calls_of_rows(&self) -> impl Fn(u64) -> u64 + Send + use<> {
-        let (shard, skipped, width) = (self.options.shard, self.options.done.len(), self.targets.calls_per_row());
+        let (shard, skipped, width) = (self.options.shard, self.options.left_out(), self.targets.calls_per_row());
         let given = self.targets.given().map_or(&[][..], |given| given);
         let excluded = given.iter().filter(|address| self.targets.exclusions().cover(address)).count() as u64;
         let is_paired = self.targets.paired_length().is_some();
@@ -196,7 +202,11 @@ impl Job {
             first_index += addresses.map_or(1, |addresses| addresses.len() as u64);
             input_row += 1;
         }
-        self.length = Some(self.options.shard.share(first_index).saturating_sub(self.options.done.len() + excluded));
+        self.length = Some(self.options.shard.share(first_index).saturating_sub(self.options.left_out() + excluded));
+        #[cfg(feature = "jq")]
+        if self.keyed.as_ref().is_some_and(keyed::Keyed::hides_length) {
+            self.length = None;
+        }
     }
 
     /// How many of a row's calls would be this run's to make, but are excluded.

@@ -66,6 +66,10 @@ pub struct JobOptions {
     pub(super) has_one_stream_at_a_time: bool,
     pub(super) shard: Shard,
     pub(super) done: IndexSet,
+    #[cfg(feature = "jq")]
+    pub(super) key: Option<String>,
+    /// The calls whose key is in another shard, as far as the rows have been read.
+    pub(super) of_other_shards: IndexSet,
     pub(super) excluded: Vec<Address>,
     pub(super) stages: Stages,
     /// If the responses are for Arrow, the type that the user gave them.
@@ -250,7 +254,12 @@ impl JobOptions {
 
     /// Whether the shard and the earlier runs leave the call with this index to this run.
     pub(super) fn takes(&self, index: u64) -> bool {
-        self.shard.takes(index) && !self.done.contains(index)
+        self.shard.takes(index) && !self.done.contains(index) && !self.of_other_shards.contains(index)
+    }
+
+    /// How many of the calls that `shard` takes are not left to this run.
+    pub(super) fn left_out(&self) -> u64 {
+        self.done.len() + self.of_other_shards.len()
     }
 }
 

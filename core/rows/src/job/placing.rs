@@ -152,6 +152,8 @@ impl Placing {
         let found_addresses = self.job.targets.of_row(position, parts.address).await;
         let addresses = found_addresses.clone().unwrap_or_else(|| Arc::new(["".into()]));
         self.next_index += addresses.len() as u64;
+        #[cfg(feature = "jq")]
+        self.job.check_key(&row, &addresses, first_index..self.next_index)?;
         let exclusions = self.job.targets.exclusions();
         if !(first_index..)
             .zip(&*addresses)
@@ -175,6 +177,8 @@ impl Placing {
             None => self.signature(&row, &method, own).await?,
         };
         let (input, metadata) = (self.job.input_row(&row, first_index, position), parts.metadata);
+        #[cfg(feature = "jq")]
+        let input = InputRow { key: self.job.call_key(&row, &addresses)?, ..input };
         Ok(Some(Placed { row, input, addresses, method, metadata, signature }))
     }
 

@@ -30,9 +30,9 @@ pub(super) struct Csv {
 }
 
 impl Csv {
-    pub(super) fn new(names: Vec<String>) -> Self {
+    pub(super) fn new(names: Vec<String>, options: &WriteOptions) -> Self {
         let (mut header, mut columns) = (Vec::new(), FxHashMap::<String, Column>::default());
-        write_record(&names, false, &mut header);
+        write_record(&names, options.separator, false, &mut header);
         for (position, name) in names.iter().enumerate() {
             columns.entry(name.clone()).or_default().position = Some(position);
             for parent in parents(name).take(64) {
@@ -90,7 +90,7 @@ impl Csv {
         }
         self.set("job", stamp.unwrap_or_default());
         self.set_details(row.details(), options);
-        write_record(&self.cells, options.has_formula_guard, out);
+        write_record(&self.cells, options.separator, options.has_formula_guard, out);
         for cell in &mut self.cells {
             // Each column would otherwise keep the memory of its largest cell.
             cell.clear();
@@ -163,14 +163,14 @@ fn is_formula(text: &str) -> bool {
 }
 
 /// Appends one line, quoted as RFC 4180 has it.
-pub(super) fn write_record(cells: &[String], has_formula_guard: bool, out: &mut Vec<u8>) {
+pub(super) fn write_record(cells: &[String], separator: u8, has_formula_guard: bool, out: &mut Vec<u8>) {
     for (position, cell) in cells.iter().enumerate() {
         if position > 0 {
-            out.push(b',');
+            out.push(separator);
         }
         let guard: &[u8] = if has_formula_guard && is_formula(cell) { b"'" } else { b"" };
         // Folding, unlike searching, is vectorised.
-        if !cell.bytes().fold(false, |found, byte| found | matches!(byte, b',' | b'"' | b'\r' | b'\n')) {
+        if !cell.bytes().fold(false, |found, byte| found | (byte == separator) | matches!(byte, b'"' | b'\r' | b'\n')) {
             out.extend_from_slice(guard);
             out.extend_from_slice(cell.as_bytes());
             continue;

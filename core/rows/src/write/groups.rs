@@ -23,7 +23,12 @@ impl WriteOptions {
 
     /// Appends a header, and a line for each group. Its addresses are a comma list.
     pub fn groups_as_csv(&self, groups: &[&Group], out: &mut Vec<u8>) {
-        write_record(&["status", "value", "message", "count", "addresses"].map(String::from), false, out);
+        write_record(
+            &["status", "value", "message", "count", "addresses"].map(String::from),
+            self.separator,
+            false,
+            out,
+        );
         for group in groups {
             let value = group.value.as_deref().unwrap_or_default();
             let cells = [
@@ -33,7 +38,7 @@ impl WriteOptions {
                 group.count.to_string(),
                 group.addresses.join(","),
             ];
-            write_record(&cells, self.has_formula_guard, out);
+            write_record(&cells, self.separator, self.has_formula_guard, out);
         }
     }
 }

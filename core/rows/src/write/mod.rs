@@ -22,6 +22,7 @@ pub struct WriteOptions {
     has_metadata: bool,
     has_formula_guard: bool,
     has_stamp: bool,
+    separator: u8,
     clock_start: Option<Duration>,
     wording: Option<fn(&Status) -> String>,
     notes: Notes,
@@ -34,6 +35,7 @@ impl WriteOptions {
             has_metadata: false,
             has_formula_guard: true,
             has_stamp: false,
+            separator: b',',
             clock_start: None,
             wording: None,
             notes: Notes::default(),
@@ -62,6 +64,11 @@ impl WriteOptions {
     /// Whether a CSV cell that a spreadsheet would run as a formula gets a leading `'`. Defaults to true.
     pub fn formula_guard(self, guard: bool) -> Self {
         Self { has_formula_guard: guard, ..self }
+    }
+
+    /// Whether tabs stand between the cells of a CSV, which makes it TSV. Cells are quoted alike. Defaults to false.
+    pub fn tabs(self, tabs: bool) -> Self {
+        Self { separator: if tabs { b'\t' } else { b',' }, ..self }
     }
 
     /// Gives the `message` of a failure that has a [hint](Status::hint). By default that is the status's message alone.
@@ -131,7 +138,7 @@ impl Writer {
     pub fn csv(preview: &Preview, options: WriteOptions) -> Self {
         let form = match preview.is_reshaped {
             true => Form::UnsettledCsv(Box::new(preview.clone()), Vec::new()),
-            false => Form::Csv(csv::Csv::new(columns::names(preview, &options))),
+            false => Form::Csv(csv::Csv::new(columns::names(preview, &options), &options)),
         };
         Self { form, options }
     }
@@ -142,7 +149,7 @@ impl Writer {
     /// If the rows have a value for which that header has no column.
     pub fn csv_under(columns: Vec<String>, preview: &Preview, options: WriteOptions) -> Result<Self, Status> {
         columns::check_fit(&columns, preview, &options)?;
-        Ok(Self { form: Form::Csv(csv::Csv::new(columns)), options })
+        Ok(Self { form: Form::Csv(csv::Csv::new(columns, &options)), options })
     }
 
     /// What to write before the first row: a CSV's header line if that is settled, or else nothing.
@@ -188,7 +195,7 @@ impl Writer {
     /// Appends what it has held back. Call it after the last row.
     pub fn finish(&mut self, out: &mut Vec<u8>) {
         let Form::UnsettledCsv(preview, waiting) = &self.form else { return };
-        let mut csv = csv::Csv::new(columns::names(preview, &self.options));
+        let mut csv = csv::Csv::new(columns::names(preview, &self.options), &self.options);
         out.extend_from_slice(csv.header());
         for (row, stamp) in waiting {
             csv.write(row, stamp.as_deref(), &self.options, out);

@@ -5,6 +5,7 @@ mod connection;
 mod environment;
 mod grpcurl;
 mod headers;
+mod key_flag;
 mod keywords;
 mod limits;
 mod profile;
@@ -42,13 +43,14 @@ pub(crate) struct Parsed<Cli> {
 pub(crate) fn parse<Cli: Parser>(typed: Vec<OsString>) -> Result<Parsed<Cli>, Status> {
     let mut root = last_one_wins(Cli::command());
     let typed = grpcurl::translate(&root, &typed, |name| std::env::var(name).ok())?.unwrap_or(typed);
-    let mut words = Words::read(&root, typed)?;
-    let wants_help = words.all.iter().any(|word| word == "--help" || word == "-h");
-    let mut variables = Vec::new();
-    if !wants_help {
-        variables = environment::apply(&mut words, |name| std::env::var_os(name))?;
-        profile::apply(&root, &mut words)?;
+    let mut words = Words::read(&root, typed.clone())?;
+    if key_flag::is_ambiguous(&words) {
+        // A variable or a profile may give the certificate.
+        let mut trial = Words::read(&root, key_flag::resolved(&typed, false))?;
+        add_settings(&root, &mut trial)?;
+        words = Words::read(&root, key_flag::resolved(&typed, trial.value("cert").is_some()))?;
     }
+    let variables = add_settings(&root, &mut words)?;
     let words = words.all;
     let parsed = root.try_get_matches_from_mut(words).and_then(|matches| Cli::from_arg_matches(&matches));
     let cli = parsed.unwrap_or_else(|error| {
@@ -57,6 +59,15 @@ pub(crate) fn parse<Cli: Parser>(typed: Vec<OsString>) -> Result<Parsed<Cli>, St
         std::process::exit(error.exit_code())
     });
     Ok(Parsed { cli, variables })
+}
+
+/// Adds the flags of variables and of a profile, and returns the names of those variables.
+fn add_settings(root: &Command, words: &mut Words<'_>) -> Result<Vec<String>, Status> {
+    if words.all.iter().any(|word| word == "--help" || word == "-h") {
+        return Ok(Vec::new());
+    }
+    let variables = environment::apply(words, |name| std::env::var_os(name))?;
+    profile::apply(root, words).map(|()| variables)
 }
 
 /// After a failure, tells of the flags that do not show on the command line.

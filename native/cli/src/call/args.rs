@@ -124,6 +124,10 @@ pub(super) struct InputArgs {
     #[arg(long, value_name = "FILE")]
     pub(super) calls: Vec<PathBuf>,
 
+    /// Identify each row by this column, so that --resume takes a mended, reordered or grown input; --key COLUMN is the same
+    #[arg(long, value_name = "COLUMN")]
+    pub(super) key_column: Option<String>,
+
     /// Send a header with the calls, but not with reflection; may be repeated
     #[arg(long, value_name = "HEADER", value_parser = HeaderParser)]
     pub(super) rpc_header: Vec<Header>,
@@ -209,14 +213,14 @@ pub(super) struct BatchArgs {
     #[arg(long)]
     pub(super) stop_on_error: bool,
 
-    /// Make only the calls whose index is I modulo N
+    /// Make only the calls whose index is I modulo N, or with --key a share of the keys
     #[arg(long, value_name = "I/N", value_parser = shard)]
     pub(super) shard: Option<Shard>,
 }
 
 #[derive(clap::Args)]
 pub(super) struct OutputArgs {
-    /// The form of the rows [default: table on a terminal, csv for a .csv file, or else jsonl]
+    /// The form of the rows [default: by the extension of --output, table on a terminal, or else jsonl]
     #[arg(long, ignore_case = true)]
     pub(super) format: Option<Format>,
 
@@ -244,7 +248,7 @@ pub(super) struct OutputArgs {
     #[arg(long)]
     pub(super) no_formula_guard: bool,
 
-    /// Write the rows to a file that is new or empty
+    /// Write the rows to a file that is new or empty: .jsonl, .csv or .tsv, also with .gz or .zst, or .parquet
     #[arg(short, long, value_name = "FILE")]
     pub(super) output: Option<PathBuf>,
 

@@ -1,18 +1,18 @@
 //! Where the rows of a run go, and in what form.
 
-use super::args::{CallArgs, bytes_name};
-use super::requests::Requests;
+use super::args::CallArgs;
+use super::form::Form;
 use crate::exit::cannot;
 use crate::input::Source;
 use crate::output::{
     ByteFiles, FilePattern, Format, Formatter, Grouped, Sink, Table, TableOptions, Target, write_options,
 };
-use crate::results::{Existing, HEADER_LINE, PlacementCheck, ResultFile, Stamp};
+use crate::results::{Existing, HEADER_LINE, Packing, PlacementCheck, ResultFile, Stamp};
 use crate::terminal;
-use allcall::rows::{IndexSet, InputFormat, Only, Run, Shard, Writer};
+use allcall::rows::{Only, Preview, Run, Writer};
 use allcall::{Address, Status};
 use std::fs::File;
-use std::io::{self, IsTerminal, Read};
+use std::io::{self, IsTerminal, Read, Write};
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
@@ -27,35 +27,32 @@ pub(super) struct Destination {
     /// For bytes, in place of `file`.
     pattern: Option<FilePattern>,
     /// For a file in a format that can be resumed.
-    stamp: Option<Stamp>,
+    pub(super) stamp: Option<Stamp>,
     device: Option<File>,
+    packing: Option<Packing>,
+    /// The rows that are to be packed for stdout or a device.
+    spool: Option<File>,
 }
 
 impl Destination {
     pub(super) fn open(args: &CallArgs, input: Option<&Source>) -> Result<Self, Status> {
         let flags = &args.output;
         let path = flags.output.as_deref().filter(|&path| path != Path::new("-"));
-        let format = flags.format.unwrap_or(match path {
-            None if io::stdout().is_terminal() => Format::Table,
-            Some(path) if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("csv")) => {
-                Format::Csv
-            }
-            _ => Format::Jsonl,
-        });
         let name = path.map_or_else(|| "stdout".into(), |path| path.display().to_string());
         // Other tools choose their format with -o.
         let names_format =
-            ["json", "jsonl", "ndjson", "csv", "table", "responses", "bytes", "wide", "yaml"].contains(&name.as_str());
+            ["json", "jsonl", "ndjson", "csv", "tsv", "parquet", "table", "responses", "bytes", "wide", "yaml"]
+                .contains(&name.as_str());
         if names_format && path.is_some_and(|path| !path.exists()) {
             let advice = format!("for the form of the rows, give --format; for a file of that name, write ./{name}");
             return Err(Status::invalid_argument(format!(
                 "--output takes a file, and `{name}` looks like a format; {advice}"
             )));
         }
-        check_format(args, format)?;
-        let obstacle = obstacle_to_resuming(args, format);
-        let (can_resume, file, pattern, stamp, device) = (obstacle.is_none(), None, None, None, None);
-        let plain = Self { name: name.clone(), format, can_resume, file, pattern, stamp, device };
+        let form @ Form { format, packing } = Form::of(args, path)?;
+        let obstacle = form.obstacle_to_resuming(args);
+        let (can_resume, file, pattern, stamp, device, spool) = (obstacle.is_none(), None, None, None, None, None);
+        let plain = Self { name: name.clone(), format, can_resume, file, pattern, stamp, device, packing, spool };
         // A dry run only reads the file, to leave out the calls that are done.
         if args.rollout.dry_run && !flags.resume {
             return Ok(plain);
@@ -71,8 +68,9 @@ impl Destination {
                 return Err(Status::invalid_argument("--resume needs --output FILE, with a regular file"));
             }
             let device = path.map(|path| File::options().append(true).open(path)).transpose();
-            let device = device.map_err(|error| cannot(format_args!("write {name}"), error))?;
-            return Ok(Self { device, ..plain });
+            let failed = |error| cannot(format_args!("write {name}"), error);
+            let spool = packing.map(|_| tempfile::tempfile()).transpose();
+            return Ok(Self { device: device.map_err(failed)?, spool: spool.map_err(failed)?, ..plain });
         };
 
         if let Some(obstacle) = obstacle.filter(|_| flags.resume) {
@@ -94,7 +92,7 @@ impl Destination {
             (false, true) => Existing::Overwrite,
             (false, false) => Existing::Refuse { can_resume },
         };
-        Ok(Self { file: Some(ResultFile::open(path, format, existing)?), ..plain })
+        Ok(Self { file: Some(ResultFile::open(path, form.syntax(), packing, existing)?), ..plain })
     }
 
     /// Whether it is a file that can be resumed.
@@ -116,32 +114,9 @@ impl Destination {
         }
     }
 
-    /// Works out the stamp of a result file's rows. With `--resume`, returns the calls that have an OK row.
-    pub(super) fn read_earlier_rows(
-        &mut self,
-        args: &CallArgs,
-        addresses: &[Address],
-        requests: &Requests,
-    ) -> Result<IndexSet, Status> {
-        let Some(file) = self.file.as_mut().filter(|_| self.can_resume) else {
-            return Ok(IndexSet::default());
-        };
-        let names_may_move = args.input.has_calls() && args.batch.each_ip && !args.batch.spread;
-        let mut stamp = Stamp::new(&settings(args, addresses, requests.data()), requests.source(), names_may_move)?;
-        let mut done = IndexSet::default();
-        if args.output.resume {
-            done = file.read(&stamp, requests.source()).or_else(|refusal| {
-                // A `-d @-` with one message is stamped as a `-d` where it was read whole before the first call.
-                let Some(single) = requests.as_single(args.request_format()) else { return Err(refusal) };
-                stamp = Stamp::new(&settings(args, addresses, &[single]), None, false)?;
-                file.read(&stamp, None)
-            })?;
-            if args.messages.raw && !args.replies.selects() {
-                file.check_kind(args.messages.stream)?;
-            }
-        }
-        self.stamp = Some(stamp);
-        Ok(done)
+    /// The file, if it can be resumed.
+    pub(super) fn result_file(&mut self) -> Option<&mut ResultFile> {
+        self.file.as_mut().filter(|_| self.can_resume)
     }
 
     /// For rows whose calls depend on what their names resolve to: a check that the earlier rows still have their places.
@@ -179,14 +154,16 @@ impl Destination {
         if let (Some(stamp), Some(file)) = (&mut self.stamp, &self.file) {
             let header = preview.header_line().map(|line| (HEADER_LINE, line.to_string()));
             let unguarded =
-                (flags.no_formula_guard && self.format == Format::Csv).then(|| ("no-formula-guard", "on".to_owned()));
-            stamp.set_readings(header.into_iter().chain(args.read.readings()).chain(unguarded));
+                (flags.no_formula_guard && self.format.has_cells()).then(|| ("no-formula-guard", "on".to_owned()));
+            let readings = header.into_iter().chain(args.read.readings()).chain(unguarded);
+            stamp.set_readings(readings, args.input.key_column.is_some());
             file.check_readings(stamp)?;
         }
         let clock_start = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().saturating_sub(now);
         let options = (write_options().notes(run.notes()).stamped(self.stamp.is_some()))
             .metadata(flags.show_metadata)
             .timestamps(flags.timestamps.then_some(clock_start))
+            .tabs(self.format == Format::Tsv)
             .formula_guard(!flags.no_formula_guard);
         let earlier_columns = self.file.as_ref().and_then(ResultFile::columns);
         let resumed = earlier_columns.map(|columns| Writer::csv_under(columns, preview, options.clone())).transpose();
@@ -196,11 +173,15 @@ impl Destination {
         })?;
 
         let escapes = self.format != Format::Table;
-        let target = match (&mut self.file, self.device.take()) {
+        let unwritable = |error| cannot(format_args!("write {}", self.name), error);
+        let target = match (&mut self.file, &self.spool) {
             (Some(file), _) => Target::File(file.begin()?),
-            (None, Some(device)) if device.is_terminal() => Target::NamedTerminal { device, escapes },
-            (None, Some(device)) => Target::Device(device),
-            (None, None) => Target::stdout(escapes),
+            (None, Some(spool)) => Target::Device(spool.try_clone().map_err(unwritable)?),
+            (None, None) => match self.device.take() {
+                Some(device) if device.is_terminal() => Target::NamedTerminal { device, escapes },
+                Some(device) => Target::Device(device),
+                None => Target::stdout(escapes),
+            },
         };
         let (has_colour, is_terminal) = (target.has_colour(), target.is_terminal());
         let mut sink = Sink::new(target);
@@ -209,9 +190,9 @@ impl Destination {
             (format, _) if args.replies.group_by.is_some() => {
                 Formatter::Grouped(Box::new(Grouped::new(format, options, has_colour)))
             }
-            (Format::Jsonl, _) => Formatter::Text(Box::new(Writer::json_lines(options)), stamp),
-            (Format::Csv, Some(writer)) => Formatter::Text(Box::new(writer), stamp),
-            (Format::Csv, None) => {
+            (Format::Jsonl | Format::Parquet, _) => Formatter::Text(Box::new(Writer::json_lines(options)), stamp),
+            (Format::Csv | Format::Tsv, Some(writer)) => Formatter::Text(Box::new(writer), stamp),
+            (Format::Csv | Format::Tsv, None) => {
                 let writer = Writer::csv(preview, options);
                 sink.buffer = writer.header().to_vec();
                 Formatter::Text(Box::new(writer), stamp)
@@ -236,82 +217,29 @@ impl Destination {
         Ok((formatter, sink))
     }
 
-    /// Puts a result file's rows in input order.
-    pub(super) fn sort(&mut self, shard: Shard) {
-        if self.can_resume
-            && let Some(Err(error)) = self.file.as_mut().map(|file| file.sort(shard.count()))
-        {
-            terminal::warn(format_args!("{} has every row, but not in input order: {error}", self.name));
+    /// Once every row is written: puts those of a result file in input order, and packs them. Returns false if nobody
+    /// is left to read them.
+    pub(super) fn finish(&mut self, args: &CallArgs, preview: &Preview) -> io::Result<bool> {
+        if let Some(file) = &mut self.file {
+            // The messages of streams stay in the order of their arrival, unless rows of other inputs are among them.
+            let has_order = !preview.has_streams() || args.input.key_column.is_some();
+            if self.can_resume
+                && has_order
+                && !args.output.unordered
+                && let Err(error) = file.sort()
+            {
+                terminal::warn(format_args!("{} has every row, but not in input order: {error}", self.name));
+            }
+            file.finish(preview)?;
+        }
+        let Some((spool, packing)) = self.spool.as_ref().zip(self.packing) else { return Ok(true) };
+        let mut out: Box<dyn Write> = match self.device.take() {
+            Some(device) => Box::new(device),
+            None => Box::new(io::stdout()),
+        };
+        match packing.pack(spool, preview, &mut out) {
+            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(false),
+            written => written.map(|()| true),
         }
     }
-}
-
-/// Refuses flags that the format has no place for.
-fn check_format(args: &CallArgs, format: Format) -> Result<(), Status> {
-    let flags = &args.output;
-    let name = match format {
-        Format::Responses => "responses",
-        Format::Bytes => "bytes",
-        _ => return Ok(()),
-    };
-    if format == Format::Bytes && !args.replies.selects() && !args.messages.raw {
-        return Err(Status::invalid_argument("--format bytes needs the field to write, as in --select .data"));
-    }
-    let given = [
-        (args.replies.group_by.is_some(), "--group-by"),
-        (flags.only == Some(Only::Failed), "--only failed"),
-        (flags.timestamps, "--timestamps"),
-        (flags.copy_input, "--copy-input"),
-        (!args.table.keep.is_empty(), "--keep"),
-        (flags.show_metadata, "--show-metadata"),
-    ];
-    match given.into_iter().find(|&(is_given, _)| is_given) {
-        Some((_, flag)) => Err(Status::invalid_argument(format!("--format {name} has no place for what {flag} gives"))),
-        None => Ok(()),
-    }
-}
-
-/// Why such an output does not tell which calls are done, if it does not.
-fn obstacle_to_resuming(args: &CallArgs, format: Format) -> Option<&'static str> {
-    match format {
-        _ if args.replies.group_by.is_some() => Some("the rows of --group-by cannot be resumed"),
-        _ if args.output.only == Some(Only::Failed) => {
-            Some("--resume needs the OK rows, which --only failed leaves out")
-        }
-        Format::Table => Some("a table cannot be resumed; use --format jsonl or csv"),
-        Format::Responses | Format::Bytes => Some("only whole rows can be resumed; use --format jsonl or csv"),
-        Format::Jsonl | Format::Csv => None,
-    }
-}
-
-/// The settings that decide which calls are made, and how their fields are named. Limits, headers and certificates may
-/// change between runs.
-///
-/// Result files hold a hash of this list, so a new setting may only be added at its end, and only when it is given.
-fn settings(args: &CallArgs, addresses: &[Address], data: &[Box<str>]) -> Vec<String> {
-    let (batch, messages) = (&args.batch, &args.messages);
-    let mut addresses: Vec<&str> = addresses.iter().map(Address::as_str).collect();
-    if batch.spread {
-        addresses.sort_unstable();
-    }
-    let switches =
-        [batch.cross, batch.spread, batch.each_ip, messages.raw, messages.proto_names, args.input.has_calls()];
-    let mut settings = vec![
-        addresses.join(","),
-        args.method().map_or_else(String::new, ToString::to_string),
-        switches.iter().map(|&on| if on { '1' } else { '0' }).collect(),
-        batch.shard.unwrap_or_default().to_string(),
-        bytes_name(messages.bytes).to_owned(),
-    ];
-    settings.extend(data.iter().map(|json| json.to_string()));
-    // The same file makes other calls as one stream than as `--requests`.
-    if data.is_empty() && !args.input.data.is_empty() {
-        settings.push("one stream".to_owned());
-    }
-    if args.request_format() == InputFormat::Text {
-        settings.push("text format".to_owned());
-    }
-    settings.extend(args.replies.settings());
-    settings.extend(args.table.settings().into_iter().map(|(flag, value)| format!("{flag} {value}")));
-    settings
 }

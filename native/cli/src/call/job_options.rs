@@ -72,9 +72,14 @@ impl CallArgs {
         requests: &Requests,
         destination: &Destination,
     ) -> Result<JobOptions, Status> {
+        if self.input.key_column.is_some() && !matches!(requests, Requests::Rows { .. }) {
+            return Err(Status::invalid_argument(
+                "--key COLUMN needs the rows of --requests or --calls; --key FILE needs --cert, and a file that exists",
+            ));
+        }
         let format = destination.format;
         // An empty cell would not tell a field's default from a field that is missing.
-        let has_columns = format == Format::Csv || (format == Format::Table && self.replies.selects());
+        let has_columns = format.has_cells() || (format == Format::Table && self.replies.selects());
         let has_columns = has_columns && !self.rollout.dry_run && self.replies.group_by.is_none();
         let mut options = (self.shared_job_options(addresses, schema, client, requests.is_one_for_all())?)
             .select_bytes(format == Format::Bytes)
@@ -119,6 +124,9 @@ impl CallArgs {
         }
         if let Some(method) = self.method() {
             options = options.method(method);
+        }
+        if let Some(column) = &self.input.key_column {
+            options = options.key(column);
         }
         if batch.each_ip {
             let client = client.clone();

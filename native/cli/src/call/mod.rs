@@ -10,12 +10,15 @@ mod dry_run;
 mod embedded;
 #[cfg_attr(not(feature = "tables"), path = "failed_file_without_tables.rs")]
 mod failed_file;
+mod form;
 mod health;
 mod job_options;
 mod reply_args;
 mod requests;
+mod resume;
 mod rollout_args;
 mod run;
+mod settings;
 mod table_args;
 
 pub use crate::args::Given;

@@ -5,6 +5,7 @@ use super::destination::Destination;
 use super::dry_run::dry_run;
 use super::failed_file::FailedFile;
 use super::requests::{Requests, data_rows};
+use super::resume;
 use crate::args::with_headers;
 use crate::exit::{Exit, cannot};
 use crate::input::{Source, read_on_thread};
@@ -42,7 +43,7 @@ pub(super) async fn run(args: &CallArgs, interrupt: &Cancel) -> Result<Exit, Sta
         }
         // What a name resolves to decides which call has which index, unless the addresses are replicas.
         let identity = if args.batch.spread { addresses.unwrap_or_default() } else { job.servers().to_vec() };
-        job.skip(destination.read_earlier_rows(args, &identity, &requests)?);
+        destination.stamp = resume::prepare(args, &mut job, &identity, &requests, destination.result_file()).await?;
         Ok::<_, Status>(requests)
     };
     let requests = settled.await.inspect_err(|_| terminal::show_notes(&notes));
@@ -76,13 +77,14 @@ pub(super) async fn run(args: &CallArgs, interrupt: &Cancel) -> Result<Exit, Sta
     let printer = Printer::new(formatter, sink, progress, notes, summary).only(args.output.only);
     let printed = printer.print_noting(&mut run, |row| failed.note(row)).await;
     let kept_failed = failed.finish(&run, matches!(printed.is_whole, Ok(true)));
+    let finished = printed.is_whole.and_then(|is_whole| Ok(is_whole && destination.finish(args, run.preview())?));
     // By now the schema also has the types that were inside the replies.
     if let Some(schema) = &schema
         && run.preview().has_schema()
     {
         args.schema.save(schema)?;
     }
-    match printed.is_whole {
+    match finished {
         Ok(true) => {}
         Ok(false) => return Ok(Ending::cut_off(&printed.summary)),
         Err(error) => {
@@ -90,9 +92,6 @@ pub(super) async fn run(args: &CallArgs, interrupt: &Cancel) -> Result<Exit, Sta
                 if destination.is_result_file() { "; the same command with --resume goes on from here" } else { "" };
             return Err(cannot(format_args!("write {}", destination.name), format_args!("{error}{advice}")));
         }
-    }
-    if !args.output.unordered && !run.preview().has_streams() {
-        destination.sort(args.batch.shard.unwrap_or_default());
     }
     let (wants_summary, is_quiet) = (args.output.summary, args.output.quiet);
     let unseen_failures = destination.unseen_failures(args);

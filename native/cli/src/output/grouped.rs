@@ -28,7 +28,7 @@ impl Grouped {
         let groups = self.groups.sorted();
         match self.format {
             Format::Table => out.extend(self.table(&groups).bytes()),
-            Format::Csv => self.options.groups_as_csv(&groups, out),
+            Format::Csv | Format::Tsv => self.options.groups_as_csv(&groups, out),
             _ => self.options.groups_as_json_lines(&groups, out),
         }
     }

@@ -31,12 +31,23 @@ pub(crate) enum Format {
     Jsonl,
     /// A column for each field of the response
     Csv,
+    /// As csv, with tabs between the cells
+    Tsv,
+    /// Typed columns, written when the run ends
+    Parquet,
     /// Aligned columns, for reading
     Table,
     /// Only the responses, one JSON value on each line; failures go to stderr
     Responses,
     /// The bytes of the selected field; in --output, {address} or {index} gives each call a file
     Bytes,
+}
+
+impl Format {
+    /// Whether it is CSV or TSV.
+    pub(crate) fn has_cells(self) -> bool {
+        matches!(self, Self::Csv | Self::Tsv)
+    }
 }
 
 /// The options for rows whose hints are worded with the command's flags.

@@ -1,18 +1,20 @@
-//! Opening, locking and replacing a result file.
+//! A result file through one run: opened, read, cleared of what does not stay, and finished.
 
-use super::placement::{Placement, PlacementCheck};
-use super::records::{Record, Remainder, Syntax, scan};
-use super::stamp::{Stamp, partial_length, split_input_row, split_readings};
+use super::earlier::Earlier;
+use super::locked::{LockedFile, remove_if_present, remove_spare, replace, sync_name};
+use super::packing::Packing;
+use super::placement::PlacementCheck;
+use super::records::{Record, Syntax, scan};
+use super::sort::Sorter;
+use super::stamp::Stamp;
 use crate::exit::cannot;
 use crate::input::Source;
-use crate::output::Format;
+use crate::terminal::{self, counted};
 use allcall::Status;
-use allcall::rows::IndexSet;
-use std::collections::{BTreeMap, BTreeSet};
+use allcall::rows::{IndexSet, Keys, Preview};
 use std::fmt::Display;
-use std::fs::{self, File, TryLockError};
-use std::io::{self, BufReader, BufWriter, Seek, SeekFrom, Write};
-use std::net::SocketAddr;
+use std::fs::{self, File};
+use std::io::{self, BufRead, BufReader, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
 /// What to do with a file that is not empty.
@@ -23,116 +25,83 @@ pub(crate) enum Existing {
     Resume,
 }
 
-/// What kinds of call a file's rows are from.
-#[derive(Default)]
-struct Kinds {
-    has_streams: bool,
-    has_unary: bool,
+/// The file that a journal is packed into.
+struct Packed {
+    path: PathBuf,
+    packing: Packing,
+    is_overwritten: bool,
+    /// The file as an earlier run finished it, if that is resumed.
+    finished: Option<File>,
+    /// The journal's length, if it began as a mere copy of that file.
+    copied_length: Option<u64>,
 }
 
-/// A regular file that this process alone has locked.
+/// The file of `--output`, which no other run can use meanwhile.
 pub(crate) struct ResultFile {
     name: String,
-    /// Without symbolic links, so that a replacement lands on the file itself.
-    path: PathBuf,
-    file: File,
+    journal: LockedFile,
     syntax: Syntax,
-    header: Vec<u8>,
-    /// How the input was read for the rows that stay.
-    readings: BTreeSet<String>,
-    /// The calls whose rows stay.
-    done: IndexSet,
-    placement: Placement,
-    kinds: Kinds,
-    /// The length of the file's start, if all that stays lies there. It can then be cut in place, even on a full disk.
-    kept_length: Option<u64>,
-    /// Whether this run made the file and has not begun to use it.
-    is_unused: bool,
+    /// Unless the journal is the file itself.
+    packed: Option<Packed>,
+    earlier: Earlier,
 }
 
 impl ResultFile {
-    /// Opens or creates the file, and changes nothing in it.
-    pub(crate) fn open(path: &Path, format: Format, existing: Existing) -> Result<Self, Status> {
+    /// Opens or creates the journal, and changes nothing that is there.
+    pub(crate) fn open(
+        path: &Path,
+        syntax: Syntax,
+        packing: Option<Packing>,
+        existing: Existing,
+    ) -> Result<Self, Status> {
         let name = path.display().to_string();
         let failed = |error| cannot(format_args!("write {name}"), error);
-        let is_unused = !path.exists();
-        let file = open_locked(path).map_err(failed)?;
-        if let Existing::Refuse { can_resume } = existing
-            && file.metadata().map_err(failed)?.len() > 0
-        {
-            let resume = if can_resume { "--resume to finish its job, or " } else { "" };
-            let message = format!("{name} exists; add {resume}--overwrite to replace it");
-            return Err(Status::invalid_argument(message));
+        let (journal, packed) = match packing {
+            None => (LockedFile::open(path).map_err(failed)?, None),
+            Some(packing) => open_packed(path, packing, existing).map_err(failed)?,
+        };
+        if let Existing::Refuse { can_resume } = existing {
+            let found = match (journal.length().map_err(failed)? > 0, &packed) {
+                (true, Some(_)) => Some(format!("an unfinished run left {name}{JOURNAL_ENDING}")),
+                _ => path.metadata().is_ok_and(|file| file.len() > 0).then(|| format!("{name} exists")),
+            };
+            if let Some(found) = found {
+                let resume = if can_resume { "--resume to finish its job, or " } else { "" };
+                return Err(Status::invalid_argument(format!("{found}; add {resume}--overwrite to replace it")));
+            }
         }
-        let path = path.canonicalize().map_err(failed)?;
-        let syntax = if format == Format::Csv { Syntax::Csv } else { Syntax::Jsonl };
-        Ok(Self {
-            name,
-            path,
-            file,
-            syntax,
-            header: Vec::new(),
-            readings: BTreeSet::new(),
-            done: IndexSet::default(),
-            placement: Placement::default(),
-            kinds: Kinds::default(),
-            kept_length: Some(0),
-            is_unused,
-        })
+        Ok(Self { name, journal, syntax, packed, earlier: Earlier::default() })
+    }
+
+    /// The stamp of the first row, if there is one.
+    pub(crate) fn first_stamp(&self) -> Result<Option<String>, Status> {
+        let mut first = None;
+        let stop_at_first = |Record { job, .. }: Record<'_>, _: &[u8]| {
+            first = Some(job.to_owned());
+            Err(io::ErrorKind::Other.into())
+        };
+        match self.earlier_rows().and_then(|rows| scan(rows, self.syntax, stop_at_first)) {
+            _ if first.is_some() => Ok(first),
+            Ok(remainder) => Ok(remainder.unended_job),
+            Err(error) => Err(self.refusal(error)),
+        }
     }
 
     /// The calls that have an OK row. Fails if the rows are of another job.
-    pub(crate) fn read(&mut self, stamp: &Stamp, input: Option<&Source>) -> Result<IndexSet, Status> {
-        let (mut done, mut placement, mut kinds) = (IndexSet::default(), Placement::default(), Kinds::default());
-        let (mut has_rows_to_drop, mut length) = (false, 0);
-        // Of the stamps from an open pipe, only the one that covers most of it is checked, since it covers the others.
-        let mut longest_partial = (0, None);
-        let (mut checked, mut all_readings) = (String::new(), BTreeSet::new());
-        let remainder = self.scan(|Record { index, address, code, has_response, job }, bytes| {
-            let (job, input_row) = split_input_row(job);
-            let (digest, readings) = split_readings(job);
-            let is_ok = code == Some(0);
-            if is_ok && !all_readings.contains(readings) {
-                all_readings.insert(readings.to_owned());
-            }
-            match partial_length(digest) {
-                Some(length) if length >= longest_partial.0 => longest_partial = (length, Some(digest.to_owned())),
-                None if digest != checked || digest.is_empty() => {
-                    stamp.check(digest, input).map_err(io::Error::other)?;
-                    digest.clone_into(&mut checked);
-                }
-                _ => {}
-            }
-            // A row of an older file does not name its input row. Its index could then have the same address by chance,
-            // so the addresses of failed rows are compared too.
-            if stamp.names_input_rows() && (is_ok || (input_row.is_none() && address.parse::<SocketAddr>().is_ok())) {
-                placement.add(index, input_row, &address);
-            }
-            // In CSV, an empty reply cannot be told from none.
-            kinds.has_streams |= code.is_none() || (is_ok && !has_response && self.syntax == Syntax::Jsonl);
-            kinds.has_unary |= is_ok && has_response;
-            has_rows_to_drop |= !(is_ok && done.insert(index));
-            length += bytes.len() as u64;
-            Ok(())
-        });
-        let remainder = remainder.map_err(|error| self.refusal(error))?;
-        for job in longest_partial.1.iter().chain(&remainder.unended_job) {
-            stamp.check(split_readings(job).0, input).map_err(|cause| self.refusal(cause))?;
-        }
-        if !done.is_empty() {
-            length += remainder.header.len() as u64;
-            let is_torn_within = remainder.torn_at.is_some_and(|offset| offset < length);
-            self.kept_length = (!has_rows_to_drop && !is_torn_within).then_some(length);
-            (self.header, self.readings, self.placement, self.kinds) =
-                (remainder.header, all_readings, placement, kinds);
-            self.done.clone_from(&done);
-        }
-        Ok(done)
+    pub(crate) fn read(
+        &mut self,
+        stamp: &Stamp,
+        input: Option<&Source>,
+        keys: Option<Keys>,
+    ) -> Result<IndexSet, Status> {
+        let earlier = self.earlier_rows().and_then(|rows| Earlier::read(rows, self.syntax, stamp, input, keys));
+        self.earlier = earlier.map_err(|error| self.refusal(error))?;
+        Ok(self.earlier.done.clone())
     }
 
     /// Without a schema only `--stream` tells the kind of the calls. Fails if the rows that stay are of the other kind.
     pub(crate) fn check_kind(&self, is_stream: bool) -> Result<(), Status> {
-        let Kinds { has_streams, has_unary } = self.kinds;
+        let Earlier { has_streams, has_unary, .. } = self.earlier;
         if has_streams == has_unary || has_streams == is_stream {
             return Ok(());
         }
@@ -142,143 +111,126 @@ impl ResultFile {
 
     /// Fails if the rows that stay were read otherwise than `stamp` says.
     pub(crate) fn check_readings(&self, stamp: &Stamp) -> Result<(), Status> {
-        self.readings.iter().try_for_each(|earlier| stamp.check_readings(earlier)).map_err(|cause| self.refusal(cause))
+        let checked = self.earlier.readings.iter().try_for_each(|earlier| stamp.check_readings(earlier));
+        checked.map_err(|cause| self.refusal(cause))
     }
 
     pub(crate) fn placement_check(&self) -> Option<PlacementCheck<'_>> {
-        self.placement.check()
+        self.earlier.placement.check()
     }
 
-    fn refusal(&self, cause: impl Display) -> Status {
+    pub(crate) fn refusal(&self, cause: impl Display) -> Status {
         cannot(format_args!("resume {}", self.name), cause)
     }
 
     /// The columns of the CSV rows that stay, which new rows must follow.
     pub(crate) fn columns(&self) -> Option<Vec<String>> {
-        let mut reader = csv::Reader::from_reader(self.header.as_slice());
+        let header = self.earlier.header.as_slice();
+        let mut reader = csv::ReaderBuilder::new().delimiter(self.syntax.separator()?).from_reader(header);
         let names = reader.headers().ok().filter(|names| !names.is_empty())?;
         Some(names.iter().map(str::to_owned).collect())
     }
 
-    /// Drops everything but the rows of the calls that are done, and returns a handle that appends.
+    /// Drops everything but the rows that stay, and returns a handle that appends.
     pub(crate) fn begin(&mut self) -> Result<File, Status> {
-        let done = std::mem::take(&mut self.done);
-        self.is_unused = false;
-        let mut begin = || {
-            remove_if_present(&self.spare_path())?;
-            if let Some(length) = self.kept_length {
-                self.file.set_len(length)?;
-            } else {
-                let mut ended = IndexSet::default();
-                self.replace(|this, out| {
-                    out.write_all(&this.header)?;
-                    this.scan(|Record { index, code, .. }, bytes| match code {
-                        None if done.contains(index) => out.write_all(bytes),
-                        Some(0) if ended.insert(index) => out.write_all(bytes),
-                        _ => Ok(()),
-                    })
-                })?;
-            }
-            self.file.seek(SeekFrom::End(0))?;
-            self.file.try_clone()
-        };
-        begin().map_err(|error| cannot(format_args!("write {}", self.name), error))
+        let earlier = std::mem::take(&mut self.earlier);
+        let file = self.keep(&earlier).map_err(|error| cannot(format_args!("write {}", self.name), error))?;
+        let name = &self.name;
+        if !earlier.left_over.is_empty() {
+            let results = counted(earlier.left_over.len() as u64, "OK result");
+            terminal::warn(format_args!("{name} keeps {results} whose key is not in this input, after the others"));
+        }
+        if earlier.failed_and_gone > 0 {
+            let results = counted(earlier.failed_and_gone, "failed result");
+            terminal::warn(format_args!("{name} drops {results} whose key is not in this input"));
+        }
+        Ok(file)
     }
 
-    /// Puts the rows in input order, with 8 bytes of memory for each call. Every `stride`th index is in use.
-    pub(crate) fn sort(&mut self, stride: u64) -> io::Result<()> {
-        const PAGE: u64 = 256;
-        let place = |index: u64| (index / stride / PAGE, (index / stride % PAGE) as usize);
-        let mut offsets = BTreeMap::<u64, Box<[u64; PAGE as usize]>>::new();
-        let (mut last, mut is_sorted) = (0, true);
-        let Remainder { header, .. } = self.scan(|Record { index, .. }, bytes| {
-            is_sorted &= std::mem::replace(&mut last, index) <= index;
-            let (page, slot) = place(index);
-            offsets.entry(page).or_insert_with(|| Box::new([0; PAGE as usize]))[slot] += bytes.len() as u64;
-            Ok(())
-        })?;
-        if is_sorted {
+    fn keep(&mut self, earlier: &Earlier) -> io::Result<File> {
+        self.journal.is_unused = false;
+        remove_spare(&self.journal.path)?;
+        let is_unpacked = self.packed.as_ref().is_some_and(|packed| packed.finished.is_some());
+        if earlier.needs_rewriting || (is_unpacked && earlier.length > 0) {
+            let rows = self.earlier_rows()?;
+            let copy = replace(&self.journal.path, &self.journal.file, |out| earlier.copy(rows, self.syntax, out))?;
+            self.journal.file = copy;
+        } else {
+            // This works even on a full disk.
+            self.journal.file.set_len(earlier.length)?;
+        }
+        let length = self.journal.file.seek(SeekFrom::End(0))?;
+        if let Some(packed) = &mut self.packed {
+            packed.copied_length = (is_unpacked && length > 0 && !earlier.needs_rewriting).then_some(length);
+            remove_spare(&packed.path)?;
+            if let Ok(file) = packed.path.metadata() {
+                self.journal.file.set_permissions(file.permissions())?;
+            }
+            if packed.is_overwritten {
+                remove_if_present(&packed.path)?;
+            }
+        }
+        self.journal.file.try_clone()
+    }
+
+    /// Puts the journal's rows in input order.
+    pub(crate) fn sort(&mut self) -> io::Result<()> {
+        let journal = &self.journal;
+        let mut sorter = Sorter::new(|| journal.scratch());
+        let add =
+            |Record { index, offset, .. }: Record<'_>, bytes: &[u8]| sorter.add(index, offset, bytes.len() as u64);
+        let header = scan(from_start(&journal.file)?, self.syntax, add)?.header;
+        if sorter.is_sorted() {
             return Ok(());
         }
-        // Each call's length becomes the offset at which its rows start.
-        let mut end = header.len() as u64;
-        for length in offsets.values_mut().flat_map(|page| page.iter_mut()) {
-            end += std::mem::replace(length, end);
-        }
-        self.replace(|this, out| {
+        self.journal.file = replace(&journal.path, &journal.file, |out| {
             out.write_all(&header)?;
-            let mut position = header.len() as u64;
-            this.scan(|Record { index, .. }, bytes| {
-                let (page, slot) = place(index);
-                let offset = &mut offsets.get_mut(&page).ok_or_else(|| io::Error::other("it has changed"))?[slot];
-                if *offset != position {
-                    out.seek(SeekFrom::Start(*offset))?;
-                }
-                *offset += bytes.len() as u64;
-                position = *offset;
-                out.write_all(bytes)
-            })
-        })
-    }
-
-    fn scan(&self, each: impl FnMut(Record<'_>, &[u8]) -> io::Result<()>) -> io::Result<Remainder> {
-        let mut reader = BufReader::with_capacity(64 << 10, &self.file);
-        reader.rewind()?;
-        scan(reader, self.syntax, each)
-    }
-
-    /// The name is fixed, so that the next run clears away what a crash left.
-    fn spare_path(&self) -> PathBuf {
-        self.path.with_file_name(format!(".{}.allcall-new", self.path.file_name().unwrap_or_default().display()))
-    }
-
-    /// Swaps in what `write` writes, whole or not at all. The new file is locked before it is seen.
-    fn replace<T>(&mut self, write: impl FnOnce(&Self, &mut BufWriter<&File>) -> io::Result<T>) -> io::Result<()> {
-        let spare = self.spare_path();
-        let file = File::create_new(&spare)?;
-        let fill = || {
-            lock(&file)?;
-            file.set_permissions(self.file.metadata()?.permissions())?;
-            let mut out = BufWriter::with_capacity(64 << 10, &file);
-            write(self, &mut out)?;
-            out.flush()?;
-            file.sync_data()?;
-            fs::rename(&spare, &self.path)
-        };
-        fill().inspect_err(|_| drop(fs::remove_file(&spare)))?;
-        self.file = file;
+            sorter.copy(&journal.file, out)
+        })?;
+        if let Some(packed) = &mut self.packed {
+            packed.copied_length = None;
+        }
         Ok(())
     }
-}
 
-impl Drop for ResultFile {
-    /// A run that is refused leaves no empty file behind.
-    fn drop(&mut self) {
-        if self.is_unused && self.file.metadata().is_ok_and(|file| file.len() == 0) {
-            let _ = fs::remove_file(&self.path);
+    /// Makes the file of the journal, if the two are not the same.
+    pub(crate) fn finish(&mut self, preview: &Preview) -> io::Result<()> {
+        let (journal, Some(packed)) = (&self.journal, &self.packed) else { return Ok(()) };
+        if packed.copied_length != Some(journal.length()?) {
+            replace(&packed.path, &journal.file, |out| packed.packing.pack(&journal.file, preview, out))?;
+            // After a loss of power, one of the two must be there.
+            sync_name(&packed.path)?;
         }
+        fs::remove_file(&journal.path)
+    }
+
+    /// The text that earlier runs left, from its start.
+    fn earlier_rows(&self) -> io::Result<Box<dyn BufRead + '_>> {
+        Ok(match &self.packed {
+            Some(Packed { finished: Some(file), packing, .. }) => packing.unpacked(file)?,
+            _ => Box::new(from_start(&self.journal.file)?),
+        })
     }
 }
 
-fn open_locked(path: &Path) -> io::Result<File> {
-    loop {
-        let file = File::options().read(true).write(true).create(true).truncate(false).open(path)?;
-        lock(&file)?;
-        // The run that held the lock may have replaced the file between the opening and the locking.
-        if same_file::Handle::from_file(file.try_clone()?)? == same_file::Handle::from_path(path)? {
-            return Ok(file);
-        }
-    }
+/// What a journal's name has after that of its packed file.
+const JOURNAL_ENDING: &str = ".allcall-journal";
+
+fn open_packed(path: &Path, packing: Packing, existing: Existing) -> io::Result<(LockedFile, Option<Packed>)> {
+    let path = if path.exists() { path.canonicalize()? } else { path.to_owned() };
+    let mut journal_path = path.clone().into_os_string();
+    journal_path.push(JOURNAL_ENDING);
+    let mut journal = LockedFile::open(journal_path.as_ref())?;
+    journal.is_unused = true;
+    // It is opened for writing only to refuse a file that the user has protected.
+    let file = path.exists().then(|| File::options().read(true).write(true).open(&path)).transpose()?;
+    let is_resumed = existing == Existing::Resume && journal.length()? == 0;
+    let finished = file.filter(|file| is_resumed && file.metadata().is_ok_and(|file| file.len() > 0));
+    let is_overwritten = existing == Existing::Overwrite;
+    Ok((journal, Some(Packed { path, packing, is_overwritten, finished, copied_length: None })))
 }
 
-fn lock(file: &File) -> io::Result<()> {
-    match file.try_lock() {
-        Err(TryLockError::WouldBlock) => Err(io::Error::other("another run is writing to it")),
-        Err(TryLockError::Error(error)) if error.kind() != io::ErrorKind::Unsupported => Err(error),
-        _ => Ok(()),
-    }
-}
-
-fn remove_if_present(path: &Path) -> io::Result<()> {
-    if path.symlink_metadata().is_ok() { fs::remove_file(path) } else { Ok(()) }
+pub(super) fn from_start(mut file: &File) -> io::Result<BufReader<&File>> {
+    file.rewind()?;
+    Ok(BufReader::with_capacity(64 << 10, file))
 }

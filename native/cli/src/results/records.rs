@@ -3,17 +3,48 @@
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Deserializer};
 use std::borrow::Cow;
-use std::io::{self, BufRead, Read};
+use std::io::{self, BufRead, Read, Write};
 
 const JSON_START: &[u8] = b"{\"index\":";
 const CSV_START: &[u8] = b"index,address,method,code,status,message,";
-const CSV_END: &[u8] = b",job";
+const TSV_START: &[u8] = b"index\taddress\tmethod\tcode\tstatus\tmessage\t";
 
 /// The syntax of a result file.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Syntax {
     Jsonl,
     Csv,
+    /// As CSV, with tabs for the commas.
+    Tsv,
+}
+
+impl Syntax {
+    /// What every file of this syntax starts with.
+    pub(crate) fn start(self) -> &'static [u8] {
+        match self {
+            Self::Jsonl => JSON_START,
+            Self::Csv => CSV_START,
+            Self::Tsv => TSV_START,
+        }
+    }
+
+    /// What stands between cells, if there are cells.
+    pub(super) fn separator(self) -> Option<u8> {
+        match self {
+            Self::Jsonl => None,
+            Self::Csv => Some(b','),
+            Self::Tsv => Some(b'\t'),
+        }
+    }
+
+    /// What a row has before its index, and right after it.
+    fn round_index(self) -> (&'static [u8], &'static [u8]) {
+        match self {
+            Self::Jsonl => (JSON_START, b",\"address\":"),
+            Self::Csv => (b"", b","),
+            Self::Tsv => (b"", b"\t"),
+        }
+    }
 }
 
 /// What resuming needs to know of a row.
@@ -28,6 +59,9 @@ pub(crate) struct Record<'a> {
     #[serde(default, rename = "response", deserialize_with = "is_present")]
     pub(crate) has_response: bool,
     pub(crate) job: &'a str,
+    /// Where it starts in the file.
+    #[serde(skip)]
+    pub(crate) offset: u64,
 }
 
 fn is_present<'a, D: Deserializer<'a>>(value: D) -> Result<bool, D::Error> {
@@ -56,7 +90,7 @@ pub(crate) fn scan(
     let (mut line, mut offset, mut follows_zeros) = (1, 0, false);
     loop {
         bytes.clear();
-        let start = if syntax == Syntax::Csv { CSV_START } else { JSON_START };
+        let start = syntax.start();
         // Another kind of file is refused before a line of it, perhaps endless, is read.
         if line == 1 {
             file.by_ref().take(start.len() as u64).read_until(b'\n', &mut bytes)?;
@@ -68,15 +102,16 @@ pub(crate) fn scan(
         if bytes.is_empty() {
             return Ok(remainder);
         }
-        let (is_whole, is_header) = (lines > 0, syntax == Syntax::Csv && line == 1);
+        let (is_whole, is_header) = (lines > 0, syntax != Syntax::Jsonl && line == 1);
         if is_header && is_whole {
-            if bytes.contains(&0) || !bytes.trim_ascii_end().ends_with(CSV_END) {
+            let names = || bytes.trim_ascii_end().split(|&byte| Some(byte) == syntax.separator());
+            if bytes.contains(&0) || names().next_back() != Some(b"job") {
                 return Err(foreign(line));
             }
-            response_column = bytes.split(|&byte| byte == b',').position(|name| name == b"response");
+            response_column = names().position(|name| name == b"response");
             remainder.header.clone_from(&bytes);
         } else if is_whole && let Some(record) = parse(&bytes, syntax, response_column) {
-            each(record, &bytes)?;
+            each(Record { offset, ..record }, &bytes)?;
             follows_zeros = false;
         } else {
             let is_binary = line == 1 && bytes[0] == 0 && bytes.iter().any(|&byte| byte != 0);
@@ -93,18 +128,27 @@ pub(crate) fn scan(
     }
 }
 
+/// Writes a row that [`scan`] gave, with `index` in place of its own.
+pub(super) fn write_with_index(row: &[u8], syntax: Syntax, index: u64, out: &mut impl Write) -> io::Result<()> {
+    let (before, _) = syntax.round_index();
+    let rest = row.strip_prefix(before).ok_or_else(|| io::Error::other("a row does not start with its index"))?;
+    let rest = rest.trim_ascii_start();
+    out.write_all(before)?;
+    write!(out, "{index}")?;
+    out.write_all(&rest[rest.iter().take_while(|byte| byte.is_ascii_digit()).count()..])
+}
+
 /// A crash cuts the last row short, and after a loss of power some file systems show zeros.
 fn is_debris(bytes: &[u8], syntax: Syntax, is_whole: bool, follows_zeros: bool) -> bool {
     let is_cut = (!is_whole || bytes.contains(&0)) && may_start_row(before_zeros(bytes), syntax);
     // Zeros can take the quote that opens a cell of several lines.
-    let is_rest_of_cell = syntax == Syntax::Csv && follows_zeros && bytes.contains(&b'"');
+    let is_rest_of_cell = syntax != Syntax::Jsonl && follows_zeros && bytes.contains(&b'"');
     is_cut || is_rest_of_cell || bytes.trim_ascii().is_empty()
 }
 
 /// Whether `bytes`, as far as they go, are an index and what follows it.
 fn may_start_row(bytes: &[u8], syntax: Syntax) -> bool {
-    let (before, after): (&[u8], &[u8]) =
-        if syntax == Syntax::Csv { (b"", b",") } else { (JSON_START, b",\"address\":") };
+    let (before, after) = syntax.round_index();
     let Some(rest) = bytes.strip_prefix(before) else { return before.starts_with(bytes) };
     let (index, rest) = rest.split_at(rest.iter().take_while(|byte| byte.is_ascii_digit()).count());
     rest.is_empty() || (!index.is_empty() && (rest.starts_with(after) || after.starts_with(rest)))
@@ -127,7 +171,7 @@ fn read_record(file: &mut impl BufRead, syntax: Syntax, bytes: &mut Vec<u8>) -> 
     let (mut lines, mut quotes, mut counted) = (0, 0, 0);
     while file.read_until(b'\n', bytes)? > 0 && bytes.ends_with(b"\n") {
         lines += 1;
-        if syntax == Syntax::Csv {
+        if syntax != Syntax::Jsonl {
             quotes += bytes[counted..].iter().filter(|&&byte| byte == b'"').count();
             counted = bytes.len();
         }
@@ -140,13 +184,11 @@ fn read_record(file: &mut impl BufRead, syntax: Syntax, bytes: &mut Vec<u8>) -> 
 
 fn parse(bytes: &[u8], syntax: Syntax, response_column: Option<usize>) -> Option<Record<'_>> {
     let text = std::str::from_utf8(bytes).ok()?;
-    if syntax == Syntax::Jsonl {
-        return serde_json::from_str(text).ok();
-    }
+    let Some(separator) = syntax.separator() else { return serde_json::from_str(text).ok() };
     let mut is_quoted = false;
     let mut cells = text.split(|c| {
         is_quoted ^= c == '"';
-        c == ',' && !is_quoted
+        c == char::from(separator) && !is_quoted
     });
     let index = cells.next()?.parse().ok()?;
     let address = cells.next()?;
@@ -162,7 +204,7 @@ fn parse(bytes: &[u8], syntax: Syntax, response_column: Option<usize>) -> Option
         has_response |= Some(column) == response_column && !cell.is_empty();
         last = Some(cell);
     }
-    Some(Record { index, address, code, has_response, job: last?.trim_end() })
+    Some(Record { index, address, code, has_response, job: last?.trim_end(), offset: 0 })
 }
 
 #[cfg(test)]
@@ -187,7 +229,7 @@ mod tests {
     #[test]
     fn a_file_cut_anywhere_gives_its_whole_rows() {
         let all = [(1, Some(0)), (0, None), (0, Some(14))];
-        for (text, syntax) in [(JSONL, Syntax::Jsonl), (CSV, Syntax::Csv)] {
+        for (text, syntax) in [(JSONL, Syntax::Jsonl), (CSV, Syntax::Csv), (&CSV.replace(',', "\t"), Syntax::Tsv)] {
             assert_eq!(rows(text.as_bytes(), syntax).unwrap(), all);
             for length in 0..text.len() {
                 let read = rows(&text.as_bytes()[..length], syntax).unwrap();

@@ -1,34 +1,79 @@
-//! The stamp that ties each row of a result file to the input that it came from.
+//! The stamp that ties each row of a result file to the job and the input that it came from.
 //!
-//! It is `1-DIGEST`: the format's version, and a hash of the settings and of the input's bytes. A
-//! row that is written while a pipe is still open has `1-DIGEST-LENGTH`, for the bytes read so far.
-//! After that stand its *readings*, which say how the bytes were read, as in `/header=2/decimal-mark=comma`.
+//! It starts with a *digest*, `2-HASH-CLUES`: the format's version, a hash of the settings and of the input's bytes, and
+//! [clues](super::settings) to each. A row that is written while a pipe is still open adds `-LENGTH`, for the bytes read
+//! so far. After that stand its *readings*, which say how the bytes were read, as in `/header=2/decimal-mark=comma`.
 //! Last, where a call's index does not tell its input row, stands that row, as in `/row=7`.
+//!
+//! A job with a key leaves the input's bytes out of the digest, and ends each stamp in the call's own `/key=…`.
+//!
+//! Version 1 had no clues and no keys. A file that was begun in it goes on in it.
 
+use super::settings::{Settings, difference, hasher, input_clue};
 use crate::input::Source;
 use allcall::Status;
 use allcall::rows::ResultRow;
+use std::fmt::Write as _;
 use std::io::{self, Read, Write};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use xxhash_rust::xxh3::Xxh3;
+use xxhash_rust::xxh3::{Xxh3, xxh3_64_with_seed};
 
-const VERSION: &str = "1";
 /// The name under which a stamp gives the line of a table's header. Every other reading has the name of its flag.
 pub(crate) const HEADER_LINE: &str = "header";
 /// The switches that change which rows there are or how they are written, so that a resumed run cannot add them.
 const SWITCHES: [&str; 4] = ["all-rows", "no-quotes", "no-formula-guard", "sheet"];
+/// The readings that only decide which cells there are. A job with a key compares the cells themselves.
+const OF_CELLS: [&str; 5] = [HEADER_LINE, "encoding", "all-rows", "no-quotes", "sheet"];
 const INPUT_ROW: &str = "/row=";
+const KEY: &str = "/key=";
+
+/// A stamp from a file, taken apart.
+pub(super) struct Parts<'a> {
+    pub(super) digest: &'a str,
+    pub(super) readings: &'a str,
+    pub(super) input_row: Option<u64>,
+    pub(super) key: Option<&'a str>,
+}
+
+impl<'a> Parts<'a> {
+    pub(super) fn of(stamp: &'a str) -> Self {
+        let (digest, rest) = stamp.split_at(stamp.find('/').unwrap_or(stamp.len()));
+        let (before_last, last) = rest.split_at(rest.rfind('/').unwrap_or(0));
+        let (input_row, key) = (last.strip_prefix(INPUT_ROW), last.strip_prefix(KEY));
+        let readings = if input_row.or(key).is_some() { before_last } else { rest };
+        Self { digest, readings, input_row: input_row.and_then(|row| row.parse().ok()), key }
+    }
+}
+
+#[derive(Clone)]
+enum Version {
+    /// The hasher has taken the settings before the input.
+    One,
+    Two {
+        settings: u64,
+        clues: String,
+        has_input: bool,
+    },
+}
 
 #[derive(Clone)]
 struct Digest {
+    version: Version,
     hasher: Xxh3,
     length: u64,
     is_whole: bool,
 }
 
 impl Digest {
-    fn stamp(&self) -> String {
-        let whole = format!("{VERSION}-{:016x}", self.hasher.digest());
+    fn text(&self) -> String {
+        let hash = self.hasher.digest();
+        let whole = match &self.version {
+            Version::One => format!("1-{hash:016x}"),
+            Version::Two { settings, clues, has_input } => {
+                let input = if *has_input { input_clue(hash) } else { String::new() };
+                format!("2-{:016x}-{clues}{input}", xxh3_64_with_seed(&hash.to_le_bytes(), *settings))
+            }
+        };
         if self.is_whole { whole } else { format!("{whole}-{}", self.length) }
     }
 }
@@ -47,46 +92,52 @@ impl Write for Digest {
 
 /// What makes two runs the same job.
 pub(crate) struct Stamp {
-    settings: Digest,
+    before_input: Digest,
     /// The digest so far, while the input is a pipe that has not ended.
     reading: Option<Arc<Mutex<Digest>>>,
-    stamp: String,
-    /// The end of `stamp`, from its first slash.
+    digest: String,
     readings: String,
-    /// If each row's stamp names its input row: the stamp of the latest.
-    with_input_row: Option<String>,
+    names_input_rows: bool,
+    /// The stamp of the latest row.
+    latest: String,
 }
 
 impl Stamp {
-    /// `settings` are those that decide which calls are made. A file is read through at once.
-    pub(crate) fn new(settings: &[String], input: Option<&Source>, names_input_rows: bool) -> Result<Self, Status> {
-        let mut hasher = Xxh3::new();
-        for setting in settings {
-            hasher.update(&(setting.len() as u64).to_le_bytes());
-            hasher.update(setting.as_bytes());
-        }
-        let settings = Digest { hasher, length: 0, is_whole: false };
-        let mut digest = Digest { is_whole: input.is_none_or(Source::is_file), ..settings.clone() };
+    /// `earlier` is a stamp of the file that is resumed, whose version it takes. An `input` that is a file is read
+    /// through at once.
+    pub(crate) fn new(settings: &Settings, input: Option<&Source>, earlier: Option<&str>) -> Result<Self, Status> {
+        let (version, hasher) = match &settings.version_1 {
+            Ok(list) if earlier.is_some_and(is_version_1) => (Version::One, hasher(list)),
+            _ => {
+                let (clues, has_input) = (settings.clues(), input.is_some());
+                (Version::Two { settings: settings.hash(), clues, has_input }, Xxh3::new())
+            }
+        };
+        let before_input = Digest { version, hasher, length: 0, is_whole: false };
+        let mut digest = Digest { is_whole: input.is_none_or(Source::is_file), ..before_input.clone() };
         if let Some(input) = input {
             input.copy_start(u64::MAX, &mut digest)?;
         }
-        let stamp = digest.stamp();
-        let reading = (!digest.is_whole).then(|| Arc::new(Mutex::new(digest)));
         Ok(Self {
-            settings,
-            reading,
-            stamp,
+            before_input,
+            digest: digest.text(),
+            reading: (!digest.is_whole).then(|| Arc::new(Mutex::new(digest))),
             readings: String::new(),
-            with_input_row: names_input_rows.then(String::new),
+            names_input_rows: false,
+            latest: String::new(),
         })
     }
 
+    /// Whether each row's stamp names its input row.
+    pub(crate) fn with_input_rows(self, names_input_rows: bool) -> Self {
+        Self { names_input_rows, ..self }
+    }
+
     /// Adds how the input is read, once that is known.
-    pub(crate) fn set_readings(&mut self, readings: impl Iterator<Item = (&'static str, String)>) {
-        for (name, value) in readings {
+    pub(crate) fn set_readings(&mut self, readings: impl Iterator<Item = (&'static str, String)>, has_key: bool) {
+        for (name, value) in readings.filter(|(name, _)| !(has_key && OF_CELLS.contains(name))) {
             self.readings.extend(["/", name, "=", &value]);
         }
-        self.stamp.push_str(&self.readings);
     }
 
     /// Lets the stamp follow a pipe as it is read.
@@ -101,20 +152,22 @@ impl Stamp {
     pub(crate) fn of_row(&mut self, row: &ResultRow) -> &str {
         if let Some(digest) = self.reading.take() {
             let now = lock(&digest);
-            self.stamp = now.stamp() + &self.readings;
+            self.digest = now.text();
             self.reading = (!now.is_whole).then(|| digest.clone());
         }
-        match &mut self.with_input_row {
-            Some(own) => {
-                *own = format!("{}{INPUT_ROW}{}", self.stamp, row.input_row());
-                own
-            }
-            None => &self.stamp,
-        }
+        self.latest.clear();
+        self.latest.extend([&*self.digest, &self.readings]);
+        let written = match row.key() {
+            Some(key) => write!(self.latest, "{KEY}{key}"),
+            None if self.names_input_rows => write!(self.latest, "{INPUT_ROW}{}", row.input_row()),
+            None => Ok(()),
+        };
+        written.expect("a string takes any text");
+        &self.latest
     }
 
     pub(super) fn names_input_rows(&self) -> bool {
-        self.with_input_row.is_some()
+        self.names_input_rows
     }
 
     /// Checks the readings of rows that stay. A flag may be added, since that is how ambiguous cells are mended.
@@ -135,41 +188,52 @@ impl Stamp {
         }
     }
 
-    /// Checks a stamp from a file, without its readings, or says how it differs.
-    pub(super) fn check(&self, stamp: &str, input: Option<&Source>) -> Result<(), String> {
-        if stamp.split('-').next() != Some(VERSION) {
+    /// Checks the digest of a stamp from a file, or says how it differs.
+    pub(crate) fn check(&self, stamp: &str, input: Option<&Source>) -> Result<(), String> {
+        let digest = Parts::of(stamp).digest;
+        if !is_version_1(digest) && !digest.starts_with("2-") {
             return Err("it was written by another version of allcall".into());
         }
-        let expected = match (partial_length(stamp), input) {
+        let expected = match (partial_length(digest), input) {
             (Some(length), Some(input)) => {
-                let mut digest = self.settings.clone();
-                input.copy_start(length, &mut digest).map_err(|error| error.message().to_owned())?;
-                digest.stamp()
+                let mut start = self.before_input.clone();
+                input.copy_start(length, &mut start).map_err(|error| error.message().to_owned())?;
+                start.text()
             }
-            _ => split_readings(&self.stamp).0.to_owned(),
+            _ => self.digest.clone(),
         };
-        if stamp == expected {
-            return Ok(());
+        match (clues(digest), clues(&expected)) {
+            _ if digest == expected => Ok(()),
+            (Some(earlier), Some(now)) => Err(difference(earlier, now)),
+            _ => Err("it holds the results of different input or settings, and a file of version 1 does not say which"
+                .into()),
         }
-        Err("it holds the results of different input; the addresses, method, requests and --shard must be the same, \
-             and so must any --expect, --select, --each, --paginate, --next and --max-messages"
-            .into())
     }
 }
 
-/// A stamp without its input row, and that.
-pub(super) fn split_input_row(stamp: &str) -> (&str, Option<u64>) {
-    stamp.rsplit_once(INPUT_ROW).map_or((stamp, None), |(rest, row)| (rest, row.parse().ok()))
+impl Settings {
+    /// Fails if a file with this stamp is of a version that lacks one of the settings.
+    pub(crate) fn check_version(&self, stamp: &str) -> Result<(), String> {
+        match &self.version_1 {
+            Err(flag) if is_version_1(stamp) => {
+                Err(format!("it holds the results of another job: {flag} is given now, and was not then"))
+            }
+            _ => Ok(()),
+        }
+    }
 }
 
-/// A stamp without its readings, and those.
-pub(super) fn split_readings(stamp: &str) -> (&str, &str) {
-    stamp.split_once('/').unwrap_or((stamp, ""))
+fn is_version_1(stamp: &str) -> bool {
+    stamp.starts_with("1-")
 }
 
-/// The bytes of input that a stamp covers, if that is not all of them.
-pub(super) fn partial_length(stamp: &str) -> Option<u64> {
-    stamp.splitn(3, '-').nth(2)?.parse().ok()
+fn clues(digest: &str) -> Option<&str> {
+    digest.strip_prefix("2-")?.split('-').nth(1)
+}
+
+/// The bytes of input that a digest covers, if that is not all of them.
+pub(super) fn partial_length(digest: &str) -> Option<u64> {
+    digest.split('-').nth(if is_version_1(digest) { 2 } else { 3 })?.parse().ok()
 }
 
 fn lock(digest: &Mutex<Digest>) -> MutexGuard<'_, Digest> {

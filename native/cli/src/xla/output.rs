@@ -35,9 +35,9 @@ pub(super) struct OutputArgs {
     quiet: bool,
 }
 
-/// A result is a tensor, which has no field of bytes.
+/// A result is a tensor, which has no field of bytes, and it goes to stdout.
 fn formats() -> impl TypedValueParser<Value = Format> {
-    let others = Format::value_variants().iter().filter(|&&format| format != Format::Bytes);
+    let others = Format::value_variants().iter().filter(|&&format| !matches!(format, Format::Bytes | Format::Parquet));
     PossibleValuesParser::new(others.filter_map(ValueEnum::to_possible_value))
         .try_map(|name| Format::from_str(&name, true))
 }
@@ -93,8 +93,8 @@ impl<'a> Output<'a> {
         let (mut sink, options) = (Sink::new(target), write_options().formula_guard(!self.args.no_formula_guard));
         let writer = match format {
             Format::Responses => return (Formatter::Responses(Box::new(Writer::responses())), sink),
-            Format::Jsonl | Format::Bytes => Writer::json_lines(options),
-            Format::Csv => Writer::csv(&Preview::default(), options),
+            Format::Jsonl | Format::Bytes | Format::Parquet => Writer::json_lines(options),
+            Format::Csv | Format::Tsv => Writer::csv(&Preview::default(), options.tabs(format == Format::Tsv)),
             Format::Table => {
                 let width = addresses.iter().map(|address| address.as_str().len()).max().unwrap_or(0);
                 return (

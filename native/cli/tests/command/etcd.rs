@@ -72,6 +72,11 @@ fn tls_and_mutual_tls_work_and_mismatches_name_their_cause() {
     status(tls, "--cacert $C/ca.pem --servername server.test").exits(0);
     status(tls, "--insecure").exits(0);
     status(mutual, "--cacert $C/ca.pem --cert $C/client.pem --key $C/client.key").exits(0);
+    // `--key` is also the column that identifies a row.
+    shell.write("in", "{\"name\": \"a\"}");
+    let keyed = "--cacert $C/ca.pem --key name --cert $C/client.pem --key=$C/client.key --requests in";
+    assert_eq!(status(mutual, keyed).exits(0).rows()[0]["input"]["name"], "a");
+    status(mutual, "--cert $C/client.pem --key missing.key --requests in").refuses("cannot open the file");
     for (address, flags, hint) in [
         (tls, "", "--tls"),
         (tls, "--tls", "--cacert"),

@@ -112,19 +112,19 @@ fn different_input_is_refused_and_the_file_untouched() {
     let shell = server.shell(numbered(3));
     shell.run("$CALL --requests in --output out; printf '{\"index\":' >> out").exits(0);
     let before = shell.read("out");
-    for command in [
-        "$CALL --requests <(head -2 in)",
-        "$CALL --requests <(cat in in)",
-        "$CALL --requests <(tail -1 in; head -2 in)",
-        "$CALL --requests in --shard 0/2",
-        "allcall call $A t.S/Other --raw --requests in",
-        "allcall call localhost:1 t.S/M --raw --requests in",
+    for (command, cause) in [
+        ("$CALL --requests <(head -2 in)", "different input"),
+        ("$CALL --requests <(cat in in)", "different input"),
+        ("$CALL --requests <(tail -1 in; head -2 in)", "different input"),
+        ("$CALL --requests in --shard 0/2", "--shard"),
+        ("allcall call $A t.S/Other --raw --requests in", "the method"),
+        ("allcall call localhost:1 t.S/M --raw --requests in", "addresses"),
     ] {
-        shell.run(&format!("{command} --output out --resume")).refuses("different input");
+        shell.run(&format!("{command} --output out --resume")).refuses(cause);
     }
     shell.run("$CALL --requests in --output out --resume --format csv").refuses("in this format");
     shell
-        .run("sed 's/\"job\":\"1-/\"job\":\"2-/' out > new; $CALL --requests in -o new --resume")
+        .run("sed 's/\"job\":\"2-/\"job\":\"3-/' out > new; $CALL --requests in -o new --resume")
         .refuses("another version");
     assert_eq!((shell.read("out"), server.count("k")[0]), (before, 3));
     shell.run("cat in | $CALL --requests - --output out --resume").exits(0);

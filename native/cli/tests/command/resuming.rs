@@ -1,16 +1,54 @@
 //! What may change between a run and its `--resume`, and what is said on stderr about a result file.
 
+use crate::echoing::{self, is_refused, runs};
 use crate::scripted::{Scripted, failure, responses};
 use crate::shell::{Shell, column, rows, wait_until};
+use allcall_tests::echo::Echo;
 use allcall_tests::servers::{Probe, dead_address};
 use serde_json::json;
 
-/// Asserts that resuming with `flags` is refused for `cause`, and leaves the file as it was.
-#[track_caller]
-fn is_refused(shell: &Shell, command: &str, file: &str, cause: &str) {
-    let before = shell.read(file);
-    shell.run(&format!("{command} -o {file} --resume")).refuses(cause);
-    assert_eq!(shell.read(file), before);
+#[test]
+fn a_refusal_names_what_differs_and_nothing_else() {
+    let server = Echo::healthy();
+    let shell = echoing::shell(&server).with("JOB", "--requests in.csv --expect true");
+    shell.write("in.csv", "id,price\n1,2\n");
+    shell.write("other.csv", "id,price\n1,3\n");
+    shell.run("$CALL $JOB -o out").exits(0);
+    for (command, cause) in [
+        ("allcall call localhost:1 $SAY $JOB", "the list of addresses differs"),
+        ("allcall call $A echo.Echo/Repeat --proto echo.proto $JOB", "the method differs"),
+        ("$CALL $JOB --spread", "--spread is given now, and was not then"),
+        ("$CALL $JOB --shard 0/2", "--shard is given now, and was not then"),
+        ("$CALL $JOB --key id", "--key is given now, and was not then"),
+        ("$CALL $JOB --keep id", "--keep is given now, and was not then"),
+        ("$CALL $JOB --map '{id}'", "--map is given now, and was not then"),
+        ("$CALL $JOB -d '{}'", "-d is given now, and was not then"),
+        ("$CALL --requests in.csv", "--expect was given then, and is not now"),
+        ("$CALL $JOB --expect '.id > 0' --bytes hex", "--bytes is given now, and was not then; --expect differs"),
+        ("$CALL --requests other.csv --expect false", "--expect differs; the input differs"),
+    ] {
+        let message = is_refused(&shell, command, "out", cause);
+        assert_eq!(message, format!("error: cannot resume out: it holds the results of another job: {cause}\n"));
+    }
+    is_refused(
+        &shell,
+        "$CALL --requests other.csv --expect true",
+        "out",
+        "different input; only a job that was begun with --key",
+    );
+    assert_eq!(runs(&server), [1]);
+}
+
+#[test]
+fn the_replicas_of_a_spread_job_may_change() {
+    let server = Echo::healthy();
+    let shell = echoing::shell(&server).with("B", dead_address()).with("C", dead_address());
+    shell.write("in.csv", "id\n1\n2\n3\n");
+    let job = "$SAY --spread --requests in.csv -o out --resume";
+    shell.run(&format!("allcall call $A,$B {job} && sed -i 2d out")).exits(0);
+    shell.run(&format!("allcall call $B,$C {job}")).exits(1);
+    shell.run(&format!("allcall call $A {job} -c 1")).exits(0);
+    assert_eq!((column(&rows(&shell.read("out")), "/response/id").concat(), runs(&server)), ("123".into(), [1, 2, 1]));
 }
 
 #[test]

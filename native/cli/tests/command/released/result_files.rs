@@ -111,3 +111,22 @@ fn released_runs_that_were_killed_on_an_open_pipe_resume() {
         check_resuming(name, &arguments, &killed, &record_whole(name, &arguments));
     }
 }
+
+#[test]
+fn a_released_file_resumes_after_the_resumed_run_was_killed_too() {
+    let name = "requests.jsonl";
+    let (arguments, shell) = ("$ABAB $SAY --requests requests.jsonl", shell());
+    let whole = record_whole(name, arguments);
+    shell.write("out", parse(&whole).1[0].1);
+    // One server answers, and the other takes connections and says nothing.
+    let _server = Echo::on_unix_socket(&shell.path("a.sock"));
+    let _silent = std::os::unix::net::UnixListener::bind(shell.path("b.sock")).unwrap();
+    let running = shell.start(&format!("allcall call {arguments} -o out --resume"));
+    wait_until("a new row", || succeeded(&shell.read("out")).len() == 2);
+    running.signal("KILL");
+    running.finish();
+    check_resuming(name, arguments, &shell.read("out"), &whole);
+
+    shell.run(&format!("allcall call {arguments} -o out --resume --key id")).refuses("--key is given now");
+    shell.run(&format!("allcall call {arguments} -o out --resume --proto-names")).refuses("version 1");
+}
