@@ -145,7 +145,7 @@ impl Batch {
 }
 
 /// The length that the vectors among addresses, methods and requests share; 1 if all are scalars.
-fn common_len(lens: [Option<usize>; 3]) -> Result<usize, Status> {
+pub fn common_len(lens: [Option<usize>; 3]) -> Result<usize, Status> {
     const NOUNS: [[&str; 2]; 3] = [["address", "addresses"], ["method", "methods"], ["request", "requests"]];
     let mut vectors =
         lens.into_iter().zip(NOUNS).filter_map(|(len, nouns)| Some((len?, nouns[usize::from(len? != 1)])));

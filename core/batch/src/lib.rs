@@ -60,6 +60,7 @@ pub use typed_method::TypedMethod;
 #[doc(hidden)]
 pub mod support {
     pub use crate::backoff::connection_backoff;
+    pub use crate::batch::common_len;
     pub use crate::clock::sleep_until;
     pub use crate::platform::lock;
 }

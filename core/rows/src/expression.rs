@@ -44,7 +44,12 @@ enum Kind {
     Closure(Arc<dyn Function>),
     #[cfg(feature = "jq")]
     Jq(jq::Expression),
+    #[cfg(feature = "jq")]
+    OfValues(Arc<OfValues>),
 }
+
+#[cfg(feature = "jq")]
+type OfValues = dyn Fn(&jq::Value) -> Result<jq::Value, Status> + Send + Sync;
 
 impl Expression {
     /// A closure that takes JSON text, and gives the JSON text of each result.
@@ -86,10 +91,19 @@ impl Expression {
         jq::Expression::parse_with_files(code, Arc::new(read)).map(|expression| Self(Kind::Jq(expression)))
     }
 
+    /// A closure with one result, which needs no JSON text.
+    #[cfg(feature = "jq")]
+    #[doc(hidden)]
+    pub fn of_values(function: impl Fn(&jq::Value) -> Result<jq::Value, Status> + Send + Sync + 'static) -> Self {
+        Self(Kind::OfValues(Arc::new(function)))
+    }
+
     /// Its code, if it is jq.
     pub fn code(&self) -> Option<&str> {
         match &self.0 {
             Kind::Closure(_) => None,
+            #[cfg(feature = "jq")]
+            Kind::OfValues(_) => None,
             #[cfg(feature = "jq")]
             Kind::Jq(expression) => Some(expression.text()),
         }
@@ -102,6 +116,8 @@ impl Expression {
             }
             #[cfg(feature = "jq")]
             Kind::Jq(expression) => expression.run(&input.0).map(|all| all.into_iter().map(Value).collect()),
+            #[cfg(feature = "jq")]
+            Kind::OfValues(function) => function(&input.0).map(|result| vec![Value(result)]),
         };
         results.map_err(|error| self.named_in(error))
     }
@@ -111,6 +127,8 @@ impl Expression {
     pub(crate) fn try_out(&self, example: &Value) -> Result<Vec<Value>, Status> {
         match &self.0 {
             Kind::Closure(_) => Ok(Vec::new()),
+            #[cfg(feature = "jq")]
+            Kind::OfValues(_) => Ok(Vec::new()),
             #[cfg(feature = "jq")]
             Kind::Jq(expression) => match expression.check(&example.0) {
                 Ok(results) => Ok(results.into_iter().map(Value).collect()),

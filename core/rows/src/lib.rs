@@ -58,6 +58,9 @@ pub use note::{Note, Notes};
 #[doc(hidden)]
 pub use read::SheetCell;
 pub use read::{Encoding, InputFormat, Layout, ReadOptions, Reader, Row, Rows};
+#[cfg(feature = "jq")]
+#[doc(hidden)]
+pub use read::{Given, GivenRequest};
 #[doc(hidden)]
 pub use read::{MergedHeader, SharedFile, TextCopy, check_cells};
 pub use result_row::{Only, ResultRow};

@@ -1,6 +1,6 @@
 //! One row of a job's results.
 
-use allcall_batch::{Address, Bytes, Event, Metadata, Outcome, Status};
+use allcall_batch::{Address, Bytes, Event, Metadata, Method, Outcome, Status};
 use allcall_schema::{Json, Schema};
 use base64::{Engine, engine::general_purpose::STANDARD};
 use std::borrow::Cow;
@@ -50,6 +50,8 @@ pub(crate) struct RowTag {
     pub(crate) is_raw: bool,
     /// Whether its responses are in rows of their own, before the row of its outcome.
     pub(crate) has_messages: bool,
+    /// For the rows of its messages, since only an outcome names it.
+    pub(crate) method: Option<Method>,
 }
 
 /// The value that a job's check makes of a reply.
@@ -60,7 +62,7 @@ pub(crate) enum Shown {
     Unselected(String),
     Bytes(Bytes),
     /// A value for a column of Arrow.
-#[cfg(feature = "arrow")]
+    #[cfg(feature = "arrow")]
     Cell(Bytes),
     /// A row for each of these, which may be none.
     Rows {
@@ -80,7 +82,7 @@ impl Shown {
         match self {
             Self::Json(json) | Self::Unselected(json) => json.capacity(),
             Self::Bytes(bytes) => bytes.len(),
-#[cfg(feature = "arrow")]
+            #[cfg(feature = "arrow")]
             Self::Cell(cell) => cell.len(),
             Self::Rows { responses, .. } => responses.iter().map(|one| size_of::<Self>() + one.size()).sum(),
         }
@@ -207,6 +209,12 @@ impl ResultRow {
         }
     }
 
+    /// What was called.
+    #[doc(hidden)]
+    pub fn method(&self) -> Option<&Method> {
+        if let Event::Outcome(outcome) = &self.event { Some(&outcome.method) } else { self.tag()?.method.as_ref() }
+    }
+
     /// How the call ended, unless this is a message.
     pub fn outcome(&self) -> Option<&Outcome> {
         if let (Event::Outcome(outcome), None) = (&self.event, self.item) { Some(outcome) } else { None }
@@ -281,7 +289,7 @@ impl ResultRow {
         }
     }
 
-#[cfg(feature = "arrow")]
+    #[cfg(feature = "arrow")]
     pub(crate) fn cell(&self) -> Option<&[u8]> {
         if let Shown::Cell(cell) = self.own_shown()? { Some(cell) } else { None }
     }

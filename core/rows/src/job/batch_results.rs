@@ -62,7 +62,7 @@ impl BatchTag {
         let is_long_failure = !outcome.is_ok() && shown.is_some_and(|shown| shown.size() > LONGEST_REPEATED);
         let mut results = results.into_iter().filter(|_| outcome.is_ok());
         out.extend(rows.iter().enumerate().map(|(at, row)| {
-            let tag = RowTag { row: row.at(self.place), is_raw: self.is_raw, has_messages: false };
+            let tag = RowTag { row: row.at(self.place), is_raw: self.is_raw, has_messages: false, method: None };
             let row = OfBatch { tag, response: results.next(), hides_response: is_long_failure && at > 0 };
             ResultRow::of_batch(outcome.clone(), row)
         }));

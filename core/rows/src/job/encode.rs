@@ -62,6 +62,10 @@ impl Signature {
 
     /// Encodes a row that is a request as it stands.
     pub(super) async fn encode_plain(&self, row: &Row) -> Result<Bytes, Status> {
+        #[cfg(feature = "jq")]
+        if let Some(given) = row.as_given() {
+            return given.encode(self.json.as_ref().zip(self.request.as_ref())).await;
+        }
         match self.json.as_ref().zip(self.request.as_ref()) {
             Some(schema) => request(row, &row.parts(), schema, &self.options).await,
             None => raw_request(row, &row.parts(), &self.options),

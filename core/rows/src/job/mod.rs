@@ -188,6 +188,13 @@ impl Job {
         self.survey_addresses(own_addresses, visit).await;
     }
 
+    /// As [`survey`](Self::survey), for rows that are held in memory.
+    #[doc(hidden)]
+    pub async fn survey_rows(&mut self, rows: &[Result<Row, Status>]) {
+        let own_addresses = Vec::from_iter(rows.iter().flatten().map(|row| Ok(row.parts().address.map(str::to_owned))));
+        self.survey_addresses(futures_util::stream::iter(own_addresses), |_| {}).await;
+    }
+
     async fn survey_addresses(
         &mut self,
         own_addresses: impl Stream<Item = Result<Option<String>, Status>>,

@@ -73,7 +73,7 @@ pub struct JobOptions {
     pub(super) excluded: Vec<Address>,
     pub(super) stages: Stages,
     /// If the responses are for Arrow, the type that the user gave them.
-#[cfg(feature = "arrow")]
+    #[cfg(feature = "arrow")]
     pub(super) arrow_type: Option<Option<arrow_schema::DataType>>,
 }
 

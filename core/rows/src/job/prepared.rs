@@ -87,7 +87,9 @@ impl Job {
         };
         let has_messages = call.get_kind() != Some(CallKind::Unary) || self.options.stages.each.is_some();
         let has_messages = has_messages && !self.options.has_batches();
-        call.sized_tag(RowTag { row: row.first.at(place), is_raw: self.options.is_raw, has_messages }, row.first.size())
+        let method = has_messages.then(|| call.get_method().clone());
+        let tag = RowTag { row: row.first.at(place), is_raw: self.options.is_raw, has_messages, method };
+        call.sized_tag(tag, row.first.size())
     }
 
     fn call_of_batch(

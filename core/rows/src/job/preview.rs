@@ -34,7 +34,7 @@ pub struct Preview {
     methods: Vec<Method>,
     longest_address: usize,
     header_line: Option<u64>,
-#[cfg(feature = "arrow")]
+    #[cfg(feature = "arrow")]
     pub(crate) foreseen: crate::write::arrow::Foreseen,
 }
 
@@ -91,9 +91,12 @@ impl Preview {
             has_streams: (job.options.stages.each.is_some() || job.options.stages.are_pages())
                 && !job.options.has_batches(),
             longest_address: job.targets.servers().iter().map(|address| address.as_str().len()).max().unwrap_or(0),
-#[cfg(feature = "arrow")]
-foreseen: crate::write::arrow::Foreseen {
-source: job.options.response_source(None), is_raw: job.options.is_raw, ..Default::default() },
+            #[cfg(feature = "arrow")]
+            foreseen: crate::write::arrow::Foreseen {
+                source: job.options.response_source(None),
+                is_raw: job.options.is_raw,
+                ..Default::default()
+            },
             ..Self::default()
         }
     }
@@ -139,8 +142,8 @@ source: job.options.response_source(None), is_raw: job.options.is_raw, ..Default
     pub(super) fn add(&mut self, signature: &Signature) {
         self.has_open_streams |= signature.kind == CallKind::ServerStream && !self.has_batches;
         self.has_streams |= self.has_open_streams;
-#[cfg(feature = "arrow")]
-self.foreseen.methods.extend(signature.replies.as_ref().and_then(|replies| replies.method()).cloned());
+        #[cfg(feature = "arrow")]
+        self.foreseen.methods.extend(signature.replies.as_ref().and_then(|replies| replies.method()).cloned());
         let members = signature.replies.as_ref().and_then(|replies| replies.members.as_ref());
         if !std::mem::replace(&mut self.has_signature, true) {
             (self.response, self.members) = (signature.response.clone(), members.cloned());

@@ -82,7 +82,7 @@ impl Replies {
         }))
     }
 
-#[cfg(feature = "arrow")]
+    #[cfg(feature = "arrow")]
     pub(super) fn method(&self) -> Option<&MethodDescriptor> {
         self.schema.as_ref().map(|(_, method)| method)
     }
@@ -102,7 +102,7 @@ impl Replies {
     }
 
     async fn judge(self: Arc<Self>, reply: Received, count: Option<Arc<Mutex<RowCount>>>) -> Verdict {
-#[cfg(feature = "arrow")]
+        #[cfg(feature = "arrow")]
         if let Some(stages) = &self.stages
             && let Some(responses) = stages.typed.as_ref().and_then(|typed| typed.of_reply(&reply.response))
         {

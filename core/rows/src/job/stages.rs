@@ -25,7 +25,7 @@ pub(super) struct Stages {
     pub(super) keeps_places: bool,
     pub(super) max_messages: Option<u64>,
     /// Makes each response a cell of an Arrow column.
-#[cfg(feature = "arrow")]
+    #[cfg(feature = "arrow")]
     pub(super) typed: Option<std::sync::Arc<crate::write::arrow::TypedResponses>>,
 }
 
@@ -47,7 +47,7 @@ impl Stages {
         self.each.is_some() || !self.selects.is_empty()
     }
 
-#[cfg(feature = "arrow")]
+    #[cfg(feature = "arrow")]
     pub(super) fn has_next(&self) -> bool {
         matches!(self.paging, Paging::Next(_))
     }
@@ -95,7 +95,7 @@ impl Stages {
             };
         }
         let accepted = self.changes(&reply).and_then(|changes| {
-            let is_whole = !self.reshape() && !self.gives_bytes && !self.are_typed();
+            let is_whole = !self.reshape() && !self.are_typed();
             Ok((changes, if is_whole { None } else { Some(self.responses(reply)?) }))
         });
         match accepted {
@@ -158,10 +158,10 @@ impl Stages {
     }
 
     fn shown(&self, response: &Value) -> Result<Shown, Status> {
-#[cfg(feature = "arrow")]
+        #[cfg(feature = "arrow")]
         if let Some(typed) = &self.typed {
- return typed.of_value(response);
- }
+            return typed.of_value(response);
+        }
         if !self.gives_bytes {
             return Ok(Shown::Json(response.to_json()));
         }

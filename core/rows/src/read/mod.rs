@@ -3,6 +3,8 @@
 #[cfg(feature = "arrow")]
 pub(crate) mod arrow;
 mod encoding;
+#[cfg(feature = "jq")]
+mod given;
 mod json_call;
 mod json_values;
 mod merged_header;
@@ -16,6 +18,8 @@ mod text_copy;
 mod text_messages;
 
 pub use encoding::Encoding;
+#[cfg(feature = "jq")]
+pub use given::{Given, GivenRequest};
 pub use merged_header::MergedHeader;
 pub use options::{InputFormat, Layout, ReadOptions};
 pub use row::Row;

@@ -23,6 +23,8 @@ enum Body {
     Request(Box<str>),
     Call(Box<JsonCall>),
     Cells(Box<TableRow>),
+    #[cfg(feature = "jq")]
+    Given(Box<super::Given>),
 }
 
 /// What a row says of its call. The job gives the rest.
@@ -52,6 +54,18 @@ impl Row {
     /// A JSON object with any of `address`, `method`, `request` and `metadata`.
     pub fn call(json: impl Into<Box<str>>) -> Self {
         Self { origin: None, body: Body::Call(Box::new(JsonCall::new(json.into()))) }
+    }
+
+    /// A row of a program's own values.
+    #[cfg(feature = "jq")]
+    #[doc(hidden)]
+    pub fn given(given: super::Given) -> Self {
+        Self { origin: None, body: Body::Given(Box::new(given)) }
+    }
+
+    #[cfg(feature = "jq")]
+    pub(crate) fn as_given(&self) -> Option<&super::Given> {
+        if let Body::Given(given) = &self.body { Some(given) } else { None }
     }
 
     pub(super) fn of_json(setup: &Arc<Setup>, line: u64, json: Box<str>) -> Self {
@@ -87,6 +101,8 @@ impl Row {
             Body::Request(json) => json.len(),
             Body::Call(call) => call.size(),
             Body::Cells(cells) => cells.size(),
+            #[cfg(feature = "jq")]
+            Body::Given(given) => given.size(),
         }
     }
 
@@ -97,6 +113,8 @@ impl Row {
             Body::Request(json) => json::on_one_line(json),
             Body::Call(call) => call.to_json(),
             Body::Cells(cells) => cells.to_json(),
+            #[cfg(feature = "jq")]
+            Body::Given(given) => given.to_json(),
         }
     }
 
@@ -106,6 +124,8 @@ impl Row {
             Body::Request(json) => Value::untyped(json),
             Body::Call(call) => Value::untyped(&call.to_json()),
             Body::Cells(cells) => cells.value(),
+            #[cfg(feature = "jq")]
+            Body::Given(given) => Value::untyped(&given.to_json()),
         }
     }
 
@@ -122,6 +142,8 @@ impl Row {
                 member(&json, name).or_else(|| member(&member(&json, "request")?, name))
             }
             Body::Cells(cells) => cells.column(name),
+            #[cfg(feature = "jq")]
+            Body::Given(given) => member(&given.to_json(), name),
         }
     }
 
@@ -140,6 +162,8 @@ impl Row {
             Body::Request(json) => Parts { request: Some(Request::Json(json)), ..Parts::default() },
             Body::Call(call) => call.parts(),
             Body::Cells(cells) => cells.parts(),
+            #[cfg(feature = "jq")]
+            Body::Given(given) => given.parts(),
         }
     }
 
@@ -150,6 +174,10 @@ impl Row {
 
     /// Whether it could name a method of its own.
     pub(crate) fn is_call(&self) -> bool {
+        #[cfg(feature = "jq")]
+        if let Some(given) = self.as_given() {
+            return given.address.is_some() || given.method.is_some();
+        }
         matches!(self.body, Body::Call(_)) || self.setup().is_some_and(|setup| setup.options.layout == Layout::Calls)
     }
 

@@ -16,7 +16,11 @@ pub(super) fn items(text: &str) -> Option<Vec<Option<String>>> {
             }
         };
         items.push(item);
-        rest = if after.is_empty() { after } else { Some(after.strip_prefix(',')?.trim_start()).filter(|rest| !rest.is_empty())? };
+        rest = if after.is_empty() {
+            after
+        } else {
+            Some(after.strip_prefix(',')?.trim_start()).filter(|rest| !rest.is_empty())?
+        };
     }
     Some(items)
 }

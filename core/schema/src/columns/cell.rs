@@ -111,7 +111,12 @@ impl CellType {
 }
 
 /// The JSON of a cell for a value of this `kind`, or for a list of them. `None` if the cell is unset.
-pub(crate) fn cell_json(kind: &Kind, is_list: bool, cell: &str, options: &CellOptions) -> Result<Option<String>, Status> {
+pub(crate) fn cell_json(
+    kind: &Kind,
+    is_list: bool,
+    cell: &str,
+    options: &CellOptions,
+) -> Result<Option<String>, Status> {
     let kind = if is_list { CellType::List(Box::new(CellType::of(kind))) } else { CellType::of(kind) };
     let mut json = String::new();
     Ok(kind.write(cell, options, &mut json)?.then_some(json))

@@ -20,7 +20,9 @@ pub(super) fn in_seconds(text: &str) -> Cow<'_, str> {
 fn with_units(text: &str) -> Option<Cow<'_, str>> {
     let Some((start, rest)) = text.split_once(':') else { return Some(text.into()) };
     let (minutes, seconds) = rest.split_once(':')?;
-    let is_sixtieth = |part: &str| matches!(part.as_bytes(), [b'0'..=b'5', b'0'..=b'9'] | [b'0'..=b'5', b'0'..=b'9', b'.', .., b'0'..=b'9']);
+    let is_sixtieth = |part: &str| {
+        matches!(part.as_bytes(), [b'0'..=b'5', b'0'..=b'9'] | [b'0'..=b'5', b'0'..=b'9', b'.', .., b'0'..=b'9'])
+    };
     (is_sixtieth(minutes) && is_sixtieth(seconds)).then(|| format!("{start}h{minutes}m{seconds}s").into())
 }
 

@@ -13,7 +13,7 @@ pub fn is_guarded() -> bool {
 }
 
 /// Runs `decode`. After an error, what it has used must not be used again.
-pub(super) fn guarded<T>(decode: impl FnOnce() -> Result<T, String>) -> Result<T, String> {
+pub(crate) fn guarded<T>(decode: impl FnOnce() -> Result<T, String>) -> Result<T, String> {
     let was_guarded = IS_GUARDED.replace(true);
     let decoded = catch_unwind(AssertUnwindSafe(decode));
     IS_GUARDED.set(was_guarded);

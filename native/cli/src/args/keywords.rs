@@ -32,8 +32,7 @@ pub(crate) fn parse_keywords(
         if values.len() > 1 && !matches!(flag.get_action(), ArgAction::Append) {
             return Err(fault("it takes one value"));
         }
-        // Each flag is added ahead of the others.
-        for value in values.iter().rev() {
+        for value in values {
             let checked = text(flag, value).and_then(|text| check_value(flag, &text));
             if let Some(value) = checked.map_err(|cause| fault(&cause))? {
                 words.add_flag(flag, value);

@@ -237,7 +237,7 @@ impl Destination {
             Some(device) => Box::new(device),
             None => Box::new(io::stdout()),
         };
-        match packing.pack(spool, preview, &mut out) {
+        match packing.pour(spool, preview, &mut out) {
             Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(false),
             written => written.map(|()| true),
         }

@@ -3,7 +3,7 @@
 use super::args::CallArgs;
 use crate::Cli;
 use crate::args::{Given, addresses, parse_keywords, with_keywords};
-use allcall::rows::JobOptions;
+use allcall::rows::{InputFormat, JobOptions, ReadOptions};
 use allcall::schema::Schema;
 use allcall::{Address, Client, Status};
 use clap::{CommandFactory, FromArgMatches};
@@ -52,7 +52,17 @@ impl Settings {
         client: &Client,
         is_one_for_all: bool,
     ) -> Result<JobOptions, Status> {
-        self.0.shared_job_options(addresses, Some(schema), client, is_one_for_all).map_err(reworded)
+        let options = self.0.shared_job_options(addresses, Some(schema), client, is_one_for_all).map_err(reworded)?;
+        Ok(match self.0.input.data.as_slice() {
+            [] => options,
+            [base] => options.base(&**base),
+            _ => return Err(Status::invalid_argument("data: it takes one value")),
+        })
+    }
+
+    /// How the cells of a table that is called `name` are read.
+    pub fn read_options(&self, name: &str) -> ReadOptions {
+        self.0.read.options(name, InputFormat::Csv)
     }
 
     /// Whether the job should go through its rows before the first call, if it can.
@@ -68,6 +78,11 @@ impl Settings {
     /// Whether anything looks into the replies, which needs their schema.
     pub fn reads_replies(&self) -> bool {
         self.0.replies.reads_fields()
+    }
+
+    /// Whether a call ends after a number of messages.
+    pub fn limits_messages(&self) -> bool {
+        self.0.replies.limits_messages()
     }
 }
 

@@ -32,26 +32,32 @@ impl Form {
         let given = args.output.format;
         let form = match path {
             Some(path) => match Self::of_plain_file(path, given).filter(|_| args.output.resume) {
-                Some(form) => form.resumed_under(path, given),
-                None => Self::of_name(path, given)?,
+                Some(form) => form.resumed_under(args, path),
+                None => Self::of_name(args, path)?,
             },
             None if given == Some(Format::Parquet) && io::stdout().is_terminal() && !args.rollout.dry_run => {
                 return Err(Status::invalid_argument("Parquet cannot be shown on a terminal; give --output FILE"));
             }
-            None => Self::new(given.unwrap_or(if io::stdout().is_terminal() { Format::Table } else { Format::Jsonl }))?,
+            None => Self::new(
+                args,
+                given.unwrap_or(if io::stdout().is_terminal() { Format::Table } else { Format::Jsonl }),
+            )?,
         };
         form.check(args).map(|()| form)
     }
 
-    fn new(format: Format) -> Result<Self, Status> {
-        let packing = (format == Format::Parquet).then(Packing::parquet).transpose()?;
+    fn new(args: &CallArgs, format: Format) -> Result<Self, Status> {
+        let packing = (format == Format::Parquet)
+            .then(|| Packing::parquet(args.messages.bytes.unwrap_or_default()))
+            .transpose()?;
         Ok(Self { format, packing })
     }
 
-    fn of_name(path: &Path, given: Option<Format>) -> Result<Self, Status> {
+    fn of_name(args: &CallArgs, path: &Path) -> Result<Self, Status> {
+        let given = args.output.format;
         // The bytes of a reply are whatever their name says already.
         if given == Some(Format::Bytes) {
-            return Self::new(Format::Bytes);
+            return Self::new(args, Format::Bytes);
         }
         let compression = Packing::compression_of(path)?;
         let inner = if compression.is_some() { Path::new(path.file_stem().unwrap_or_default()) } else { path };
@@ -76,7 +82,7 @@ impl Form {
                 path.display()
             ))),
             Some(_) => Ok(Self { format, packing: compression }),
-            None => Self::new(format),
+            None => Self::new(args, format),
         }
     }
 
@@ -94,8 +100,8 @@ impl Form {
         (start == expected).then_some(form)
     }
 
-    fn resumed_under(self, path: &Path, given: Option<Format>) -> Self {
-        if !Self::of_name(path, given).is_ok_and(|named| named.format == self.format && named.packing.is_none()) {
+    fn resumed_under(self, args: &CallArgs, path: &Path) -> Self {
+        if !Self::of_name(args, path).is_ok_and(|named| named.format == self.format && named.packing.is_none()) {
             let text = if self.format == Format::Jsonl { "JSON Lines" } else { "text" };
             terminal::warn(format_args!("{} holds plain {text} despite its name, and goes on so", path.display()));
         }

@@ -55,6 +55,10 @@ impl ReplyArgs {
         self.selects() || !self.expect.is_empty() || self.paginate || self.next.is_some()
     }
 
+    pub(super) fn limits_messages(&self) -> bool {
+        self.max_messages.is_some()
+    }
+
     /// The flags that are given, as the settings of a result file. They decide which rows are OK, and what those hold.
     pub(super) fn settings(&self) -> Vec<String> {
         let expects = self.expect.iter().map(|expression| ("expect", Some(expression)));

@@ -2,7 +2,7 @@
 
 use super::earlier::Earlier;
 use super::locked::{LockedFile, remove_if_present, remove_spare, replace, sync_name};
-use super::packing::Packing;
+use super::packing::{Finished, Packing};
 use super::placement::PlacementCheck;
 use super::records::{Record, Syntax, scan};
 use super::sort::Sorter;
@@ -31,7 +31,7 @@ struct Packed {
     packing: Packing,
     is_overwritten: bool,
     /// The file as an earlier run finished it, if that is resumed.
-    finished: Option<File>,
+    finished: Option<Finished>,
     /// The journal's length, if it began as a mere copy of that file.
     copied_length: Option<u64>,
 }
@@ -58,7 +58,7 @@ impl ResultFile {
         let failed = |error| cannot(format_args!("write {name}"), error);
         let (journal, packed) = match packing {
             None => (LockedFile::open(path).map_err(failed)?, None),
-            Some(packing) => open_packed(path, packing, existing).map_err(failed)?,
+            Some(packing) => open_packed(path, packing, existing)?,
         };
         if let Existing::Refuse { can_resume } = existing {
             let found = match (journal.length().map_err(failed)? > 0, &packed) {
@@ -197,7 +197,9 @@ impl ResultFile {
     pub(crate) fn finish(&mut self, preview: &Preview) -> io::Result<()> {
         let (journal, Some(packed)) = (&self.journal, &self.packed) else { return Ok(()) };
         if packed.copied_length != Some(journal.length()?) {
-            replace(&packed.path, &journal.file, |out| packed.packing.pack(&journal.file, preview, out))?;
+            replace(&packed.path, &journal.file, |out| {
+                packed.packing.pack(&journal.file, preview, packed.finished.as_ref(), out.get_ref())
+            })?;
             // After a loss of power, one of the two must be there.
             sync_name(&packed.path)?;
         }
@@ -207,7 +209,7 @@ impl ResultFile {
     /// The text that earlier runs left, from its start.
     fn earlier_rows(&self) -> io::Result<Box<dyn BufRead + '_>> {
         Ok(match &self.packed {
-            Some(Packed { finished: Some(file), packing, .. }) => packing.unpacked(file)?,
+            Some(Packed { finished: Some(finished), .. }) => finished.rows()?,
             _ => Box::new(from_start(&self.journal.file)?),
         })
     }
@@ -216,16 +218,19 @@ impl ResultFile {
 /// What a journal's name has after that of its packed file.
 const JOURNAL_ENDING: &str = ".allcall-journal";
 
-fn open_packed(path: &Path, packing: Packing, existing: Existing) -> io::Result<(LockedFile, Option<Packed>)> {
-    let path = if path.exists() { path.canonicalize()? } else { path.to_owned() };
+fn open_packed(given: &Path, packing: Packing, existing: Existing) -> Result<(LockedFile, Option<Packed>), Status> {
+    let failed = |error| cannot(format_args!("write {}", given.display()), error);
+    let path = if given.exists() { given.canonicalize().map_err(failed)? } else { given.to_owned() };
     let mut journal_path = path.clone().into_os_string();
     journal_path.push(JOURNAL_ENDING);
-    let mut journal = LockedFile::open(journal_path.as_ref())?;
+    let mut journal = LockedFile::open(journal_path.as_ref()).map_err(failed)?;
     journal.is_unused = true;
     // It is opened for writing only to refuse a file that the user has protected.
-    let file = path.exists().then(|| File::options().read(true).write(true).open(&path)).transpose()?;
-    let is_resumed = existing == Existing::Resume && journal.length()? == 0;
-    let finished = file.filter(|file| is_resumed && file.metadata().is_ok_and(|file| file.len() > 0));
+    let file = path.exists().then(|| File::options().read(true).write(true).open(&path)).transpose().map_err(failed)?;
+    let is_resumed = existing == Existing::Resume && journal.length().map_err(failed)? == 0;
+    let file = file.filter(|file| is_resumed && file.metadata().is_ok_and(|file| file.len() > 0));
+    let finished = file.map(|file| packing.open(file, || journal.scratch())).transpose();
+    let finished = finished.map_err(|error| cannot(format_args!("resume {}", given.display()), error))?;
     let is_overwritten = existing == Existing::Overwrite;
     Ok((journal, Some(Packed { path, packing, is_overwritten, finished, copied_length: None })))
 }

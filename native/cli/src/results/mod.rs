@@ -10,6 +10,7 @@
 mod earlier;
 mod file;
 mod locked;
+#[cfg_attr(not(feature = "tables"), path = "packing_without_tables.rs")]
 mod packing;
 mod placement;
 mod records;

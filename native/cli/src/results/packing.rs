@@ -1,61 +1,93 @@
 //! The forms of file that cannot be appended to row by row, and so are made of a journal when a run ends.
 
 use super::file::from_start;
-use allcall::Status;
-use allcall::rows::Preview;
-use flate2::{Compression, bufread::MultiGzDecoder, write::GzEncoder};
+use allcall::rows::{Preview, ResultTypes};
+use allcall::tables::{Compression, ParquetResults, write_parquet};
+use allcall::{BytesAs, Status};
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Write};
+use std::io::{self, BufRead, BufReader, BufWriter, Write};
 use std::path::Path;
 
 /// How a journal becomes its file.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy)]
 pub(crate) enum Packing {
-    Gzip,
-    #[cfg(feature = "tables")]
-    Zstd,
+    Compressed(Compression),
+    /// From JSON Lines, whose `bytes` fields have this form.
+    Parquet(BytesAs),
+}
+
+/// A file that an earlier run has packed.
+pub(super) enum Finished {
+    Compressed(File, Compression),
+    /// Its rows as JSON Lines, since they are read more than once, and its types.
+    Parquet(File, ResultTypes),
 }
 
 impl Packing {
-    pub(crate) fn parquet() -> Result<Self, Status> {
-        Err(Status::invalid_argument("this build of allcall writes no Parquet"))
+    pub(crate) fn parquet(bytes: BytesAs) -> Result<Self, Status> {
+        Ok(Self::Parquet(bytes))
     }
 
+    /// The compression that the name asks for.
     pub(crate) fn compression_of(path: &Path) -> Result<Option<Self>, Status> {
-        Ok(match path.extension().unwrap_or_default().to_string_lossy().to_ascii_lowercase().as_str() {
-            "gz" => Some(Self::Gzip),
-            #[cfg(feature = "tables")]
-            "zst" => Some(Self::Zstd),
-            _ => None,
-        })
+        Ok(Compression::of_name(&path.to_string_lossy()).0.map(Self::Compressed))
     }
 
-    /// Writes all of `journal` in this form.
-    pub(crate) fn pack(self, journal: &File, _preview: &Preview, out: &mut impl Write) -> io::Result<()> {
-        let mut text = from_start(journal)?;
+    /// Writes all of `journal` in this form to a pipe or a device.
+    pub(crate) fn pour(self, journal: &File, preview: &Preview, out: &mut impl Write) -> io::Result<()> {
+        let packed = tempfile::tempfile()?;
+        self.pack(journal, preview, None, &packed)?;
+        io::copy(&mut from_start(&packed)?, out)?;
+        out.flush()
+    }
+
+    /// Writes all of `journal` in this form to an empty file. `earlier` is the file that it replaces.
+    pub(super) fn pack(
+        self,
+        journal: &File,
+        preview: &Preview,
+        earlier: Option<&Finished>,
+        out: &File,
+    ) -> io::Result<()> {
+        let mut rows = from_start(journal)?;
         match self {
-            Self::Gzip => {
-                let mut encoder = GzEncoder::new(out, Compression::default());
-                io::copy(&mut text, &mut encoder)?;
-                encoder.finish().map(drop)
-            }
-            #[cfg(feature = "tables")]
-            Self::Zstd => {
-                let mut encoder = zstd::Encoder::new(out, zstd::DEFAULT_COMPRESSION_LEVEL)?;
-                encoder.include_checksum(true)?;
-                io::copy(&mut text, &mut encoder)?;
-                encoder.finish().map(drop)
+            Self::Compressed(compression) => compression.write(out, |out| io::copy(&mut rows, out).map(drop)),
+            Self::Parquet(_) => {
+                let types = match earlier {
+                    Some(Finished::Parquet(_, earlier)) => preview.result_types().or(earlier.clone()),
+                    _ => preview.result_types(),
+                };
+                write_parquet(rows, &mut out.try_clone()?, &types).map_err(failure)
             }
         }
     }
 
-    /// The journal that `file` was made of.
-    pub(super) fn unpacked(self, file: &File) -> io::Result<Box<dyn BufRead + '_>> {
-        let packed = from_start(file)?;
+    /// Opens a file of this form. `scratch` gives an empty temporary file.
+    pub(super) fn open(self, file: File, scratch: impl FnOnce() -> io::Result<File>) -> io::Result<Finished> {
+        match self {
+            Self::Compressed(compression) => Ok(Finished::Compressed(file, compression)),
+            Self::Parquet(bytes) => {
+                let results = ParquetResults::open(file).map_err(failure)?;
+                let (types, mut rows) = (results.types(), BufWriter::new(scratch()?));
+                results.write_json_lines(bytes, &mut rows).map_err(failure)?;
+                Ok(Finished::Parquet(rows.into_inner()?, types))
+            }
+        }
+    }
+}
+
+impl Finished {
+    /// The journal that it was made of.
+    pub(super) fn rows(&self) -> io::Result<Box<dyn BufRead + '_>> {
         Ok(match self {
-            Self::Gzip => Box::new(BufReader::with_capacity(64 << 10, MultiGzDecoder::new(packed))),
-            #[cfg(feature = "tables")]
-            Self::Zstd => Box::new(BufReader::with_capacity(64 << 10, zstd::Decoder::with_buffer(packed)?)),
+            Self::Compressed(file, compression) => {
+                Box::new(BufReader::with_capacity(64 << 10, compression.reader(from_start(file)?)?))
+            }
+            Self::Parquet(rows, _) => Box::new(from_start(rows)?),
         })
     }
+}
+
+fn failure(error: Status) -> io::Error {
+    io::Error::other(error.message().to_owned())
 }

@@ -135,8 +135,11 @@ impl TableColumns {
         let Err(error) = self.fields(message) else { return Ok(()) };
         let remarked = |remark| Status::invalid_argument(format!("{} {remark}", error.message()));
         Err(self.refusal(match (self.gives_requests(message), self.names_calls()) {
-            (false, false) if self.header.line == 0 => remarked("(no column names a field)").with_hint(Hint::MapColumns),
-            (false, false) => remarked("(no column names a field, and the first row must name the columns)").with_hint(Hint::MapColumns),
+            (false, false) if self.header.line == 0 => {
+                remarked("(no column names a field)").with_hint(Hint::MapColumns)
+            }
+            (false, false) => remarked("(no column names a field, and the first row must name the columns)")
+                .with_hint(Hint::MapColumns),
             (false, true) => remarked("(no column names a field)").with_hint(Hint::SendEmptyRequests),
             (true, _) => error,
         }))

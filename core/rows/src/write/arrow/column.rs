@@ -16,10 +16,22 @@ pub(super) struct Column {
 
 enum Values {
     Bits(BooleanBufferBuilder),
-    Fixed { width: usize, bytes: MutableBuffer },
-    Sized { ends: Vec<usize>, bytes: Vec<u8> },
-    List { ends: Vec<usize>, items: Box<Column> },
-    FixedList { length: usize, items: Box<Column> },
+    Fixed {
+        width: usize,
+        bytes: MutableBuffer,
+    },
+    Sized {
+        ends: Vec<usize>,
+        bytes: Vec<u8>,
+    },
+    List {
+        ends: Vec<usize>,
+        items: Box<Column>,
+    },
+    FixedList {
+        length: usize,
+        items: Box<Column>,
+    },
     /// Each member, and its cell when a value does not have it.
     Struct(Vec<(Column, Vec<u8>)>),
 }
@@ -42,7 +54,9 @@ impl Column {
                 Values::Struct(members.all().iter().map(|one| (Self::new(&one.of_type), one.unset())).collect())
             }
             (_, DataType::Boolean) => Values::Bits(BooleanBufferBuilder::new(0)),
-            (_, DataType::FixedSizeBinary(width)) => Values::Fixed { width: *width as usize, bytes: MutableBuffer::new(0) },
+            (_, DataType::FixedSizeBinary(width)) => {
+                Values::Fixed { width: *width as usize, bytes: MutableBuffer::new(0) }
+            }
             _ => match data_type.primitive_width() {
                 Some(width) => Values::Fixed { width, bytes: MutableBuffer::new(0) },
                 None => Values::Sized { ends: Vec::new(), bytes: Vec::new() },

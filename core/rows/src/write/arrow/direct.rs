@@ -50,8 +50,12 @@ impl Direct {
         let outlines = Vec::from_iter(expressions.iter().map(Expression::outline));
         let steps = outlines.concat();
         let mut singles = conditions.iter().chain(outlines.iter().skip(has_each.into()));
-        (is_plain(&steps) && singles.all(|steps| is_plain_and_single(steps)))
-            .then(|| Self { walker: Walker::new(json, reply), conditions, steps, rounds_times })
+        (is_plain(&steps) && singles.all(|steps| is_plain_and_single(steps))).then(|| Self {
+            walker: Walker::new(json, reply),
+            conditions,
+            steps,
+            rounds_times,
+        })
     }
 
     /// The cell of each result, if the reply meets the conditions.
@@ -60,7 +64,11 @@ impl Direct {
         let walked = self.walker.walk(reply, |walk, whole| {
             for condition in &self.conditions {
                 let of_type = &Type::Plain(DataType::Boolean);
-                Sink { of_type, out: &mut bytes, count: 0, starts: None, rounds_times: false }.run(walk, condition, whole.clone())?;
+                Sink { of_type, out: &mut bytes, count: 0, starts: None, rounds_times: false }.run(
+                    walk,
+                    condition,
+                    whole.clone(),
+                )?;
                 if bytes != [SET, 1] {
                     return Err(Unusual);
                 }
@@ -95,7 +103,9 @@ impl Sink<'_> {
             return self.write(walk, self.of_type, part);
         };
         match (step, part) {
-            (Step::Name(name), Part::Message(message)) => walk.field(message, name, |walk, part| self.run(walk, rest, part)),
+            (Step::Name(name), Part::Message(message)) => {
+                walk.field(message, name, |walk, part| self.run(walk, rest, part))
+            }
             (Step::Name(name), Part::Map(items)) => {
                 let mut found = Part::Null;
                 for (key, value) in walk.entries(&items)? {
@@ -130,7 +140,9 @@ impl Sink<'_> {
                 };
                 self.run(walk, rest, Part::Whole(length as i128))
             }
-            (Step::Compare(comparison, literal), part) => self.run(walk, rest, Part::Bool(holds(*comparison, &part, literal)?)),
+            (Step::Compare(comparison, literal), part) => {
+                self.run(walk, rest, Part::Bool(holds(*comparison, &part, literal)?))
+            }
             (Step::Unpack(name), Part::Bytes(bytes)) => self.unpack(name, bytes, !rest.is_empty()),
             (Step::Collect(steps), part) => {
                 let Type::List(items, length) = self.of_type else { return Err(Unusual) };

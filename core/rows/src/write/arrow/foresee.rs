@@ -88,7 +88,13 @@ impl ResponseSource {
     }
 
     /// The type of a part of a message, with structs down to `levels`, unless that takes more `leaves` than are left.
-    fn opened(&self, known: &Known, levels: usize, outer: &mut Vec<MessageDescriptor>, leaves: &mut usize) -> Option<Type> {
+    fn opened(
+        &self,
+        known: &Known,
+        levels: usize,
+        outer: &mut Vec<MessageDescriptor>,
+        leaves: &mut usize,
+    ) -> Option<Type> {
         Some(match known {
             Known::List(items) => Type::list_of(self.opened(items, levels, outer, leaves)?),
             Known::Map(keys, values) => Type::Map(keys.clone(), Box::new(self.opened(values, levels, outer, leaves)?)),
@@ -210,11 +216,15 @@ fn after(steps: &[Step], input: Known) -> Known {
         (Step::Name(name), Known::Object(members)) => {
             members.into_iter().find(|(own, _)| own == name).map_or(UNKNOWN, |(_, known)| known)
         }
-        (Step::Name(_) | Step::Each, Known::Map(_, inner)) | (Step::Index(_) | Step::Each, Known::List(inner)) => *inner,
+        (Step::Name(_) | Step::Each, Known::Map(_, inner)) | (Step::Index(_) | Step::Each, Known::List(inner)) => {
+            *inner
+        }
         (Step::Name(_) | Step::Index(_) | Step::Each | Step::Slice, Known::Leaf(Type::Json) | Known::InsideJson) => {
             Known::InsideJson
         }
-        (Step::Slice, known @ (Known::List(_) | Known::Leaf(Type::Plain(DataType::Utf8)))) | (Step::Same, known) => known,
+        (Step::Slice, known @ (Known::List(_) | Known::Leaf(Type::Plain(DataType::Utf8)))) | (Step::Same, known) => {
+            known
+        }
         // Each `{a: ., b: .}` of a pipe doubles the size.
         (Step::Object(members), known) if known.size() * members.len() <= 100 * MOST_LEAVES => {
             Known::Object(members.iter().map(|(name, steps)| (name.clone(), after(steps, known.clone()))).collect())

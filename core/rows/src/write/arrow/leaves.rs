@@ -136,12 +136,15 @@ fn scaled(text: &str, most_digits: u8, scale: i8) -> Option<i256> {
 
 /// The nanoseconds since 1970 or since midnight, or those of a duration.
 fn nanoseconds(data_type: &DataType, text: &str) -> Option<i128> {
-    let since_1970 = |time: NaiveDateTime| i128::from(time.and_utc().timestamp()) * SECOND + i128::from(time.nanosecond());
+    let since_1970 =
+        |time: NaiveDateTime| i128::from(time.and_utc().timestamp()) * SECOND + i128::from(time.nanosecond());
     match data_type {
-        DataType::Timestamp(_, zone) => match DateTime::parse_from_rfc3339(text).or_else(|_| text.parse::<DateTime<FixedOffset>>()) {
-            Ok(time) => Some(since_1970(time.naive_utc())),
-            Err(_) => text.parse().ok().filter(|_| zone.is_none()).map(since_1970),
-        },
+        DataType::Timestamp(_, zone) => {
+            match DateTime::parse_from_rfc3339(text).or_else(|_| text.parse::<DateTime<FixedOffset>>()) {
+                Ok(time) => Some(since_1970(time.naive_utc())),
+                Err(_) => text.parse().ok().filter(|_| zone.is_none()).map(since_1970),
+            }
+        }
         DataType::Date32 | DataType::Date64 => Some(since_1970(text.parse::<NaiveDate>().ok()?.into())),
         DataType::Time32(_) | DataType::Time64(_) => {
             let time = text.parse::<NaiveTime>().ok()?;

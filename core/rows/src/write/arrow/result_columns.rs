@@ -85,7 +85,9 @@ impl ResultColumns {
         cell::push_sized(&mut cells, outcome.code().name().as_bytes());
         match (&outcome.result, self.wording) {
             (Ok(_), _) => cell::push_sized(&mut cells, b""),
-            (Err(status), Some(wording)) if status.hint().is_some() => cell::push_sized(&mut cells, wording(status).as_bytes()),
+            (Err(status), Some(wording)) if status.hint().is_some() => {
+                cell::push_sized(&mut cells, wording(status).as_bytes())
+            }
             (Err(status), _) => cell::push_sized(&mut cells, status.message().as_bytes()),
         }
         match self.has_messages.then(|| self.messages.remove(&index)) {

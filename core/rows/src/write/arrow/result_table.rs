@@ -70,11 +70,13 @@ impl ResultTable {
         out.push(SET);
         while has_more {
             let name = json.name()?.text;
-            if matches!(&*name, "method" | "code" | "sent") && types.note(&mut call, &name, json.clone().token()?.json) {
+            if matches!(&*name, "method" | "code" | "sent") && types.note(&mut call, &name, json.clone().token()?.json)
+            {
                 return Err(Fault::new("its method is not one that the types are for"));
             }
-            let is_whole_reply =
-                name == RESPONSE && types.may_be_whole_reply(&call) && types.is_whole_reply(&call, json.clone().skip()?);
+            let is_whole_reply = name == RESPONSE
+                && types.may_be_whole_reply(&call)
+                && types.is_whole_reply(&call, json.clone().skip()?);
             let position = types.position(if is_whole_reply { REPLY } else { &name }, next);
             let position = position.filter(|&position| seen.insert(position));
             let position = position.ok_or_else(|| Fault::new("there is no column for it").in_field(&name))?;

@@ -80,7 +80,8 @@ impl Default for ResultTypes {
             ("input", Type::Unknown, false),
             ("job", text(), false),
         ];
-        let columns = columns.map(|(name, of_type, is_present)| ResultColumn { name: name.into(), of_type, is_present });
+        let columns =
+            columns.map(|(name, of_type, is_present)| ResultColumn { name: name.into(), of_type, is_present });
         let bytes = BytesAs::Base64;
         Self { columns: columns.into(), bytes, has_schema: false, is_reshaped: false, has_each: false, methods: None }
     }
@@ -94,7 +95,8 @@ impl ResultTypes {
             has_schema: *is_raw || !methods.is_empty(),
             is_reshaped: preview.is_reshaped,
             has_each: source.has_each,
-            methods: (preview.may_vary && !is_raw && !methods.is_empty()).then(|| methods.iter().map(name_of).collect()),
+            methods: (preview.may_vary && !is_raw && !methods.is_empty())
+                .then(|| methods.iter().map(name_of).collect()),
             ..Self::default()
         };
         let replies = methods.iter().map(|method| Some(method.output())).chain(is_raw.then_some(None));
