@@ -1,20 +1,20 @@
-"""Real servers on loopback, for the tests and the benchmark of tables. Run it with the Python of `tests/tools tables`."""
+"""Real servers on loopback, for the tests and the benchmark of tables. They come from `tests/tools tables`."""
 
 import json
 import os
+import shutil
 import socket
 import subprocess
-import sys
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from google.protobuf import descriptor_pb2
 
-PROGRAMS = Path(sys.executable).parent
+PROGRAMS = Path(os.environ["TABLES_PYTHON"]).parent
 SECONDS_TO_START = 180
 
 
@@ -85,19 +85,34 @@ def running(command: Sequence[str | int | Path], port: int, folder: Path) -> Ite
 @contextmanager
 def mlserver(folder: Path) -> Iterator[ModelServer]:
     """MLServer, with a classifier of flowers by four measures."""
-    import grpc
     import joblib
-    from mlserver.grpc import dataplane_pb2, dataplane_pb2_grpc
     from sklearn.datasets import load_iris
     from sklearn.linear_model import LogisticRegression
 
     model = LogisticRegression(max_iter=1000).fit(*load_iris(return_X_y=True))
     joblib.dump(model, folder / "model.joblib")
+    with serving_model(folder, "iris", "mlserver_sklearn.SKLearnModel", {"uri": "model.joblib"}) as server:
+        yield ModelServer(server.address, server.protoset, model)
+
+
+@contextmanager
+def embedder(folder: Path) -> Iterator[Server]:
+    """MLServer, with the model of `embedding_model.py` as `minilm`."""
+    shutil.copy(Path(__file__).with_name("embedding_model.py"), folder)
+    with serving_model(folder, "minilm", "embedding_model.Served", {}) as server:
+        yield server
+
+
+@contextmanager
+def serving_model(folder: Path, name: str, implementation: str, parameters: dict[str, str]) -> Iterator[Server]:
+    import grpc
+    from mlserver.grpc import dataplane_pb2, dataplane_pb2_grpc
+
     port, http_port = free_ports(2)
     settings = {"host": "127.0.0.1", "grpc_port": port, "http_port": http_port, "metrics_endpoint": None}
     (folder / "settings.json").write_text(json.dumps({**settings, "parallel_workers": 0, "debug": False}))
-    model_settings = {"name": "iris", "implementation": "mlserver_sklearn.SKLearnModel"}
-    (folder / "model-settings.json").write_text(json.dumps({**model_settings, "parameters": {"uri": "model.joblib"}}))
+    model_settings = {"name": name, "implementation": implementation, "parameters": parameters}
+    (folder / "model-settings.json").write_text(json.dumps(model_settings))
 
     address = f"127.0.0.1:{port}"
     with running([PROGRAMS / "mlserver", "start", "."], port, folder):
@@ -106,15 +121,13 @@ def mlserver(folder: Path) -> Iterator[ModelServer]:
             ask = dataplane_pb2_grpc.GRPCInferenceServiceStub(channel).ModelReady
             deadline = time.monotonic() + SECONDS_TO_START
             while True:
-                try:
-                    if ask(dataplane_pb2.ModelReadyRequest(name="iris")).ready:
+                with suppress(grpc.RpcError):
+                    if ask(dataplane_pb2.ModelReadyRequest(name=name)).ready:
                         break
-                except grpc.RpcError:
-                    pass
                 if time.monotonic() > deadline:
                     raise RuntimeError(f"MLServer did not load the model:\n{(folder / 'server.log').read_text()}")
                 time.sleep(0.1)
-        yield ModelServer(address, write_protoset(folder / "kserve.pb", dataplane_pb2.DESCRIPTOR), model)
+        yield Server(address, write_protoset(folder / "kserve.pb", dataplane_pb2.DESCRIPTOR))
 
 
 @contextmanager

@@ -96,6 +96,7 @@ fn remedy(hint: Hint) -> Option<&'static str> {
         Hint::ChooseDateOrder => "say which with date_order='dmy' or date_order='mdy'",
         Hint::GiveUtcOffset => "add one, or give it with utc_offset=, as in utc_offset='+00:00'",
         Hint::IgnoreUnknownColumns => "(ignore_unknown_columns=True or keep= passes over it, and map= can use it)",
+        Hint::MapColumns => "map= makes requests from columns of other names",
         Hint::SendEmptyRequests => "for empty requests, give map='{}'",
         Hint::CrossOrSpread => {
             "add cross=True to send every request to every address, or spread=True to send each to one"
@@ -106,6 +107,7 @@ fn remedy(hint: Hint) -> Option<&'static str> {
         Hint::FollowPages => "paginate=True fetches them all",
         Hint::GiveNextPage => "next= says how to ask for the next page",
         Hint::RowForEach => "each= makes a row of each, and [ ] round it makes a list",
+        Hint::ResponseType => "give it with response_type=, as a type of pyarrow or Polars",
         _ => return None,
     })
 }

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from . import clients, result_files
+from . import clients, python_library, result_files
 from .clients import FOLDER, METHOD, Client, Load
 from .processes import BENCHMARK, COMMAND, ROOT, Run, Server, Words, medians, run, serving, with_open_files
 from .report import Goals, chart, figure, table
@@ -130,6 +130,41 @@ def formats(settings: Settings) -> None:
             [job.name, now, released, settings.goals.at_most(f"{job.name}, against 0.1.0", now / released, goal)]
         )
     table(["Rows", *commands, "Ratio"], lines)
+
+
+def tables(settings: Settings) -> None:
+    """Whole jobs from Parquet against real servers, in seconds. The predictions are checked against scikit-learn's."""
+    words: Words = [os.environ["TABLES_PYTHON"], ROOT / "tests/tables/measure.py", COMMAND, min(settings.rounds, 3)]
+    predictions, ours, theirs = run(words).result
+    settings.goals.at_most("upserts, against pymilvus", ours[0] / theirs[0], 1)
+    lines = [
+        ["100,000 rows through MLServer, 64 to a call, into Parquet", "the command", *predictions],
+        ["6,400 × 384 floats into Milvus Lite, 640 to a call", "the command", *ours],
+        ["The same", "a loop in pymilvus, without its start-up", *theirs],
+    ]
+    table(["Job", "Client", "Client CPU", "Wall"], lines)
+
+
+def python(settings: Settings) -> None:
+    """Client CPU in µs a call, at 256 in flight, without imports. allcall makes 100,000 calls, and grpc.aio 10,000."""
+    loads = [
+        ("bytes", replace(SMALL, name="32 B, as bytes"), 20),
+        ("frame", replace(SMALL, name="32 B, a pandas DataFrame in and out"), 15),
+        ("vectors", replace(SMALL, name="384 floats, into a DataFrame", server_flags=[python_library.VECTOR_REPLY]), 10),
+    ]
+    lines: list[list[str | float]] = []
+    with python_library.installed() as package:
+        for kind, load, goal in loads:
+            sizes = {"allcall": load, "aio": replace(load, calls=load.calls // 10)}
+            trials = {name: partial(own.measure, partial(package.client, f"{name}_{kind}")) for name, own in sizes.items()}
+            ours, theirs = (figures[0] for figures in medians(min(settings.rounds, 3), trials).values())
+            settings.goals.at_most(f"{load.name}, in percent of grpc.aio", 100 * ours / theirs, 100 / goal)
+            lines.append([load.name, ours, theirs, theirs / ours])
+        scatter = partial(package.client, "allcall_scatter")
+        short, long = (replace(SMALL, calls=calls).measure(scatter)[2] for calls in (100_000, MANY_ROWS))
+    settings.goals.at_most("growth of memory, scatter", long / short, 1.25)
+    table(["Load", "allcall", "grpc.aio", "Times cheaper"], lines)
+    table(["Peak MB, with pandas imported", "100,000 calls", f"{MANY_ROWS:,} calls"], [["`scatter`", short, long]])
 
 
 def startup(settings: Settings) -> None:
@@ -291,6 +326,8 @@ PARTS: dict[str, Callable[[Settings], None]] = {
         expressions,
         formats,
         startup,
+        tables,
+        python,
         peers,
         tls,
         link,

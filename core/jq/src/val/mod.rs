@@ -3,7 +3,7 @@
 mod access;
 mod arithmetic;
 mod containers;
-mod exact;
+mod explicit;
 mod message;
 mod number;
 mod order;

@@ -17,6 +17,7 @@ struct Parts {
 }
 
 impl Fault {
+    /// A fault of the whole value.
     #[cold]
     pub fn new(problem: impl Into<String>) -> Self {
         Self(Box::new(Parts { problem: problem.into(), innermost_first: Vec::new(), hint: None }))
@@ -41,11 +42,13 @@ impl Fault {
         Status::invalid_argument(self.to_string()).with_hint(self.0.hint)
     }
 
+    /// The same fault, as seen from the message that has this field.
     pub fn in_field(mut self, name: &str) -> Self {
         self.0.innermost_first.push(format!(".{}", excerpt(name)));
         self
     }
 
+    /// The same fault, as seen from the list or map that has this item.
     pub fn at(mut self, index_or_key: impl fmt::Debug) -> Self {
         self.0.innermost_first.push(format!("[{}]", excerpt(&format!("{index_or_key:?}"))));
         self

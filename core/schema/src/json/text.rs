@@ -22,6 +22,7 @@ pub struct Token<'a> {
 }
 
 impl<'a> Scanner<'a> {
+    /// A scanner at the start of `json`.
     pub fn new(json: &'a str) -> Self {
         Self { rest: json }
     }
@@ -72,6 +73,7 @@ impl<'a> Scanner<'a> {
         if self.take(":") { Ok(name) } else { Err(malformed()) }
     }
 
+    /// Reads a string, and fails at any other value.
     #[inline]
     pub fn string(&mut self) -> Converted<Token<'a>> {
         if self.peek() != Some(b'"') {
@@ -123,6 +125,7 @@ impl<'a> Scanner<'a> {
         Ok(members)
     }
 
+    /// Fails unless only white space is left.
     pub fn end(&mut self) -> Converted {
         if self.peek().is_none() { Ok(()) } else { Err(malformed()) }
     }

@@ -30,21 +30,31 @@ type Walked<T = ()> = Result<T, Unusual>;
 /// A message or one of its values. An enum is its name, and a wrapper is what it wraps.
 #[derive(Clone)]
 pub enum Part<'a> {
+    /// A field that is unset, and has no default.
     Null,
+    /// A `bool`.
     Bool(bool),
+    /// An integer of any type.
     Whole(i128),
+    /// A `float`.
     Float(f32),
+    /// A `double`.
     Double(f64),
+    /// A `string`, or the name of an enum's value.
     Text(&'a str),
+    /// A `bytes` field.
     Bytes(&'a [u8]),
     /// Nanoseconds since 1970.
     Timestamp(i128),
     /// Nanoseconds.
     Duration(i128),
+    /// Any other message.
     Message(Message<'a>),
     /// An `Any`, `Struct`, `ListValue` or `Value`.
     Json(Message<'a>),
+    /// A repeated field.
     List(Items<'a>),
+    /// The entries of a map.
     Map(Items<'a>),
 }
 
@@ -72,6 +82,7 @@ pub struct Walker {
 }
 
 impl Walker {
+    /// `json` has the schema that `message` is from, and takes the warnings.
     pub fn new(json: &Json, message: &MessageDescriptor) -> Self {
         let plans = json.schema.plans(message);
         Self { json: json.clone(), root: plans.position(message), plans }

@@ -65,6 +65,11 @@ impl Settings {
         self.0.read.options(name, InputFormat::Csv)
     }
 
+    /// Whether a column identifies each row.
+    pub fn has_key(&self) -> bool {
+        self.0.input.key_column.is_some()
+    }
+
     /// Whether the job should go through its rows before the first call, if it can.
     pub fn surveys(&self) -> bool {
         self.0.surveys()

@@ -1,9 +1,10 @@
 //! The forms of file that cannot be appended to row by row, and so are made of a journal when a run ends.
 
 use super::file::from_start;
+use allcall::Status;
 use allcall::rows::{Preview, ResultTypes};
+use allcall::schema::BytesAs;
 use allcall::tables::{Compression, ParquetResults, write_parquet};
-use allcall::{BytesAs, Status};
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, BufWriter, Write};
 use std::path::Path;

@@ -1,7 +1,8 @@
 //! What stands for compressed and Parquet files in a build that writes only plain text.
 
+use allcall::Status;
 use allcall::rows::Preview;
-use allcall::{BytesAs, Status};
+use allcall::schema::BytesAs;
 use std::fs::File;
 use std::io::{self, BufRead, Write};
 use std::path::Path;

@@ -16,8 +16,8 @@ import pytest
 
 import allcall
 
-HERE = Path(__file__).parent
-ROOT = HERE.parents[3]
+ROOT = Path(__file__).parents[4]
+LAB = ROOT / "tests/fixtures/lab"
 ECHO = "lab.Lab/Echo"
 
 
@@ -44,7 +44,7 @@ class Lab:
 @pytest.fixture(scope="session")
 def lab_server(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Lab]:
     folder = tmp_path_factory.mktemp("lab")
-    command = [os.environ["GRPCIO_PYTHON"], str(HERE / "lab_server.py"), str(folder)]
+    command = [os.environ["GRPCIO_PYTHON"], str(LAB / "serve.py"), str(folder)]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process, socket.socket() as dead:
         assert process.stdout
         dead.bind(("127.0.0.1", 0))
@@ -99,7 +99,6 @@ def iris(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Iris]:
     sys.path.append(str(ROOT / "tests/tables"))
     import servers
 
-    servers.PROGRAMS = Path(os.environ["TABLES_PYTHON"]).parent
     with servers.mlserver(tmp_path_factory.mktemp("mlserver")) as server:
         measures = numpy.random.default_rng(1).uniform([4, 2, 1, 0], [8, 4.5, 7, 2.5], (5000, 4))
         flowers = pandas.DataFrame(measures, columns=list("abcd")).assign(id=range(len(measures)))

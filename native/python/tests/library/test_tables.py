@@ -11,7 +11,7 @@ import pandas
 import polars
 import pyarrow
 import pytest
-from conftest import ECHO, HERE, Iris, Lab
+from conftest import ECHO, LAB, Iris, Lab
 
 import allcall
 
@@ -168,7 +168,7 @@ def test_a_server_stream_is_a_list_and_a_lazy_frame_stays_lazy(lab: Lab) -> None
 
 
 def test_it_pickles_with_its_schema_and_its_copies_share_connections(lab: Lab, tmp_path: Path) -> None:
-    proto = Path(shutil.copy(HERE / "lab.proto", tmp_path))
+    proto = Path(shutil.copy(LAB / "lab.proto", tmp_path))
     f = allcall.Map(lab.without_reflection, ECHO, proto=proto, select=".tag", header={"x-tag": "SECRET"})
     pickled = pickle.dumps(f)
     proto.unlink()

@@ -4,30 +4,30 @@ use super::{Array, Object, Val};
 
 impl Val {
     /// The same value, which prints NaN and the infinities and, with `has_defaults`, the defaults of messages.
-    pub(crate) fn exact(&self, has_defaults: bool) -> Self {
+    pub(crate) fn explicit(&self, has_defaults: bool) -> Self {
         match self {
             Self::Number(number) if !number.float().is_finite() => Self::Quoted(*number),
             Self::Array(array) => {
-                let mut exact = Array::default();
-                array.items().iter().for_each(|item| exact.push(item.exact(has_defaults)));
-                exact.into()
+                let mut explicit = Array::default();
+                array.items().iter().for_each(|item| explicit.push(item.explicit(has_defaults)));
+                explicit.into()
             }
-            Self::Message(message) if has_defaults => Self::Object(message.object()).exact(true),
+            Self::Message(message) if has_defaults => Self::Object(message.object()).explicit(true),
             Self::Object(object) => {
                 let members = object.members().iter();
-                let mut exact: Object =
-                    members.map(|(name, value)| (name.clone(), value.exact(has_defaults))).collect();
+                let mut explicit: Object =
+                    members.map(|(name, value)| (name.clone(), value.explicit(has_defaults))).collect();
                 if let Some(of_type) = object.of_type.as_ref().filter(|_| has_defaults) {
                     for name in of_type.message().fields.iter().map(|field| field.name.as_str()) {
-                        if !exact.members().contains_key(name.as_bytes())
+                        if !explicit.members().contains_key(name.as_bytes())
                             && let Ok(default) = of_type.absent(name.as_bytes())
                             && !default.is_null()
                         {
-                            exact.insert(name.into(), default);
+                            explicit.insert(name.into(), default);
                         }
                     }
                 }
-                exact.into()
+                explicit.into()
             }
             _ => self.clone(),
         }
