@@ -14,7 +14,9 @@ class Command:
     program = os.environ["TESTED_ALLCALL"]
 
     def run(self, *words, status=0, stdin=None):
-        done = subprocess.run([self.program, *map(str, words)], input=stdin, capture_output=True, timeout=240, check=False)
+        done = subprocess.run(
+            [self.program, *map(str, words)], input=stdin, capture_output=True, timeout=240, check=False
+        )
         done.stderr = done.stderr.decode()
         assert done.returncode == status, (done.stdout[:2000], done.stderr)
         return done

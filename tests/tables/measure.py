@@ -27,7 +27,9 @@ def seconds(who: int, work: Callable[[], object]) -> list[float]:
 
 
 def command(words: list[str]) -> list[float]:
-    return seconds(resource.RUSAGE_CHILDREN, lambda: subprocess.run([COMMAND, *words], stdout=subprocess.DEVNULL, check=True))
+    return seconds(
+        resource.RUSAGE_CHILDREN, lambda: subprocess.run([COMMAND, *words], stdout=subprocess.DEVNULL, check=True)
+    )
 
 
 def predictions(folder: Path) -> list[float]:

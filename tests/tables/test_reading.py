@@ -65,11 +65,17 @@ FILES = {
     "polars.parquet": (lambda table, path: polars.DataFrame(table).write_parquet(path), read_parquet),
     "duckdb.parquet": (lambda table, path: duckdb.from_arrow(table).write_parquet(path), read_parquet),
     "lz4.feather": (pyarrow.feather.write_feather, lambda path: pyarrow.feather.read_table(path).to_pylist()),
-    "polars.arrow": (lambda table, path: polars.DataFrame(table).write_ipc(path), lambda path: polars.read_ipc(path).to_dicts()),
+    "polars.arrow": (
+        lambda table, path: polars.DataFrame(table).write_ipc(path),
+        lambda path: polars.read_ipc(path).to_dicts(),
+    ),
     "stream.arrows": (write_stream, lambda path: pyarrow.ipc.open_stream(path).read_all().to_pylist()),
     "book.xlsx": (write_workbook, read_workbook),
     "rows.csv.gz": (write_packed("gzip", polars.DataFrame.write_csv), read_csv),
-    "rows.jsonl.zst": (write_packed("zstd", polars.DataFrame.write_ndjson), lambda path: polars.read_ndjson(path).to_dicts()),
+    "rows.jsonl.zst": (
+        write_packed("zstd", polars.DataFrame.write_ndjson),
+        lambda path: polars.read_ndjson(path).to_dicts(),
+    ),
 }
 
 
@@ -95,7 +101,9 @@ def test_a_damaged_file_is_an_error_and_never_a_crash(lab, name):
         for _ in range(3):
             damaged[chance.randrange(8, len(whole))] = chance.choice([0, 0x7F, 0xFF])
         Path(name).write_bytes(damaged)
-        done = subprocess.run([lab.program, *lab.echo, "--requests", name], capture_output=True, timeout=60, check=False)
+        done = subprocess.run(
+            [lab.program, *lab.echo, "--requests", name], capture_output=True, timeout=60, check=False
+        )
         assert done.returncode in (0, 1, 2) and b"panicked" not in done.stderr, done.stderr
 
 

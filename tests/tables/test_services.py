@@ -57,7 +57,7 @@ def test_milvus_gets_the_vectors_and_a_missing_collection_is_caught(allcall, tmp
 def test_texts_become_lists_of_floats_in_parquet(allcall, tmp_path):
     from embedding_model import Embedder
 
-    texts = ["A cat sleeps on the sofa.", "Le thé est prêt, \"enfin\".", "The kitten naps on a couch.", "Taxes rose."]
+    texts = ["A cat sleeps on the sofa.", 'Le thé est prêt, "enfin".', "The kitten naps on a couch.", "Taxes rose."]
     polars.DataFrame({"text": texts}).write_csv("texts.csv")
     embedder = Embedder()
     expected = numpy.array([embedder.embed(text) for text in texts])

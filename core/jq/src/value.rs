@@ -104,7 +104,7 @@ impl Value {
     /// With `has_defaults`, messages also have the fields that hold their default.
     #[doc(hidden)]
     pub fn to_exact_json(&self, has_defaults: bool) -> String {
-        self.0.as_ref().unwrap_or(&Val::Null).exact(has_defaults).to_json()
+        self.0.as_ref().unwrap_or(&Val::Null).explicit(has_defaults).to_json()
     }
 
     /// Whether this is `true` itself, and not just a value that `if` would accept.

@@ -141,7 +141,7 @@ impl Expression {
     #[cfg(feature = "arrow")]
     pub(crate) fn outline(&self) -> Vec<jq::outline::Step> {
         match &self.0 {
-            Kind::Closure(_) => vec![jq::outline::Step::Unknown],
+            Kind::Closure(_) | Kind::OfValues(_) => vec![jq::outline::Step::Unknown],
             Kind::Jq(expression) => expression.outline(),
         }
     }
@@ -156,6 +156,8 @@ impl fmt::Display for Expression {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let name = match &self.0 {
             Kind::Closure(function) => function.name(),
+            #[cfg(feature = "jq")]
+            Kind::OfValues(_) => None,
             #[cfg(feature = "jq")]
             Kind::Jq(expression) => Some(expression.text()),
         };

@@ -10,7 +10,7 @@ use crate::job::Job;
 use allcall::Status;
 use allcall::rows::{self, Notes, ReadOptions, ResultRow, Row};
 use allcall_core::support::lock;
-use arrow_array::ffi_stream::{ArrowArrayStreamReader, FFI_ArrowArrayStream};
+use arrow_array::ffi_stream::{FFI_ArrowArrayStream, RecordBatchStreamReader};
 use arrow_array::{RecordBatch, RecordBatchIterator};
 use arrow_pyarrow::FromPyArrow;
 use arrow_schema::{ArrowError, Schema, SchemaRef};
@@ -59,7 +59,7 @@ impl Columns {
     ) -> Result<Self> {
         let (parts, flags) = (job.parts.get()?, &job.settings.get().0);
         // The batches share their memory with the table.
-        let table = table.map(ArrowArrayStreamReader::from_pyarrow_bound).transpose()?;
+        let table = table.map(RecordBatchStreamReader::from_pyarrow_bound).transpose()?;
         let batches = py.detach(|| table.into_iter().flatten().collect::<std::result::Result<Vec<_>, _>>());
         let batches = batches.map_err(|error| Status::invalid_argument(format!("cannot read the table: {error}")))?;
         let response_type = response_type.map(Schema::from_pyarrow_bound).transpose()?;
@@ -121,7 +121,7 @@ async fn run(
     progress: &Mutex<Progress>,
 ) -> std::result::Result<Columns, Status> {
     let mut columns = job.result_columns().await?.wording(explained);
-    let (length, mut first_failure) = (batches.iter().map(|batch| batch.num_rows() as u64).sum(), None);
+    let (length, mut first_failure) = (batches.iter().map(|batch| batch.num_rows() as u64).sum::<u64>(), None);
     if length > 0 {
         lock(progress).notes = job.notes().clone();
         let reader = job.reader(options).await?;

@@ -150,13 +150,19 @@ def python(settings: Settings) -> None:
     loads = [
         ("bytes", replace(SMALL, name="32 B, as bytes"), 20),
         ("frame", replace(SMALL, name="32 B, a pandas DataFrame in and out"), 15),
-        ("vectors", replace(SMALL, name="384 floats, into a DataFrame", server_flags=[python_library.VECTOR_REPLY]), 10),
+        (
+            "vectors",
+            replace(SMALL, name="384 floats, into a DataFrame", server_flags=[python_library.VECTOR_REPLY]),
+            10,
+        ),
     ]
     lines: list[list[str | float]] = []
     with python_library.installed() as package:
         for kind, load, goal in loads:
             sizes = {"allcall": load, "aio": replace(load, calls=load.calls // 10)}
-            trials = {name: partial(own.measure, partial(package.client, f"{name}_{kind}")) for name, own in sizes.items()}
+            trials = {
+                name: partial(own.measure, partial(package.client, f"{name}_{kind}")) for name, own in sizes.items()
+            }
             ours, theirs = (figures[0] for figures in medians(min(settings.rounds, 3), trials).values())
             settings.goals.at_most(f"{load.name}, in percent of grpc.aio", 100 * ours / theirs, 100 / goal)
             lines.append([load.name, ours, theirs, theirs / ours])

@@ -12,12 +12,11 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
+import allcall
 import grpc
 import numpy
 import pandas
 from google.protobuf import descriptor_pb2, message_factory
-
-import allcall
 
 IN_FLIGHT = 256
 SAY, EMBED = "/echo.Echo/Say", "/rows.Rows/Embed"

@@ -51,8 +51,6 @@ pub(super) async fn prepare(
 /// The keys of a file, if the job has a key. Those of a pipe are checked as they come.
 async fn read_keys(args: &CallArgs, job: &mut Job, requests: &Requests) -> Result<Option<Keys>, Status> {
     let (Some(_), Requests::Rows { source, options, .. }) = (&args.input.key_column, requests) else { return Ok(None) };
-    let reader = job.reader(options.clone()).await?.with_own_notes();
-    let mut keys = None;
-    source.read_through(async |file| keys = Some(job.read_keys(read_on_thread(reader, file)).await)).await?;
-    keys.transpose()
+    let Some(rows) = source.rows_again(&job.reader(options.clone()).await?) else { return Ok(None) };
+    job.read_keys(read_on_thread(rows)).await.map(Some)
 }

@@ -26,7 +26,9 @@ def test_it_has_the_same_methods_and_serves_one_loop_after_another(lab: Lab) -> 
 
     async def second() -> None:
         assert [event.seq async for event in client.streams(lab.address, "lab.Lab/Count", {"id": 2})] == [0, 1, None]
-        assert (await client.call(lab.address, "lab.Lab/Sum", allcall.RequestStream(requests(4)))).response == {"id": 10}
+        assert (await client.call(lab.address, "lab.Lab/Sum", allcall.RequestStream(requests(4)))).response == {
+            "id": 10
+        }
         assert await client.responses(iter([lab.address] * 2), ECHO, requests(2)) == expected[:2]
         outcomes = await asyncio.gather(*(client.call(lab.address, ECHO, request) for request in expected[:300]))
         assert [o.response for o in outcomes] == expected[:300]

@@ -77,7 +77,17 @@ def test_calls_have_their_own_headers_and_a_batchs_are_merged_with_the_clients(l
 def test_a_request_that_does_not_fit_fails_alone(lab: Lab) -> None:
     loop: dict[str, Any] = {}
     loop["numbers"] = loop
-    requests: list[Any] = [{"id": 1}, {"idd": 2}, {"id": "x"}, {"id": {3}}, b"", None, loop, {"text": "\ud800"}, {"id": 9}]
+    requests: list[Any] = [
+        {"id": 1},
+        {"idd": 2},
+        {"id": "x"},
+        {"id": {3}},
+        b"",
+        None,
+        loop,
+        {"text": "\ud800"},
+        {"id": 9},
+    ]
     outcomes = allcall.Client().gather(lab.address, ECHO, requests)
     assert ids(outcomes) == [1, *[None] * 7, 9]
     assert {(o.status, o.sent) for o in outcomes[1:-1]} == {("INVALID_ARGUMENT", False)}

@@ -18,7 +18,9 @@ SLOW = {"delay_ms": 60_000}
 
 
 def script(lab: Lab, body: str) -> list[str]:
-    start = f"import allcall, asyncio, gc, os, signal, threading\naddress, ECHO, SLOW = {lab.address!r}, {ECHO!r}, {SLOW}\n"
+    start = (
+        f"import allcall, asyncio, gc, os, signal, threading\naddress, ECHO, SLOW = {lab.address!r}, {ECHO!r}, {SLOW}\n"
+    )
     # A test that runs in the background inherits an ignored SIGINT.
     start += "signal.signal(signal.SIGINT, signal.default_int_handler)\n"
     return [sys.executable, "-c", start + textwrap.dedent(body)]

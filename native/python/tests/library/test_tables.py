@@ -44,7 +44,10 @@ def test_mlserver_takes_numpy_from_a_function_and_generated_messages_from_a_clie
 
     def request(rows: list[dict[str, float]]) -> dict[str, Any]:
         x = numpy.array([[row[name] for name in "abcd"] for row in rows])
-        return {"model_name": "iris", "inputs": [dict(name="x", datatype="FP64", shape=x.shape, contents={"fp64_contents": x})]}
+        return {
+            "model_name": "iris",
+            "inputs": [dict(name="x", datatype="FP64", shape=x.shape, contents={"fp64_contents": x})],
+        }
 
     assert iris.classifier(map=request)(iris.flowers[:200]).response.tolist() == iris.predictions[:200]
     ask = dataplane_pb2.ModelReadyRequest(name="iris")
