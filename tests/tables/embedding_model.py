@@ -15,7 +15,7 @@ REPOSITORY = "Xenova/all-MiniLM-L6-v2"
 
 class Embedder:
     def __init__(self) -> None:
-        self.tokenizer = Tokenizer.from_file(hf_hub_download(REPOSITORY, "tokenizer.json"))
+        self.tokenizer = Tokenizer.from_file(hf_hub_download(REPOSITORY, "tokenizer.json")).compile()
         self.session = onnxruntime.InferenceSession(hf_hub_download(REPOSITORY, "onnx/model.onnx"))
 
     def embed(self, text: str) -> Any:

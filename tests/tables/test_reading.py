@@ -139,7 +139,7 @@ def test_typed_cells_reach_their_fields(lab):
 
 
 def test_a_cell_that_does_not_fit_fails_its_row_alone(lab):
-    polars.DataFrame({"id": [1, 2.5, 2**40, 4]}).write_parquet("in.parquet")
+    polars.DataFrame({"id": [1.0, 2.5, 2.0**40, 4.0]}).write_parquet("in.parquet")
     rows = lab.rows(*lab.echo, "--requests", "in.parquet", status=1)
     assert [row["status"] for row in rows] == ["OK", "INVALID_ARGUMENT", "INVALID_ARGUMENT", "OK"]
     assert "row 2" in rows[1]["message"] and "2.5" in rows[1]["message"]

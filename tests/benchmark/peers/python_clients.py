@@ -48,7 +48,8 @@ def with_aio(method: str, requests: Iterable[Any], reply_class: Any = None) -> l
 
 
 def allcall_bytes(_: Any) -> int:
-    return allcall.Client().responses(address, SAY, [REQUEST] * calls).count(REQUEST)
+    responses: list[bytes] = allcall.Client().responses(address, SAY, [REQUEST] * calls)
+    return responses.count(REQUEST)
 
 
 def aio_bytes(_: Any) -> int:

@@ -51,7 +51,7 @@ impl Signature {
 
     /// Fails if the job's base request does not fit, since then no row would.
     pub(super) async fn check_base(&self) -> Result<(), Status> {
-        match (self.options.base_request(), &self.json, &self.request) {
+        match (self.base(), &self.json, &self.request) {
             // In the other syntaxes, it may lack a required field that the rows give.
             (Some(base), Some(json), Some(message)) if message.parent_file().syntax() == Syntax::Proto3 => {
                 json.encode(message, base).await.map(drop).map_err(|error| error.within("the base request"))
@@ -67,7 +67,7 @@ impl Signature {
             return given.encode(self.json.as_ref().zip(self.request.as_ref())).await;
         }
         match self.json.as_ref().zip(self.request.as_ref()) {
-            Some(schema) => request(row, &row.parts(), schema, &self.options).await,
+            Some(schema) => request(row, &row.parts(), schema, &self.options, self.base()).await,
             None => raw_request(row, &row.parts(), &self.options),
         }
     }
@@ -91,7 +91,7 @@ impl Signature {
                 _ => Err(not_base64("this is other JSON")),
             });
         };
-        let (base, cells) = (self.options.base_request(), first.cell_options());
+        let (base, cells) = (self.base(), first.cell_options());
         json.encode_trees(message, |encoder| encode_all(&mut |result| encoder.encode(result, base, cells))).await
     }
 }
@@ -102,9 +102,9 @@ async fn request(
     parts: &Parts<'_>,
     (json, message): (&Json, &MessageDescriptor),
     options: &JobOptions,
+    base: Option<&str>,
 ) -> Result<Bytes, Status> {
     check_members(row, parts, options, message.fields().len() > 0)?;
-    let base = options.base_request();
     let text = match parts.request {
         None => None,
         Some(Request::Json(text)) => Some(known_members(row, text, message, options)?),

@@ -6,6 +6,7 @@ use super::time_limit::TimeLimit;
 use crate::Notes;
 use allcall_batch::{Address, CallKind, Check, Code, Dispatcher, Method, Status};
 use allcall_schema::{Json, MessageDescriptor, MessageFormat, MethodDescriptor, Schema};
+use futures_util::FutureExt;
 use rustc_hash::FxHashMap;
 use std::sync::Arc;
 
@@ -18,6 +19,8 @@ pub(super) struct Signature {
     pub(super) request: Option<MessageDescriptor>,
     /// `None` also where a response is written as text, or is not the whole reply.
     pub(super) response: Option<MessageDescriptor>,
+    /// Whether its requests are merged over the job's base, if there is one.
+    takes_base: bool,
     pub(super) streams_requests: bool,
     pub(super) kind: CallKind,
     /// `None` for a raw job whose replies are left as they are.
@@ -26,6 +29,11 @@ pub(super) struct Signature {
 }
 
 impl Signature {
+    /// The JSON over which its requests are merged.
+    pub(super) fn base(&self) -> Option<&str> {
+        self.options.base_request().filter(|_| self.takes_base)
+    }
+
     /// The check for one call's replies.
     pub(super) fn check(&self) -> Option<Check> {
         self.shared_check.clone().or_else(|| self.replies.as_ref().map(|replies| replies.own_check(None)))
@@ -120,6 +128,15 @@ impl Methods {
         signature
     }
 
+    /// The base was written for the job's method. Another method, which a row names, only gets it if it fits.
+    fn takes_base(&self, method: &MethodDescriptor) -> bool {
+        let (Some(base), Some(usual), Some(json)) = (self.options.base_request(), &self.options.method, self.json()) else {
+            return true;
+        };
+        let is_usual = usual.name() == method.name() && method.parent_service().full_name().ends_with(usual.service());
+        is_usual || !matches!(json.encode(&method.input(), base).now_or_never(), Some(Err(_)))
+    }
+
     /// Fails if the job's stages do not fit the method. A raw job has no `method`.
     fn signature(
         &self,
@@ -145,6 +162,7 @@ impl Methods {
             json: self.json().cloned(),
             request: method.map(MethodDescriptor::input),
             response: method.filter(|_| has_fields).map(MethodDescriptor::output),
+            takes_base: method.is_none_or(|method| self.takes_base(method)),
             streams_requests,
             shared_check: replies.as_ref().and_then(|replies| replies.shared_check(kind != CallKind::Unary)),
             kind,

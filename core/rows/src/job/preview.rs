@@ -177,6 +177,10 @@ impl Preview {
         }
         if let Some(cells) = input.ahead().next().and_then(|row| row.cells()) {
             self.header_line = Some(cells.header_line());
+            #[cfg(feature = "arrow")]
+            {
+                self.foreseen.input = cells.arrow_schema().cloned();
+            }
             if job.options.copies_input {
                 self.input_columns = cells.copied_names().map(str::to_owned).collect();
             }

@@ -11,7 +11,8 @@ impl JobOptions {
     /// As [`request`](Self::request), and each row's own request is merged over it.
     ///
     /// Messages and maps are merged member by member. Any other value of the row replaces that of the base, and so
-    /// does a list. Null and an empty cell replace nothing. A [raw](Self::raw) job cannot merge.
+    /// does a list. Null and an empty cell replace nothing. A [raw](Self::raw) job cannot merge. A row that
+    /// names another method than the job's goes without a base that does not fit that method.
     pub fn base(self, json: impl Into<Box<str>>) -> Self {
         Self { merges_request: true, ..self.request(json) }
     }

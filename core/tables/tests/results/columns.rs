@@ -19,7 +19,7 @@ fn an_unset_scalar_or_list_is_its_default_and_an_unset_message_is_null() {
 
     for code in [".", "{id, name}"] {
         let record = vec![Script::reply(encode("legacy.Record", r#"{"id": 1}"#))];
-        let table = columns(options("legacy.Legacy/Echo").select(jq(code)), None, 1, record).unwrap();
+        let table = columns(options("legacy.Legacy/Echo").base(r#"{"id": 1}"#).select(jq(code)), None, 1, record).unwrap();
         assert_eq!(values(&table, "response")[0]["name"], "none");
     }
 }
@@ -53,9 +53,8 @@ fn each_row_of_a_batch_gets_its_own_result() {
 #[test]
 fn the_messages_of_a_call_are_a_list() {
     let items = ["a", "b"].map(|name| encode("shop.Item", &format!(r#"{{"name": "{name}"}}"#)));
-    let ending = |code| Script::status(code).messages(items.clone());
-    let replies =
-        vec![ending(Code::Ok), Script::status(Code::Ok), ending(Code::Aborted), Script::status(Code::Aborted)];
+    let (ends_well, aborts) = (|| Script::reply(""), || Script::status(Code::Aborted));
+    let replies = vec![ends_well().messages(items.clone()), ends_well(), aborts().messages(items), aborts()];
     let table = columns(options("more.More/Watch").select(jq(".name")), None, 4, replies).unwrap();
     assert_eq!(values(&table, "response"), json!([["a", "b"], [], ["a", "b"], null]));
 }

@@ -59,8 +59,12 @@ impl<'a> Words<'a> {
     /// A shell makes `--requests a.csv b.csv` of `--requests *.csv`. Puts `flag` before each such file from `start` on,
     /// and returns their number.
     fn repeat_for_more_files(&mut self, flag: &str, first: &str, start: usize) -> usize {
-        let is_file =
-            |word: &&mut OsString| !word.as_encoded_bytes().starts_with(b"-") && is_more_input(first.as_ref(), word);
+        let command = self.command;
+        let is_file = |word: &&mut OsString| {
+            !word.as_encoded_bytes().starts_with(b"-")
+                && command.find_subcommand(&**word).is_none()
+                && is_more_input(first.as_ref(), word)
+        };
         let add_flag =
             |word: &mut OsString| *word = OsString::from_iter([flag.as_ref(), "=".as_ref(), word.as_os_str()]);
         self.all.iter_mut().skip(start).take_while(is_file).map(add_flag).count()

@@ -69,7 +69,7 @@ fn the_same_cells_in_other_bytes_are_not_sent_again() {
     shell.run(&format!("{KEYED} --encoding windows-1252")).exits(0);
     assert_eq!(runs(&server), [1, 1]);
 
-    let command = "$CALL --requests - --key id -o json --resume";
+    let command = "$CALL --requests - --key id -o rows --resume";
     shell.run(&format!(r#"echo '{{"id":3,"price":2,"place":{{"city":"a","postCode":"b"}}}}' | {command}"#)).exits(0);
     shell
         .run(&format!(r#"echo '[{{"place": {{"postCode":"b","city":"\u0061"}}, "price":2.0, "id":3}}]' | {command}"#))

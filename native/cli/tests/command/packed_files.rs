@@ -68,7 +68,7 @@ fn a_kill_at_each_step_of_a_replacement_can_be_resumed() {
             let server = Echo::healthy();
             let shell = shell(&server);
             let command = format!("$CALL --requests in --key id -o {file} --resume");
-            shell.write_lines("in", [json!({"id": 2}), json!({"id": 3})]);
+            shell.write_lines("in", [2, 3].map(|id| json!({"id": id, "delayMs": 0})));
             shell.run(&command).exits(0);
             write_orders(&shell, 3, 0);
             let strace = format!("strace -o /dev/null -e trace={calls} -e inject={calls}:signal=KILL:when={nth}");

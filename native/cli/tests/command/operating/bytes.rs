@@ -58,6 +58,6 @@ fn each_call_has_a_file_which_appears_only_if_it_succeeded() {
     run("-o 'call-{index}'").exits(1);
     assert_eq!(content(&shell, "call-2"), dumps(&[2]));
     run("-o 'call-{index}'").refuses("--overwrite");
-    let slip = shell.run("allcall call $M0 Admin/Status -o '{address}.db'").exits(0);
+    let slip = shell.run("allcall call $M0 Admin/Status -o '{address}.bin'").exits(0);
     assert!(slip.stderr.contains("--format bytes"), "{slip:?}");
 }
