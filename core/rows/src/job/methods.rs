@@ -130,7 +130,8 @@ impl Methods {
 
     /// The base was written for the job's method. Another method, which a row names, only gets it if it fits.
     fn takes_base(&self, method: &MethodDescriptor) -> bool {
-        let (Some(base), Some(usual), Some(json)) = (self.options.base_request(), &self.options.method, self.json()) else {
+        let (Some(base), Some(usual), Some(json)) = (self.options.base_request(), &self.options.method, self.json())
+        else {
             return true;
         };
         let is_usual = usual.name() == method.name() && method.parent_service().full_name().ends_with(usual.service());

@@ -19,7 +19,8 @@ fn an_unset_scalar_or_list_is_its_default_and_an_unset_message_is_null() {
 
     for code in [".", "{id, name}"] {
         let record = vec![Script::reply(encode("legacy.Record", r#"{"id": 1}"#))];
-        let table = columns(options("legacy.Legacy/Echo").base(r#"{"id": 1}"#).select(jq(code)), None, 1, record).unwrap();
+        let table =
+            columns(options("legacy.Legacy/Echo").base(r#"{"id": 1}"#).select(jq(code)), None, 1, record).unwrap();
         assert_eq!(values(&table, "response")[0]["name"], "none");
     }
 }

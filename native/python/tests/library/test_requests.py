@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy
 import pytest
-from conftest import ECHO, HERE, Lab
+from conftest import ECHO, LAB, Lab
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 
 import allcall
@@ -58,7 +58,7 @@ def test_a_schema_can_be_given(lab: Lab, lab_pb2: Any, source: str) -> None:
         "module": {"schema": lab_pb2},
         "class": {"schema": [lab_pb2.Sample]},
         "bytes": {"schema": lab.protoset.read_bytes()},
-        "proto": {"proto": HERE / "lab.proto"},
+        "proto": {"proto": LAB / "lab.proto"},
         "protoset": {"protoset": [lab.protoset]},
     }[source]
     assert allcall.Client(**options).responses(lab.without_reflection, ECHO, {"id": 1}) == [{"id": 1}]
