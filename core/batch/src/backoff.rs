@@ -14,7 +14,7 @@ pub(crate) struct Backoff {
 pub(crate) const RETRY: Backoff = Backoff { first_ms: 100, factor_in_tenths: 20, most_ms: 10_000 };
 /// Between tries at a server that is down, by gRPC's connection-backoff document.
 pub(crate) const CONNECT: Backoff = Backoff { first_ms: 1000, factor_in_tenths: 16, most_ms: 120_000 };
-/// Between resends to a server that keeps refusing streams.
+/// Between resends to a server that keeps refusing streams, or one call as overload.
 pub(crate) const RESEND: Backoff = Backoff { first_ms: 5, factor_in_tenths: 20, most_ms: 1000 };
 
 impl Backoff {

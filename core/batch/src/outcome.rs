@@ -31,6 +31,7 @@ pub struct Outcome {
     pub time: Duration,
     pub(crate) tag: Option<Attached>,
     pub(crate) value: Option<Attached>,
+    pub(crate) suggests_auto: bool,
 }
 
 impl Outcome {
@@ -49,6 +50,7 @@ impl Outcome {
             time: Duration::ZERO,
             tag: None,
             value: None,
+            suggests_auto: false,
         }
     }
 
@@ -65,6 +67,12 @@ impl Outcome {
     /// Whether the call succeeded.
     pub fn is_ok(&self) -> bool {
         self.result.is_ok()
+    }
+
+    /// Whether the call failed in the way that servers refuse overload, in a batch without automatic concurrency.
+    #[doc(hidden)]
+    pub fn suggests_auto_concurrency(&self) -> bool {
+        self.suggests_auto
     }
 
     /// The status code.

@@ -1,5 +1,6 @@
 //! Batches under the simulated clock, natively and in a browser.
 
+mod auto;
 mod budget;
 mod calls;
 mod limits;

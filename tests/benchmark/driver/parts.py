@@ -12,6 +12,7 @@ from pathlib import Path
 
 from . import clients, python_library, result_files
 from .clients import FOLDER, METHOD, Client, Load
+from .limited_servers import CASES
 from .processes import BENCHMARK, COMMAND, ROOT, Run, Server, Words, medians, run, serving, with_open_files
 from .report import Goals, chart, figure, table
 from .rows import jobs
@@ -266,6 +267,21 @@ def stragglers(settings: Settings) -> None:
     table(["The tenth address", "The others are done after", "Ratio to healthy"], rows)
 
 
+def overload(settings: Settings) -> None:
+    """The command with `-c auto`, against grpcio servers with a limit. The ideal time is what that limit allows."""
+    measured = medians(min(settings.rounds, 3), {case.name: case.measure for case in CASES})
+    rows: list[list[str | float]] = [
+        [
+            name,
+            seconds,
+            settings.goals.at_most(f"{name}: time against the ideal", seconds / ideal, 1.3),
+            settings.goals.at_most(f"{name}: attempts a call", attempts, 1.15),
+        ]
+        for name, [seconds, ideal, attempts] in measured.items()
+    ]
+    table(["Server", "Wall, s", "Ratio to the ideal time", "Attempts a call"], rows)
+
+
 def tls(settings: Settings) -> None:
     """Client CPU over TLS 1.3, in µs a call."""
     rivals = {"allcall": clients.library, "h2load": clients.h2load}
@@ -342,6 +358,7 @@ PARTS: dict[str, Callable[[Settings], None]] = {
         budget,
         addresses,
         stragglers,
+        overload,
         hedging,
         soak,
     )

@@ -1,7 +1,7 @@
 //! One queue for each address, and the fair choice between them.
 
-use super::{pacing::Throttle, replicas::Replicas};
-use crate::Address;
+use super::{pacing::Throttle, replicas::Replicas, state::Server};
+use crate::{Address, options::FleetOnly};
 use slab::Slab;
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, HashMap, VecDeque};
@@ -18,6 +18,8 @@ pub(super) type QueuedCall = (u64, usize);
 pub(super) struct AddressQueue {
     address: Address,
     pub(super) replicas: Replicas,
+    /// Under automatic concurrency, one for each replica, from the first attempt on.
+    pub(super) servers: FleetOnly<Vec<Server>>,
     pub(super) throttle: Throttle,
     /// How many attempts the server has taken, which tells a busy server from one that refuses all.
     pub(super) answers: u64,
@@ -136,6 +138,10 @@ impl AddressQueues {
         &self.queues[queue]
     }
 
+    pub(super) fn has_server(&self, queue: usize, replica: usize) -> bool {
+        self.queues.get(queue).is_some_and(|queue| replica < queue.servers.len())
+    }
+
     pub(super) fn edit(&mut self, queue: usize) -> &mut AddressQueue {
         if self.changed.last() != Some(&queue) {
             self.changed.push(queue);
@@ -165,6 +171,7 @@ impl AddressQueues {
         let id = self.queues.insert(AddressQueue {
             address: address.clone(),
             replicas: Replicas::new(address.replicas().len()),
+            servers: FleetOnly::default(),
             throttle: Throttle::default(),
             answers: 0,
             opening: 0,

@@ -17,6 +17,7 @@ mod driver;
 mod events;
 mod mailbox;
 mod order;
+mod pace;
 mod pacing;
 mod replicas;
 mod state;

@@ -1,7 +1,10 @@
 //! The servers behind one address: how busy each is, which are down, and which should get the next attempt.
 
 use super::Time;
-use crate::backoff;
+use crate::{
+    backoff,
+    options::{FleetOnly, HAS_FLEET},
+};
 use fastrand::Rng;
 
 /// A replica that answers UNAVAILABLE at once is always the least busy. This many in a row count as an outage.
@@ -20,6 +23,8 @@ enum Health {
 #[derive(Clone, Default)]
 struct Replica {
     permits: usize,
+    /// The most permits that automatic concurrency allows it now.
+    limit: FleetOnly<Option<usize>>,
     /// When it was last chosen, counted in choices, so that equally busy replicas take turns.
     last_chosen: u64,
     health: Health,
@@ -31,6 +36,10 @@ struct Replica {
 }
 
 impl Replica {
+    fn is_full(&self) -> bool {
+        HAS_FLEET && self.limit.is_some_and(|limit| self.permits >= limit)
+    }
+
     /// Its health, or `Up` if it is due a probe.
     fn expected_health(&self, now: Time) -> Health {
         if now >= self.probe_at && self.permits == 0 { Health::Up } else { self.health }
@@ -48,8 +57,12 @@ impl Replica {
     /// The least key comes first.
     fn key(&self, order: Order) -> (u64, u64) {
         match order {
-            Order::Best => ((self.health as u64) << 62 | self.permits as u64, self.last_chosen),
-            Order::NextProbe => (u64::from(self.health == Health::Up || self.permits > 0), self.probe_at),
+            Order::Best => {
+                ((self.health as u64) << 62 | u64::from(self.is_full()) << 61 | self.permits as u64, self.last_chosen)
+            }
+            Order::NextProbe => {
+                (u64::from(self.health == Health::Up || self.permits > 0 || self.is_full()), self.probe_at)
+            }
             Order::EndOfBackoff => (0, self.probe_at),
         }
     }
@@ -58,7 +71,7 @@ impl Replica {
 /// The orders in which the first replica can be found without looking at each.
 #[derive(Clone, Copy)]
 enum Order {
-    /// The healthiest, and among those the least busy.
+    /// The healthiest, and among those the least busy that is not full.
     Best,
     /// Of those that are down and have no call, the one whose probe is due first.
     NextProbe,
@@ -102,11 +115,26 @@ impl Replicas {
             let Some(position) = candidate else { continue };
             let replica = &self.all[position];
             let rank = (replica.expected_health(now), candidate == avoid, replica.permits, replica.last_chosen);
-            if replica.permits < limit && rank.0 <= healthiest && best.is_none_or(|(best, _)| rank < best) {
+            let has_room = replica.permits < limit && !replica.is_full();
+            if has_room && rank.0 <= healthiest && best.is_none_or(|(best, _)| rank < best) {
                 best = Some((rank, position));
             }
         }
         best.map(|(_, position)| position)
+    }
+
+    pub(super) fn count(&self) -> usize {
+        self.all.len()
+    }
+
+    pub(super) fn permits(&self, replica: usize) -> usize {
+        self.all[replica].permits
+    }
+
+    pub(super) fn set_limit(&mut self, replica: usize, limit: usize) {
+        if self.all[replica].limit.replace(limit) != Some(limit) {
+            self.reorder(replica);
+        }
     }
 
     pub(super) fn take_permit(&mut self, replica: usize) {
@@ -124,8 +152,8 @@ impl Replicas {
     }
 
     pub(super) fn mark_up(&mut self, replica: usize) {
-        let Replica { permits, last_chosen, health, .. } = self.all[replica];
-        self.all[replica] = Replica { permits, last_chosen, ..Replica::default() };
+        let Replica { permits, limit, last_chosen, health, .. } = self.all[replica];
+        self.all[replica] = Replica { permits, limit, last_chosen, ..Replica::default() };
         if health != Health::Up {
             self.reorder(replica);
         }
@@ -159,6 +187,10 @@ impl Replicas {
             first.is_some_and(|position| self.all[position].expected_health(now) != Health::Unreachable)
         };
         is_worth_trying(Order::Best) || is_worth_trying(Order::NextProbe)
+    }
+
+    pub(super) fn has_one_up(&self) -> bool {
+        self.all[self.first(1, Order::Best)].health == Health::Up
     }
 
     pub(super) fn are_all_unreachable(&self) -> bool {
@@ -221,21 +253,26 @@ mod tests {
             let mut replicas = Replicas::new(count);
             for now in (0..300).map(|step| step * 100_000_000) {
                 let replica = random.usize(..count);
-                match random.u8(..5) {
+                match random.u8(..6) {
                     0 => replicas.mark_up(replica),
                     1 => replicas.mark_down(replica, now, &mut random),
                     2 => replicas.mark_unreachable(replica, None, now, &mut random),
+                    3 => replicas.set_limit(replica, random.usize(..4)),
                     _ if replicas.all[replica].permits > random.usize(..2) => replicas.free_permit(replica),
                     _ => replicas.take_permit(replica),
                 }
                 let (all, avoid) = (&replicas.all, random.bool().then_some(replica));
                 let rank = |at: usize| (all[at].expected_health(now), avoid == Some(at), all[at].permits);
                 let healthiest = all.iter().map(|replica| replica.health).min().unwrap();
-                let best = (0..count).map(rank).filter(|rank| rank.2 < 2 && rank.0 <= healthiest).min();
+                let best = (0..count).filter(|&at| !all[at].is_full()).map(rank);
+                let best = best.filter(|rank| rank.2 < 2 && rank.0 <= healthiest).min();
                 assert!(replicas.choose(2, avoid, now).map(rank) == best, "{count} replicas at {now}");
 
                 let has_other = (0..count).any(|at| at != replica && rank(at).0 != Health::Unreachable);
-                assert_eq!(replicas.has_other_than(replica, now), has_other);
+                // A replica that is due a probe need not count while it is full.
+                if !all.iter().any(|replica| replica.is_full() && replica.health == Health::Unreachable) {
+                    assert_eq!(replicas.has_other_than(replica, now), has_other);
+                }
                 assert_eq!(Some(replicas.next_probe()), all.iter().map(|replica| replica.probe_at).min());
             }
         }

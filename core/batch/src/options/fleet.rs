@@ -1,4 +1,4 @@
-//! The policies for checking and changing a fleet: polling, failure budgets and waves.
+//! The policies for checking and changing a fleet: polling, failure budgets, waves and automatic concurrency.
 
 use super::Options;
 use crate::{Cancel, Status};
@@ -6,6 +6,31 @@ use std::{fmt, str::FromStr, time::Duration};
 
 /// Whether this build has these policies, and pages. The smallest WebAssembly build leaves their code out.
 pub(crate) const HAS_FLEET: bool = cfg!(any(feature = "fleet", not(target_arch = "wasm32")));
+
+/// State that only those policies use. Without [`HAS_FLEET`] it takes no space, needs no code to make or drop, and must
+/// not be read.
+#[derive(Clone, Copy)]
+pub(crate) struct FleetOnly<T>([T; HAS_FLEET as usize]);
+
+impl<T: Default> Default for FleetOnly<T> {
+    fn default() -> Self {
+        Self(std::array::from_fn(|_| T::default()))
+    }
+}
+
+impl<T> std::ops::Deref for FleetOnly<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        self.0.first().expect("only the fleet policies read this")
+    }
+}
+
+impl<T> std::ops::DerefMut for FleetOnly<T> {
+    fn deref_mut(&mut self) -> &mut T {
+        self.0.first_mut().expect("only the fleet policies change this")
+    }
+}
 
 #[derive(Clone, Default)]
 pub(crate) struct Fleet {
@@ -16,6 +41,7 @@ pub(crate) struct Fleet {
     pub(crate) waves: Vec<Wave>,
     pub(crate) pause: Duration,
     pub(crate) drain: Option<Cancel>,
+    pub(crate) auto_concurrency: bool,
 }
 
 impl Fleet {
@@ -107,6 +133,33 @@ impl Options {
     /// When `signal` is given, no other call starts, and the running ones finish. The rest end as CANCELLED and unsent.
     pub fn drain(self, signal: Cancel) -> Self {
         self.with_fleet(|fleet| fleet.drain = Some(signal))
+    }
+
+    /// Whether each address's limit is found from its refusals and its latency. Defaults to false.
+    ///
+    /// An address starts with 4 attempts at once, and each replica of a spread call has a limit of its own. A call that is
+    /// refused as overload is sent again, whatever [`retries`](Self::retries) says, and its timeout stands still while
+    /// it waits. [`concurrency`](Self::concurrency) still bounds the whole batch, and defaults to 1,000.
+    ///
+    /// A refusal is RESOURCE_EXHAUSTED that is not about a message's size, HTTP 429 or 503, or UNAVAILABLE whose message
+    /// speaks of overload.
+    ///
+    /// ```
+    /// let options = allcall_core::Options::new().auto_concurrency(true);
+    /// assert_eq!(options.get_concurrency(), 1000);
+    /// ```
+    pub fn auto_concurrency(self, auto: bool) -> Self {
+        if auto == self.get_auto_concurrency() {
+            return self;
+        }
+        // gRPC's C core starts to cancel calls once 1,000 wait for a handler.
+        let usual = if auto { 1000 } else { Self::new().concurrency };
+        self.usual_concurrency(usual).with_fleet(|fleet| fleet.auto_concurrency = auto)
+    }
+
+    /// The value of [`auto_concurrency`](Self::auto_concurrency).
+    pub fn get_auto_concurrency(&self) -> bool {
+        self.fleet().is_some_and(|fleet| fleet.auto_concurrency)
     }
 
     /// The value of [`poll`](Self::poll).

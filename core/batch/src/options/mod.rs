@@ -3,8 +3,8 @@
 mod fleet;
 mod getters;
 
-pub(crate) use fleet::HAS_FLEET;
 pub use fleet::Wave;
+pub(crate) use fleet::{FleetOnly, HAS_FLEET};
 
 use crate::token::{SharedToken, Token};
 use crate::{BoxFuture, Cancel, Code, MaybeSend, MaybeSendSync, Metadata, Status};

@@ -43,13 +43,16 @@ pub struct Failure {
     pub trailers: Metadata,
     /// With [`Progress::NotConnected`]: how long until the transport will dial again.
     pub redial_after: Option<Duration>,
+    /// Whether the answer was HTTP 429 or 503 without a gRPC status, as proxies refuse overload.
+    #[doc(hidden)]
+    pub is_busy_page: bool,
 }
 
 impl Failure {
     /// A failure that the client found, without metadata.
     pub fn new(status: Status, progress: Progress) -> Self {
         let (headers, trailers) = (Metadata::new(), Metadata::new());
-        Self { status, progress, from_server: false, headers, trailers, redial_after: None }
+        Self { status, progress, from_server: false, headers, trailers, redial_after: None, is_busy_page: false }
     }
 }
 

@@ -191,7 +191,9 @@ impl<B: Body> Incoming<B> {
 
     /// gRFC A6: once headers have come the call is committed, whatever its status.
     pub(super) fn failure(&self, status: Status) -> Failure {
-        Failure { headers: fields::metadata(&self.headers, ""), ..Failure::new(status, Progress::Committed) }
+        let headers = fields::metadata(&self.headers, "");
+        let is_busy_page = crate::options::HAS_FLEET && matches!(self.http_status, 429 | 503);
+        Failure { headers, is_busy_page, ..Failure::new(status, Progress::Committed) }
     }
 
     /// The status of a reply that is not in `protocol`, whose body starts with `page`.

@@ -8,6 +8,7 @@ use allcall_batch::{Code, Status};
 pub struct Report {
     by_code: [u64; Code::ALL.len()],
     unsent: u64,
+    refused: u64,
     messages: u64,
     quorum: Option<u64>,
     pub(super) skipped: u64,
@@ -28,6 +29,7 @@ impl Report {
         let Some(outcome) = row.outcome() else { return self.messages += 1 };
         self.by_code[outcome.code() as usize] += 1;
         self.unsent += u64::from(!outcome.sent);
+        self.refused += u64::from(outcome.suggests_auto_concurrency());
     }
 
     /// Whether the work was done: the input was read without an error, and either every call was made and succeeded,
@@ -74,6 +76,12 @@ impl Report {
     /// The failed calls that surely never ran.
     pub fn unsent(&self) -> u64 {
         self.unsent
+    }
+
+    /// The failed calls that a server seems to have refused as overload, which automatic concurrency would have sent
+    /// again. It is 0 if the batch has that, or if it had only one call.
+    pub fn overloaded(&self) -> u64 {
+        if self.calls() > 1 { self.refused } else { 0 }
     }
 
     /// The rows of messages.

@@ -8,9 +8,9 @@ use std::time::Duration;
 #[derive(clap::Args)]
 #[command(next_help_heading = "Limits")]
 pub(crate) struct LimitArgs {
-    /// Most calls running at once [default: 256; 16384 for streams]
-    #[arg(short, long, value_name = "N", value_parser = count)]
-    concurrency: Option<usize>,
+    /// Most calls running at once, or auto to find what each address can take [default: 256; 16384 for streams]
+    #[arg(short, long, value_name = "N", value_parser = concurrency)]
+    concurrency: Option<Concurrency>,
 
     /// Most calls running at one address
     #[arg(long, value_name = "N", value_parser = count)]
@@ -41,12 +41,27 @@ pub(crate) struct LimitArgs {
     gzip: bool,
 }
 
+#[derive(Clone, Copy)]
+enum Concurrency {
+    Fixed(usize),
+    Auto,
+}
+
+fn concurrency(text: &str) -> Result<Concurrency, &'static str> {
+    if text.trim().eq_ignore_ascii_case("auto") {
+        return Ok(Concurrency::Auto);
+    }
+    count(text).map(Concurrency::Fixed).map_err(|_| "write a whole number, at least 1, or auto")
+}
+
 impl LimitArgs {
     /// `options` with these limits.
     pub(crate) fn apply(&self, mut options: Options) -> Options {
-        if let Some(limit) = self.concurrency {
-            options = options.concurrency(limit);
-        }
+        options = match self.concurrency {
+            Some(Concurrency::Fixed(limit)) => options.concurrency(limit),
+            Some(Concurrency::Auto) => options.auto_concurrency(true),
+            None => options,
+        };
         if let Some(limit) = self.per_address {
             options = options.per_address(limit);
         }

@@ -70,6 +70,7 @@ fn values(flag: &Arg, typed: &str) -> Vec<String> {
         _ if is_path(flag) => files(typed),
         (Some("profile"), _) => profile_names(),
         (Some("bytes"), _) => listed(&["base64", "hex", "text"]),
+        (Some("concurrency"), _) => listed(&["auto"]),
         (Some("protocol"), _) => listed(&Vec::from_iter(Client::new().registry().names())),
         (Some("retry-on"), _) => {
             let earlier = &typed[..typed.rfind(',').map_or(0, |comma| comma + 1)];

@@ -29,9 +29,11 @@ impl Ending<'_> {
                 ));
             }
             terminal::note(summary);
+            self.suggest_auto(report);
         } else if let Some(fate) = self.unseen_failures.filter(|_| report.failed() > 0 && !report.is_success()) {
             let calls = counted(report.calls(), self.noun);
             terminal::warn(format_args!("{} of {calls} failed; {fate}", report.failed()));
+            self.suggest_auto(report);
         }
         if report.excluded() > 0 {
             terminal::note(format_args!("excluded {}", counted(report.excluded(), self.noun)));
@@ -52,6 +54,15 @@ impl Ending<'_> {
             terminal::warn("no call was made, so nothing was seen to be as expected");
         }
         Ok(if report.is_success() { Exit::Ok } else { Exit::Failed })
+    }
+
+    fn suggest_auto(&self, report: &Report) {
+        if report.overloaded() > 0 {
+            let calls = counted(report.overloaded(), self.noun);
+            terminal::note(format_args!(
+                "{calls} may have been refused as overload; -c auto finds the server's pace, and sends them again"
+            ));
+        }
     }
 
     /// For a run whose reader has gone, as `head` does. It ends quietly, with the status of the rows so far.

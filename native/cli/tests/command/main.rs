@@ -18,6 +18,7 @@ mod keys;
 mod mapping;
 mod operating;
 mod outages;
+mod overload;
 mod packed_files;
 mod policies;
 mod profiles;

@@ -1,7 +1,7 @@
 //! How attempts, calls and the batch end.
 
 use super::retry::Failed;
-use super::{AttemptState, CallState, Container, Next};
+use super::{AttemptState, CallState, Container, Next, refusals};
 use crate::attached::Attached;
 use crate::container::attempts::Ending;
 use crate::container::{MILLISECOND, Time};
@@ -29,6 +29,9 @@ impl Container {
         let AttemptState { slot, replica, .. } = self.attempts[attempt];
         self.end_opening(slot);
         self.end_admission(attempt);
+        if self.is_auto() {
+            self.pace_open(attempt, now);
+        }
         self.yield_message(slot, replica, response, value, now);
     }
 
@@ -61,6 +64,10 @@ impl Container {
         self.queues.free_permit(state.queue, attempt.replica);
         match result {
             Ok(reply) => {
+                if self.is_auto() {
+                    self.pace_answer(&attempt, now);
+                }
+                let state = &mut self.calls[attempt.slot];
                 let queue = self.queues.edit(state.queue);
                 queue.answers += 1;
                 queue.throttle.success();
@@ -97,6 +104,9 @@ impl Container {
     }
 
     pub(super) fn time_out(&mut self, slot: usize, now: Time) {
+        if self.is_auto() {
+            self.pace_timeout(slot, now);
+        }
         let state = &self.calls[slot];
         let mut connecting = false;
         for attempt in state.running.iter().flatten().map(|&attempt| &self.attempts[attempt]) {
@@ -160,7 +170,7 @@ impl Container {
         self.streams -= usize::from(state.call.yields_messages());
         self.freed_request_bytes += state.admitted_size;
 
-        let mut outcome = state.outcome(result, now);
+        let mut outcome = state.outcome(result, self.is_auto(), now);
         outcome.tag = state.call.tag;
         let failed = !outcome.is_ok();
         self.budget.unconsumed += outcome.size();
@@ -187,7 +197,8 @@ impl Container {
 impl CallState {
     /// Its outcome, without its tag.
     #[inline]
-    pub(super) fn outcome(&mut self, result: Result<Reply, Failure>, now: Time) -> Outcome {
+    pub(super) fn outcome(&mut self, result: Result<Reply, Failure>, is_auto: bool, now: Time) -> Outcome {
+        let suggests_auto = HAS_FLEET && !is_auto && result.as_ref().is_err_and(refusals::is_refusal);
         let (result, headers, trailers) = match result {
             Ok(reply) => (Ok(reply.message), reply.headers, reply.trailers),
             Err(failure) => (Err(never_ok(failure.status)), failure.headers, failure.trailers),
@@ -215,6 +226,7 @@ impl CallState {
             time: Duration::from_nanos(now),
             tag: None,
             value: self.value.take(),
+            suggests_auto,
         }
     }
 }

@@ -3,10 +3,12 @@
 //! A call is *fresh* until its first attempt starts. From then on its timeout runs. It has up to two attempts
 //! running, the second being a hedge, and each holds a *permit* under the concurrency limits.
 
+mod auto;
 mod budget;
 mod completion;
 mod failover;
 mod pages;
+mod refusals;
 mod retry;
 mod rollout;
 mod sequels;
@@ -18,9 +20,11 @@ use super::timers::{Timer, Timers};
 use super::{Consumer, NEVER, Time, nanos};
 use crate::attached::Attached;
 use crate::call::OwnSettings;
-use crate::options::HAS_FLEET;
+use crate::options::{FleetOnly, HAS_FLEET};
 use crate::transport::{Attempt, Failure, Progress, Stage, StageCell};
 use crate::{Call, Check, Event, Options, Stop};
+pub(super) use auto::Server;
+use auto::{DueTimes, Paced};
 use budget::{Budget, Claim};
 use fastrand::Rng;
 use pages::Pages;
@@ -103,6 +107,8 @@ struct AttemptState {
     stage: Arc<StageCell>,
     claim: Claim,
     token_version: u32,
+    /// `None` without automatic concurrency.
+    paced: FleetOnly<Option<Paced>>,
 }
 
 pub(super) struct Container {
@@ -117,6 +123,7 @@ pub(super) struct Container {
     pacer: Pacer,
     /// Whether a call is ready but for the rate.
     paced: bool,
+    due_times: FleetOnly<DueTimes>,
     admitted: u64,
     fresh: usize,
     /// The server streams and paged calls that have no outcome yet.
@@ -150,6 +157,7 @@ impl Container {
             timers: Timers::default(),
             pacer: Pacer::new(options.start_interval.map_or(0, nanos)),
             paced: false,
+            due_times: FleetOnly::default(),
             admitted: 0,
             fresh: 0,
             streams: 0,
@@ -239,7 +247,7 @@ impl Container {
 
     /// When `advance`, `next_let_in` or `next_launch` will next have something to do by themselves.
     pub(super) fn next_wake(&self) -> Time {
-        let next_start = if self.paced { self.pacer.next_start() } else { NEVER };
+        let next_start = if self.paced { self.pacer.next_start() } else { NEVER }.min(self.pace_wake());
         self.deadline.min(self.timers.next()).min(self.budget_wake()).min(next_start).min(self.rollout.next_wake())
     }
 
@@ -270,6 +278,9 @@ impl Container {
         }
         if now >= self.deadline {
             self.stop(Stop::Deadline, now);
+        }
+        if self.is_auto() {
+            self.advance_paces(now);
         }
         self.open_wave(now);
         self.queue_due_pages(now);
@@ -336,7 +347,8 @@ impl Container {
         if stage == Stage::Queued || self.calls[slot].paused_at.is_some() {
             self.reschedule(slot, now);
         }
-        if self.calls[slot].is_opening && self.attempts[attempt].stage.is_open() {
+        // Automatic concurrency must see whether the server takes the stream.
+        if self.calls[slot].is_opening && self.attempts[attempt].stage.is_open() && !self.is_auto() {
             self.end_opening(slot);
         }
         if stage == Stage::Connecting {
@@ -354,7 +366,9 @@ impl Container {
         let (is_stream, is_short) = (state.call.is_server_stream(), state.call.is_short());
         let claim = self.budget.claim(is_stream);
         let token_version = self.options.token.as_ref().map_or(0, |token| token.version());
-        let id = self.attempts.insert(AttemptState { slot, replica, stage: stage.clone(), claim, token_version });
+        let paced = FleetOnly::default();
+        let id =
+            self.attempts.insert(AttemptState { slot, replica, stage: stage.clone(), claim, token_version, paced });
 
         let pages = state.pages.as_mut().filter(|pages| HAS_FLEET && pages.is_due);
         if turn.fresh || pages.is_some() {
@@ -381,6 +395,9 @@ impl Container {
         if !state.recovery.as_mut().is_some_and(|recovery| std::mem::take(&mut recovery.resending)) {
             state.attempts = state.attempts.saturating_add(1);
         }
+        if self.is_auto() {
+            self.pace_start(id, now);
+        }
         self.reschedule(slot, now);
 
         let state = &self.calls[slot];
@@ -396,6 +413,9 @@ impl Container {
     /// A backoff, a hedging delay or a stream's opening is over.
     fn wake(&mut self, slot: usize, now: Time) {
         self.free_backoff_permit(slot);
+        if let Some(attempt) = self.calls[slot].running[0].filter(|_| self.is_auto() && self.calls[slot].is_opening) {
+            self.pace_open(attempt, now);
+        }
         let state = &self.calls[slot];
         let is_hedge = state.running != [None; 2];
         let next =

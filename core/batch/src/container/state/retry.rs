@@ -1,8 +1,10 @@
 //! What follows a failed attempt: a free resend, a wait, a retry, a poll or the call's end.
 
+use super::refusals::Refusals;
 use super::{AttemptState, Container, Next};
 use crate::attached::Attached;
 use crate::container::{MILLISECOND, Time, nanos};
+use crate::options::FleetOnly;
 use crate::transport::{Failure, Progress};
 use crate::{Code, Hint, backoff, token};
 use std::time::Duration;
@@ -22,10 +24,11 @@ pub(super) struct Recovery {
     /// The next attempt repeats one that no server took, and does not count.
     pub(super) resending: bool,
     /// The failure of one copy of a hedged call, while the other runs.
-    sibling: Option<Failed>,
+    pub(super) sibling: Option<Failed>,
     /// The replica at which the call keeps a permit while it backs off, so that a server that fails
     /// calls gets fewer, not more.
     permit: Option<usize>,
+    pub(super) refusals: FleetOnly<Refusals>,
     has_tried_new_token: bool,
     retries: u32,
     backoffs: u32,
@@ -44,13 +47,13 @@ pub(super) struct Failed {
 }
 
 /// The server's word on retrying.
-enum Pushback {
+pub(super) enum Pushback {
     After(Time),
     Never,
 }
 
 impl Pushback {
-    fn of(failure: &Failure) -> Option<Self> {
+    pub(super) fn of(failure: &Failure) -> Option<Self> {
         match failure.trailers.get("grpc-retry-pushback-ms") {
             // gRFC A6: a negative or unparsable value means no retry.
             Some(text) => Some(text.parse().map_or(Self::Never, |ms: u64| Self::After(ms.saturating_mul(MILLISECOND)))),
@@ -61,6 +64,9 @@ impl Pushback {
 
 impl Container {
     pub(super) fn recover(&mut self, attempt: &AttemptState, mut failed: Failed, now: Time) {
+        if self.is_auto() && self.resend_if_refused(attempt, &failed, now) {
+            return;
+        }
         let slot = attempt.slot;
         let may_try_new_token = self.discard_refused_token(attempt, &failed.failure);
         self.record(self.calls[slot].queue, failed.replica, &failed.failure, now);

@@ -9,8 +9,9 @@ use std::{ops::ControlFlow, sync::Arc};
 
 impl Container {
     pub(super) fn end_part(&mut self, slot: usize, sequel: Arc<dyn Sequel>, result: Result<Reply, Failure>, now: Time) {
+        let is_auto = self.is_auto();
         let state = &mut self.calls[slot];
-        let part = state.outcome(result, now);
+        let part = state.outcome(result, is_auto, now);
         let may_go_on = self.stopped.is_none() && state.started.is_some();
         match sequel.after(part, may_go_on) {
             ControlFlow::Continue(next) => {

@@ -1,0 +1,5 @@
+//! Automatic concurrency.
+
+mod pace;
+mod policies;
+mod servers;
