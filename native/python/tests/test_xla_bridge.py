@@ -4,9 +4,12 @@ import signal
 import subprocess
 import sys
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import grpc
+import jax
+import numpy as np
 import pytest
 from grpc import StatusCode
 
@@ -19,7 +22,7 @@ F32, TUPLE = 11, 13
 class Bridge:
     def __init__(self, address: str) -> None:
         self.address = address
-        self._channel = grpc.insecure_channel(address)
+        self._channel = grpc.insecure_channel(address, [("grpc.max_receive_message_length", -1)])
 
     def call(self, name: str, **fields: Any) -> Any:
         services = m.DESCRIPTOR.services_by_name.values()
@@ -144,3 +147,59 @@ def test_unknown_devices_channels_and_modules_are_refused(bridge: Bridge) -> Non
     bridge.refuses(invalid, "no program shape", "ExecuteGraph")
     with pytest.raises(grpc.RpcError, match="not a GetShapeRequest"):
         bridge.send("/xla.XlaService/GetShape", b"\xff")
+
+
+def module(function: Any) -> bytes:
+    lowered: Any = jax.jit(function).lower()
+    return bytes(lowered.compiler_ir("hlo").as_serialized_hlo_module_proto())
+
+
+@pytest.mark.parametrize(
+    ("element", "field", "values"),
+    [
+        (1, "preds", [True, False, True]),
+        (4, "s32s", list(range(-35_000, 35_000))),
+        (5, "s64s", [-(2**63), 0, 2**63 - 1]),
+        (8, "u32s", [2**32 - 1]),
+        (9, "u64s", [2**64 - 1, 0]),
+        (11, "f32s", []),
+        (12, "f64s", [0.1, float("inf")]),
+    ],
+)
+def test_numbers_come_back_as_they_went(bridge: Bridge, element: int, field: str, values: list[Any]) -> None:
+    literal = tuple_of(zeros(1), tuple_of({"shape": shape(len(values), element=element), field: values}))
+    data = bridge.call("TransferToServer", literal=literal).data
+    for _ in range(10):
+        inner = bridge.call("TransferToClient", data=data).literal.tuple_literals[1]
+        assert getattr(inner.tuple_literals[0], field) == values
+
+
+def test_what_would_swell_in_memory_is_refused_first(bridge: Bridge) -> None:
+    full = StatusCode.RESOURCE_EXHAUSTED
+    bridge.refuses(full, "numbers take 8000000 bytes", "TransferToServer", literal={"s64s": [0] * 1_000_000})
+    half = {"computation": module(lambda: jax.numpy.zeros(600_000, np.uint8))}
+    bridge.refuses(full, "--max-memory", "ExecuteGraphParallel", requests=[half, half])
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
+def test_large_values_take_a_few_times_their_size() -> None:
+    size = 32 << 20
+    with subprocess.Popen([*COMMAND, "--port", "0"], stdout=subprocess.PIPE, text=True) as process:
+        try:
+            assert process.stdout
+            bridge, status = Bridge(process.stdout.readline().strip()), Path(f"/proc/{process.pid}/status")
+
+            def peak() -> int:
+                return int(status.read_text().split("VmHWM:")[1].split()[0]) << 10
+
+            results = {"f32s": lambda: jax.numpy.full(size // 4, 1.5), "s32s": lambda: jax.numpy.full(size // 4, 1000)}
+            handles = {field: bridge.call("ExecuteGraph", computation=module(make)) for field, make in results.items()}
+            before = peak()
+            for (field, made), expected in zip(handles.items(), (1.5, 1000), strict=True):
+                values = getattr(bridge.call("TransferToClient", data=made.output).literal, field)
+                assert (len(values), values[0], values[-1]) == (size // 4, expected, expected)
+            with pytest.raises(grpc.RpcError, match="more than 1048576 fields"):
+                bridge.send("/xla.XlaService/ExecuteGraphParallel", b"\n\0" * 4_000_000)
+            assert peak() - before < 4 * size
+        finally:
+            process.kill()

@@ -51,7 +51,7 @@ def main() -> None:
     async def run() -> None:
         memory = options.max_memory * _MIB
         service = Service(Backend(options.devices, memory), Handles(options.max_handles, memory), options.workers)
-        await serve(service, options.port, options.max_request_size * _MIB, options.max_calls)
+        await serve(service, options.port, options.max_request_size * _MIB, options.max_calls, memory)
         # An orderly exit would wait for threads that are blocked on a feed inside XLA.
         os._exit(0)
 

@@ -9,7 +9,7 @@ from grpc import StatusCode
 
 from .messages import ExecutionProfile, Handle
 from .refusal import Refusal
-from .shapes import byte_size
+from .shapes import Shape, byte_size
 from .values import Value
 
 
@@ -35,15 +35,20 @@ class Handles:
     def __len__(self) -> int:
         return len(self._held)
 
-    def add(self, values: Sequence[DeviceValue]) -> list[Handle]:
-        """Gives a handle to all of `values`, or to none."""
-        size = sum(byte_size(held.value.shape) for held in values)
-        if len(self) + len(values) > self._max_handles:
+    def check_room(self, shapes: Sequence[Shape]) -> int:
+        """Refuses values of these shapes if they would pass a limit, and otherwise gives their size."""
+        size = sum(map(byte_size, shapes))
+        if len(self) + len(shapes) > self._max_handles:
             message = f"the bridge would hold more than {self._max_handles} handles (--max-handles)"
             raise Refusal(message, StatusCode.RESOURCE_EXHAUSTED)
         if self.bytes + size > self._max_bytes:
             message = f"the bridge would hold more than {self._max_bytes} bytes (--max-memory)"
             raise Refusal(message, StatusCode.RESOURCE_EXHAUSTED)
+        return size
+
+    def add(self, values: Sequence[DeviceValue]) -> list[Handle]:
+        """Gives a handle to all of `values`, or to none."""
+        size = self.check_room([held.value.shape for held in values])
         added = {next(self._numbers): held for held in values}
         self._held.update(added)
         self.bytes += size

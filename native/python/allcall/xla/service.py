@@ -2,6 +2,8 @@
 
 A handle is added in the last step of a method, with no `await` after it. A call that is cancelled or times out
 therefore leaves none behind, even though XLA finishes its computation.
+
+A method whose response is a literal returns the `Value`, which the server writes.
 """
 
 import asyncio
@@ -20,7 +22,7 @@ from .module import Module
 from .outfeed import Outfeed
 from .refusal import Refusal
 from .shapes import ArrayShape, read_layout, read_shape, write_shape
-from .values import Value, read_literal, write_literal
+from .values import Value, read_literal
 
 _CHANNEL_TYPES = range(4)
 
@@ -41,11 +43,9 @@ class Service:
         value = await asyncio.to_thread(read_literal, request.literal)
         return m.TransferToServerResponse(data=self._handles.add([DeviceValue(value, device)])[0])
 
-    async def TransferToClient(self, request: m.TransferToClientRequest) -> m.LiteralResponse:
+    async def TransferToClient(self, request: m.TransferToClientRequest) -> Value:
         value = self._handles.get(request.data).value
-        return await _literal(
-            value.laid_out(request.shape_with_layout) if request.HasField("shape_with_layout") else value
-        )
+        return value.laid_out(request.shape_with_layout) if request.HasField("shape_with_layout") else value
 
     async def TransferToInfeed(self, request: m.TransferToInfeedRequest) -> m.EmptyResponse:
         device = self._device(request.device_handle, request.replica_id)
@@ -53,9 +53,9 @@ class Service:
         await asyncio.to_thread(self._backend.infeed, value, device)
         return m.EmptyResponse()
 
-    async def TransferFromOutfeed(self, request: m.TransferFromOutfeedRequest) -> m.LiteralResponse:
+    async def TransferFromOutfeed(self, request: m.TransferFromOutfeedRequest) -> Value:
         outfeed = self._outfeeds[self._device(request.device_handle, request.replica_id)]
-        return await _literal(await outfeed.take(read_shape(request.shape_with_layout)))
+        return await outfeed.take(read_shape(request.shape_with_layout))
 
     async def ResetDevice(self, request: m.ResetDeviceRequest) -> m.EmptyResponse:
         self._handles.clear(self._device(request.device_handle))
@@ -100,7 +100,7 @@ class Service:
             raise Refusal(f"{request.channel_type} is not a channel type")
         return m.CreateChannelHandleResponse(channel=m.Handle(handle=next(self._channels)))
 
-    async def ComputeConstantGraph(self, request: m.ComputeConstantGraphRequest) -> m.LiteralResponse:
+    async def ComputeConstantGraph(self, request: m.ComputeConstantGraphRequest) -> Value:
         module = Module(request.computation)
         if module.parameters:
             raise Refusal(f"a constant has no parameters, but the computation has {len(module.parameters)}")
@@ -109,7 +109,7 @@ class Service:
             if not isinstance(shape, ArrayShape):
                 raise Refusal(f"only an array has a layout, but the result has the shape {shape}")
             shape = dataclasses.replace(shape, minor_to_major=read_layout(request.output_layout, shape.dimensions))
-        return await _literal(Value(shape, (await self._run(module, [], 0)).value.arrays))
+        return Value(shape, (await self._run(module, [], 0)).value.arrays)
 
     async def Unregister(self, request: m.UnregisterRequest) -> m.EmptyResponse:
         self._handles.remove([handle.handle for handle in request.data])
@@ -128,6 +128,9 @@ class Service:
     async def _execute_all(self, requests: Sequence[m.ExecuteGraphRequest]) -> list[m.ExecuteResponse]:
         # All are checked before any runs.
         jobs = [self._prepare(request) for request in requests]
+        if len(jobs) > 1:
+            # The first outputs are held while the others are computed.
+            self._handles.check_room([module.result for module, _, _ in jobs])
         runs = [asyncio.ensure_future(self._run(*job)) for job in jobs]
         try:
             outputs = await asyncio.gather(*runs)
@@ -168,7 +171,3 @@ class Service:
         if not task.cancelled():
             # Mark the exception as retrieved. Otherwise asyncio logs it when the caller was cancelled.
             task.exception()
-
-
-async def _literal(value: Value) -> m.LiteralResponse:
-    return m.LiteralResponse(literal=await asyncio.to_thread(write_literal, value))

@@ -3,18 +3,28 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+import sys
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from grpc import StatusCode
 from numpy.typing import NDArray
 
-from .messages import LiteralProto, ShapeProto
+from .messages import LiteralProto, LiteralResponse, ShapeProto
 from .refusal import Refusal
 from .shapes import ArrayShape, Shape, TupleShape, leaves, read_shape, write_shape
+from .wire import DELIMITED, INTEGER_SIZES, varint
 
 Array = NDArray[Any]
+Piece = bytes | memoryview
+
+_FIELDS = LiteralProto.DESCRIPTOR.fields_by_name
+_RESPONSE_LITERAL = LiteralResponse.DESCRIPTOR.fields_by_name["literal"].number
+_NUMBERS_IN_A_RUN = 1 << 16
+# Protobuf's limit, less the bytes that go before the literal.
+_MAX_MESSAGE_BYTES = (1 << 31) - 16
 
 # jaxlib takes an empty array of booleans where a program takes a token.
 TOKEN: Array = np.zeros(0, np.bool_)
@@ -78,18 +88,42 @@ def _read_array(data: Any, shape: ArrayShape) -> Array:
     return np.asarray(in_layout.transpose(np.argsort(major_to_minor)), order="C")
 
 
-def write_literal(value: Value) -> LiteralProto:
-    """The literal for `value`, in the layouts of its shape."""
-    shape, proto = value.shape, LiteralProto(shape=write_shape(value.shape))
+def write_literal_response(value: Value) -> bytes:
+    """A serialised `LiteralResponse` for `value`, in the layouts of its shape.
+
+    It is joined from views of the arrays. Filling a message would take a Python object for each number.
+    """
+    return b"".join(_delimited(_RESPONSE_LITERAL, _literal_pieces(value)))
+
+
+def _literal_pieces(value: Value) -> Iterator[Piece]:
+    shape = value.shape
+    yield LiteralProto(shape=write_shape(shape)).SerializeToString()
     if isinstance(shape, TupleShape):
-        proto.tuple_literals.extend(map(write_literal, value.elements()))
-    elif isinstance(shape, ArrayShape):
-        stored = value.arrays[0].transpose(shape.minor_to_major[::-1]).ravel()
-        if isinstance(getattr(proto, _field(shape)), bytes):
-            setattr(proto, _field(shape), stored.tobytes())
+        for element in value.elements():
+            yield from _delimited(_FIELDS["tuple_literals"].number, _literal_pieces(element))
+    elif isinstance(shape, ArrayShape) and value.arrays[0].size:
+        field, stored = _FIELDS[_field(shape)], value.arrays[0].transpose(shape.minor_to_major[::-1]).ravel()
+        if field.type in INTEGER_SIZES:
+            # These are varints. A packed field may come in several runs.
+            for start in range(0, stored.size, _NUMBERS_IN_A_RUN):
+                run = LiteralProto()
+                getattr(run, field.name).extend(stored[start : start + _NUMBERS_IN_A_RUN].tolist())
+                yield run.SerializeToString()
         else:
-            getattr(proto, _field(shape)).extend(stored.view(_unit(shape)).tolist())
-    return proto
+            little_endian = stored if sys.byteorder == "little" else stored.byteswap()
+            yield from _delimited(field.number, [little_endian.view(np.uint8).data])
+
+
+def _delimited(number: int, content: Iterable[Piece]) -> list[Piece]:
+    """The pieces of a length-delimited field."""
+    pieces, size = [], 0
+    for piece in content:
+        pieces.append(piece)
+        size += len(piece)
+        if size > _MAX_MESSAGE_BYTES:
+            raise Refusal("the value takes 2 GiB or more, which no message holds", StatusCode.RESOURCE_EXHAUSTED)
+    return [varint(number << 3 | DELIMITED) + varint(size), *pieces]
 
 
 def _field(shape: Shape) -> str:
