@@ -1,5 +1,6 @@
 //! Graphs under the simulated clock, natively and in a browser.
 
+mod builder;
 mod calls;
 mod control_flow;
 mod inspection;

@@ -18,7 +18,7 @@ export type Operand = Value | TensorLike;
 export interface Ask<Field extends string> {
   address: Operand;
   method: string;
-  /** The request's fields. */
+  /** The request's fields. `a.b` is the field `b` of the message in the field `a`. */
   send?: Readonly<Record<string, Operand>> | undefined;
   /** The fields to take from the replies. */
   want?: readonly Field[] | undefined;

@@ -2,7 +2,7 @@
 
 use super::{
     Signature,
-    compile::at_node,
+    compile::{at_node, part_of},
     proto::{
         NameAttrList, NodeDef,
         attr_value::{ListValue, Value},
@@ -34,14 +34,18 @@ pub struct Node<'a> {
 impl Signature {
     /// Checks a node's attributes and its number of data inputs, and works out its types.
     pub(crate) fn bind<'a>(&'a self, def: &'a NodeDef) -> Result<Node<'a>, Status> {
+        self.fit(def).map_err(|status| at_node(def, &status))
+    }
+
+    /// As [`bind`](Self::bind), but an error does not name the node.
+    pub(crate) fn fit<'a>(&'a self, def: &'a NodeDef) -> Result<Node<'a>, Status> {
         let mut node = Node { def, signature: self, inputs: Vec::new(), outputs: Vec::new(), is_legacy: false };
-        let in_node = |status: Status| at_node(def, &status);
-        node.check_attrs().map_err(in_node)?;
-        node.inputs = node.types(&self.def().input_arg).map_err(in_node)?;
-        node.outputs = node.types(&self.def().output_arg).map_err(in_node)?;
+        node.check_attrs()?;
+        node.inputs = node.types(&self.def().input_arg)?;
+        node.outputs = node.types(&self.def().output_arg)?;
         let given = def.input.iter().filter(|input| !input.starts_with('^')).count();
         if given != node.inputs.len() {
-            return Err(in_node(invalid!("it takes {} inputs, but has {given}", node.inputs.len())));
+            return Err(invalid!("it takes {} inputs, but has {given}", node.inputs.len()));
         }
         Ok(node)
     }
@@ -60,6 +64,11 @@ impl<'a> Node<'a> {
     /// The node's name.
     pub fn name(&self) -> &'a str {
         &self.def.name
+    }
+
+    /// The step of the builder that made it, if one did.
+    pub(crate) fn part_of(&self) -> Option<&'a str> {
+        part_of(self.def)
     }
 
     /// The dtype of each input.

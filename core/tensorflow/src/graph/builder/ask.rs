@@ -1,10 +1,7 @@
 //! Adds a batch of calls to a graph, as nodes that encode the requests, make the calls and decode the responses.
 
-use super::{Attr, Builder, Value};
-use crate::{
-    graph::ops::Field,
-    tensor::{DataType, invalid},
-};
+use super::{Attr, Builder, Value, request::Sent};
+use crate::tensor::{DataType, invalid};
 use allcall_batch::Status;
 use prost::Message;
 use prost_types::{FileDescriptorProto, FileDescriptorSet};
@@ -33,7 +30,8 @@ impl Ask {
 
     /// Sets a field of the request: to one value for all calls, or a vector with one for each.
     ///
-    /// A repeated field gets the whole vector in every call. A nested message is a string of its bytes.
+    /// A repeated field gets the whole vector in every call. `a.b` is the field `b` of the message in the field `a`. If
+    /// `a` is repeated, it gets one message for each entry of the vector. A whole message is a string of its bytes.
     pub fn send(mut self, field: impl Into<String>, value: Value) -> Self {
         self.sent.push((field.into(), value));
         self
@@ -86,14 +84,29 @@ impl Builder {
     /// Adds a batch of calls. Their service must be in a [`schema`](Builder::schema).
     pub fn call(&mut self, ask: Ask) -> Result<Answer, Status> {
         let path = ask.method.trim_start_matches('/');
-        let (request_type, response_type) = self.message_types(path)?;
+        let types = self.message_types(path)?;
+        let number = self.calls.get(path).map_or(1, |earlier| earlier + 1);
+        let step = if number == 1 { format!("call of {path}") } else { format!("call {number} of {path}") };
+        let answer = self.as_part_of(step, |graph| graph.add_call(&ask, path, types))?;
+        self.calls.insert(path.to_owned(), number);
+        Ok(answer)
+    }
+
+    fn add_call(&mut self, ask: &Ask, path: &str, types: (String, String)) -> Result<Answer, Status> {
+        let (request_type, response_type) = types;
         let addresses = self.typed(ask.addresses, DataType::String).map_err(|status| status.within("the addresses"))?;
+        let dtype = self.dtype(addresses)?;
+        if dtype != DataType::String {
+            return Err(invalid!("the addresses must be strings, but are {dtype}"));
+        }
         let addresses = self.flat(addresses)?;
-        let (batch, requests) = self.requests(&request_type, &ask.sent, addresses)?;
+        let sent = ask.sent.iter().map(|(path, value)| Sent::new(path, *value)).collect::<Result<Vec<_>, _>>()?;
+        let batch = self.apply("Shape", &[addresses])?;
+        let (batch, requests) = self.encoded(&request_type, &sent, batch)?;
         let addresses = self.apply("BroadcastTo", &[addresses, batch])?;
         let inputs = [addresses, self.constant(&*format!("/{path}")), requests];
         let timeout = ask.timeout.map_or(0, |timeout| timeout.as_millis().max(1).try_into().unwrap_or(i64::MAX));
-        let attrs = [("protocol", Attr::String(ask.protocol)), ("timeout_in_ms", Attr::Int(timeout))];
+        let attrs = [("protocol", Attr::String(ask.protocol.clone())), ("timeout_in_ms", Attr::Int(timeout))];
         let outputs = self.op(if ask.skip_failures { "TryRpc" } else { "Rpc" }, &inputs, &attrs)?;
         let ok = self.constant(0);
         let (responses, codes, messages) = if let [responses, codes, messages] = outputs[..] {
@@ -105,9 +118,9 @@ impl Builder {
             let shape = self.apply("Shape", &outputs)?;
             (outputs[0], self.apply("Fill", &[shape, ok])?, self.apply("ZerosLike", &outputs)?)
         };
-        let fields = ask.wanted.into_iter().map(|path| {
-            let value = self.decoded(&response_type, &path, responses)?;
-            Ok((path, value))
+        let fields = ask.wanted.iter().map(|path| {
+            let step = format!("reading `{path}`");
+            Ok((path.clone(), self.as_part_of(step, |graph| graph.decoded(&response_type, path, responses))?))
         });
         Ok(Answer { addresses, codes, messages, fields: fields.collect::<Result<_, Status>>()? })
     }
@@ -129,65 +142,6 @@ impl Builder {
             }
         }
         Err(invalid!("the graph's schema has no method `{path}`; a method is written package.Service/Method"))
-    }
-
-    /// Returns the batch's shape and its encoded requests. The addresses and the singular fields broadcast to that
-    /// shape.
-    fn requests(
-        &mut self,
-        message: &str,
-        sent: &[(String, Value)],
-        addresses: Value,
-    ) -> Result<(Value, Value), Status> {
-        let mut batch = self.apply("Shape", &[addresses])?;
-        if sent.is_empty() {
-            return Ok((batch, self.constant("")));
-        }
-        let names: Vec<&str> = sent.iter().map(|(name, _)| &**name).collect();
-        let (mut columns, mut sizes, one) = (Vec::new(), Vec::new(), self.constant(1));
-        for (field, &(_, value)) in self.messages.fields(message, &names)?.iter().zip(sent) {
-            let value = self.converted(value, field)?;
-            let value = self.flat(value)?;
-            if field.repeated {
-                columns.push(value);
-                sizes.push(self.apply("Size", &[value])?);
-            } else {
-                let shape = self.apply("Shape", &[value])?;
-                batch = self.apply("BroadcastArgs", &[batch, shape])?;
-                columns.push(self.apply("ExpandDims", &[value, one])?);
-                sizes.push(one);
-            }
-        }
-        let (all_sizes, count) = (self.apply("Pack", &sizes)?, self.constant(sent.len() as i32));
-        let mut inputs = vec![self.for_each_call(all_sizes, count, batch)?];
-        for (column, size) in columns.into_iter().zip(sizes) {
-            inputs.push(self.for_each_call(column, size, batch)?);
-        }
-        let attrs = self.schema_attrs(message, &names)?;
-        Ok((batch, self.op("EncodeProto", &inputs, &attrs)?[0]))
-    }
-
-    /// Casts a number to the field's type, if that is a wider integer or a float. Any other mismatch is an error.
-    fn converted(&mut self, value: Value, field: &Field) -> Result<Value, Status> {
-        let to = field.dtype();
-        let value = self.typed(value, to).map_err(|status| status.within(format_args!("field `{}`", field.name)))?;
-        let from = self.dtype(value)?;
-        if from == to {
-            Ok(value)
-        } else if (from.is_integer() && to.is_integer() && from.size() <= to.size())
-            || ((from.is_integer() || from.is_float()) && to.is_float())
-        {
-            Ok(self.op("Cast", &[value], &[("DstT", Attr::Type(to))])?[0])
-        } else {
-            Err(invalid!("the field `{}` holds {to}, but the value is {from}", field.name))
-        }
-    }
-
-    /// Broadcasts `value` to a matrix with `width` columns and a row for each call.
-    fn for_each_call(&mut self, value: Value, width: Value, batch: Value) -> Result<Value, Status> {
-        let (width, axis) = (self.apply("Pack", &[width])?, self.constant(0));
-        let shape = self.apply("ConcatV2", &[batch, width, axis])?;
-        self.apply("BroadcastTo", &[value, shape])
     }
 
     fn masked(&mut self, values: Value, mask: Value) -> Result<Value, Status> {
@@ -222,7 +176,7 @@ impl Builder {
     }
 
     /// The attributes that name fields of a message, with only the files that the message needs.
-    fn schema_attrs(&self, message: &str, names: &[&str]) -> Result<Vec<(&'static str, Attr)>, Status> {
+    pub(super) fn schema_attrs(&self, message: &str, names: &[&str]) -> Result<Vec<(&'static str, Attr)>, Status> {
         let files = &self.messages.0.file;
         let (mut needed, mut unread) = (BTreeSet::new(), vec![self.messages.find(message)?.0]);
         while let Some(file) = unread.pop() {

@@ -1,13 +1,14 @@
 //! Building a graph step by step, with no need to know TensorFlow.
 
 mod ask;
+mod request;
 mod untyped;
 
 pub use ask::{Answer, Ask};
 
 use super::{
     Ops, Signature,
-    compile::builtin_signature,
+    compile::{PART_OF, builtin_signature},
     ops::{Messages, legacy},
     proto::{
         GraphDef, NodeDef, TensorShapeProto, VersionDef,
@@ -109,6 +110,10 @@ pub struct Builder {
     values: Vec<(String, DataType)>,
     /// The JSON of each value that is from [`Builder::numbers`], by its id.
     untyped: BTreeMap<u32, String>,
+    /// How many calls of each method there are.
+    calls: BTreeMap<String, usize>,
+    /// The user's step that new nodes are a part of, from the outside in.
+    step: Vec<String>,
 }
 
 impl Builder {
@@ -161,19 +166,31 @@ impl Builder {
 
     /// The `k` largest of `scores`, or all if there are fewer, largest first; and their positions.
     pub fn top_k(&mut self, scores: Value, k: usize) -> Result<(Value, Value), Status> {
-        let scores = self.flat(scores)?;
-        let (k, count) = (self.constant(i32::try_from(k).unwrap_or(i32::MAX)), self.apply("Size", &[scores])?);
-        let k = self.apply("Minimum", &[k, count])?;
-        match self.op("TopKV2", &[scores, k], &[])?[..] {
-            [best, positions] => Ok((best, positions)),
-            _ => Err(invalid!("TopKV2 must have two outputs")),
-        }
+        self.as_part_of("top_k".into(), |graph| {
+            let dtype = graph.dtype(scores)?;
+            if !dtype.is_integer() && !dtype.is_float() {
+                return Err(invalid!("the scores must be numbers, but are {dtype}"));
+            }
+            let scores = graph.flat(scores)?;
+            let (k, count) = (graph.constant(i32::try_from(k).unwrap_or(i32::MAX)), graph.apply("Size", &[scores])?);
+            let k = graph.apply("Minimum", &[k, count])?;
+            match graph.op("TopKV2", &[scores, k], &[])?[..] {
+                [best, positions] => Ok((best, positions)),
+                _ => Err(invalid!("TopKV2 must have two outputs")),
+            }
+        })
     }
 
     /// The entries of `values` at these positions.
     pub fn gather(&mut self, values: Value, positions: Value) -> Result<Value, Status> {
-        let axis = self.constant(0);
-        self.apply("GatherV2", &[values, positions, axis])
+        self.as_part_of("gather".into(), |graph| {
+            let dtype = graph.dtype(positions)?;
+            if !matches!(dtype, DataType::Int32 | DataType::Int64) && !graph.untyped.contains_key(&positions.0) {
+                return Err(invalid!("the positions must be int32 or int64, but are {dtype}"));
+            }
+            let axis = graph.constant(0);
+            graph.apply("GatherV2", &[values, positions, axis])
+        })
     }
 
     /// The value with this [`id`](Value::id).
@@ -205,6 +222,14 @@ impl Builder {
     /// The graph as a binary `GraphDef`, for a file.
     pub fn to_bytes(&self) -> Vec<u8> {
         self.to_graph().encode_to_vec()
+    }
+
+    /// Adds nodes whose errors name `step`, both now and when they run. The user has never seen their own names.
+    fn as_part_of<T>(&mut self, step: String, add: impl FnOnce(&mut Self) -> Result<T, Status>) -> Result<T, Status> {
+        self.step.push(step.clone());
+        let added = add(self);
+        self.step.pop();
+        added.map_err(|status| status.within(step))
     }
 
     fn lookup(&self, value: Value) -> Result<&(String, DataType), Status> {
@@ -249,9 +274,13 @@ impl Builder {
         let inputs = inputs.iter().map(|&value| self.lookup(value).cloned()).collect::<Result<Vec<_>, _>>()?;
         let (input, dtypes): (Vec<_>, Vec<_>) = inputs.into_iter().unzip();
         let attrs = inferred(signature, &dtypes).into_iter().chain(attrs.iter().cloned());
+        let attrs = attrs.chain((!self.step.is_empty()).then(|| (PART_OF, Attr::String(self.step.join(": ")))));
         let attr = attrs.map(|(name, attr)| (name.to_owned(), attr.into_proto().into())).collect();
         let def = NodeDef { name, op: op.into(), input, attr, ..NodeDef::default() };
-        let node = signature.bind(&def)?;
+        let node = signature.fit(&def).map_err(|status| match is_named {
+            true => status.within(format_args!("`{}`", def.name)),
+            false => status.within(op),
+        })?;
         if let Some((index, (given, wanted))) =
             dtypes.iter().zip(node.input_types()).enumerate().find(|(_, (a, b))| a != b)
         {

@@ -20,7 +20,7 @@ pub(super) use action::{Action, FunctionId, SendRecvEdge, Source};
 pub(super) use builtins::builtin_signature;
 pub(super) use graph::Graph;
 pub(super) use link::split_port;
-pub(super) use node::{at_node, in_function};
+pub(super) use node::{PART_OF, at_node, in_function, part_of};
 pub(super) use plan::Plan;
 pub(super) use program::{Countdown, Edge, Instruction, Program};
 pub(super) use prune::Selection;

@@ -100,8 +100,22 @@ fn edge_attrs(key: &RendezvousKey, type_attr: &'static str, dtype: DataType) -> 
     ]
 }
 
+/// An attribute that says which of the user's steps a node is a part of. TensorFlow ignores names that start with `_`.
+pub(in crate::graph) const PART_OF: &str = "_allcall_part_of";
+
+pub(in crate::graph) fn part_of(def: &NodeDef) -> Option<&str> {
+    match def.attr.get(PART_OF)?.value.as_ref()? {
+        Value::S(text) => str::from_utf8(text).ok(),
+        _ => None,
+    }
+}
+
+/// Names where a fault is: the user's step if the node is a part of one, or else the node.
 pub(in crate::graph) fn at_node(def: &NodeDef, status: &Status) -> Status {
-    within(format_args!("node `{}` ({})", def.name, def.op), status)
+    match part_of(def) {
+        Some(step) => within(step, status),
+        None => within(format_args!("node `{}` ({})", def.name, def.op), status),
+    }
 }
 
 pub(in crate::graph) fn in_function(name: &str, status: &Status) -> Status {

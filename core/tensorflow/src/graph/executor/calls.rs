@@ -23,6 +23,8 @@ pub(in crate::graph) struct RpcOp {
     wait_for_ready: bool,
     /// Whether a failed call is data, as in `TryRpc`, rather than the node's failure.
     reports_status: bool,
+    /// The user's call, if the builder made the node.
+    part_of: Option<Arc<str>>,
 }
 
 impl RpcOp {
@@ -42,6 +44,7 @@ impl RpcOp {
             timeout: timeout.or(client.get_timeout().flatten()),
             wait_for_ready: !node.bool("fail_fast")? || client.get_wait_for_ready(),
             reports_status: node.output_types().len() > 1,
+            part_of: node.part_of().map(Arc::from),
         })
     }
 }
@@ -103,6 +106,7 @@ struct NodeOutcomes {
     statuses: Option<(Vec<i32>, Vec<Bytes>)>,
     /// For `Rpc`, the failure that came first. As in TensorFlow, its other calls still finish.
     failure: Option<Status>,
+    part_of: Option<Arc<str>>,
     missing: usize,
     bytes: usize,
 }
@@ -128,7 +132,7 @@ impl NodeOutcomes {
 
     fn outputs(self) -> Result<Vec<Tensor>, Status> {
         if let Some(status) = self.failure {
-            return Err(status);
+            return Err(if let Some(call) = self.part_of { status.within(call) } else { status });
         }
         let mut outputs = vec![Tensor::new(&self.shape, self.responses)?];
         if let Some((codes, messages)) = self.statuses {
@@ -172,7 +176,8 @@ impl StepCalls {
         let count = self.limit.elements(DataType::String, &shape)?;
         let statuses = op.reports_status.then(|| (vec![0; count], vec![Bytes::new(); count]));
         let (responses, bytes) = (vec![Bytes::new(); count], count * size_of::<Bytes>());
-        let outcomes = NodeOutcomes { task, shape, responses, statuses, failure: None, missing: count, bytes };
+        let part_of = op.part_of.clone();
+        let outcomes = NodeOutcomes { task, shape, responses, statuses, failure: None, part_of, missing: count, bytes };
         if count == 0 {
             return outcomes.outputs().map(Some);
         }
