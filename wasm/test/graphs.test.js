@@ -159,3 +159,21 @@ test("a value that is missing is named, and an option that a graph would ignore 
     assert.throws(() => client.loadGraph(graph.save(), { [name]: value }), refusal);
   }
 });
+
+test("a step fetches every output of the last nodes by default, and leaves the targets alone", async () => {
+  const graph = client.loadGraph(`
+    node { name: "x" op: "Placeholder" attr { key: "dtype" value { type: DT_INT32 } } }
+    node { name: "distinct" op: "Unique" input: "x" attr { key: "T" value { type: DT_INT32 } } }
+    node { name: "done" op: "NoOp" }`);
+  assert.deepEqual([graph.outputs, graph.targets], [["distinct", "distinct:1"], ["done"]]);
+  const { outputs, stats } = await graph.run({ x: [7, 7] });
+  assert.deepEqual([outputs.distinct.values, outputs["distinct:1"].values], [[7], [0, 0]]);
+  assert.ok(!stats.some(({ node }) => node === "done"));
+  assert.deepEqual((await graph.run({}, { targets: graph.targets })).outputs, {});
+});
+
+test("an error of a built graph names the call and the field", async () => {
+  const message = /call of demo.Shard\/Search: the field `query` needs one value/;
+  await assert.rejects((await search()).run({ query: ["a", "b", "c"], shards: fleet.slice(0, 2) }), { message });
+  await assert.rejects(search({ send: { "query.text": "a" } }), /the field before `text` is not a message/);
+});

@@ -7,6 +7,7 @@ mod inspection;
 mod limits;
 mod mutations;
 mod notation;
+mod outline;
 mod recorded;
 mod replay;
 mod steps;

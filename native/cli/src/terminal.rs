@@ -50,7 +50,31 @@ pub(crate) fn inert_line(text: &str) -> Cow<'_, str> {
 pub(crate) fn print(text: &str) -> Result<(), Status> {
     let mut stdout = io::stdout().lock();
     let text = if stdout.is_terminal() { inert(text) } else { text.into() };
-    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+    unless_closed(stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()))
+}
+
+/// As [`print()`], for text that is too large to hold. No write may split a character.
+#[cfg(feature = "tensorflow")]
+pub(crate) fn print_pieces(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<(), Status> {
+    struct Inert<W>(W);
+
+    impl<W: Write> Write for Inert<W> {
+        fn write(&mut self, piece: &[u8]) -> io::Result<usize> {
+            self.0.write_all(inert(&String::from_utf8_lossy(piece)).as_bytes()).map(|()| piece.len())
+        }
+
+        fn flush(&mut self) -> io::Result<()> {
+            self.0.flush()
+        }
+    }
+
+    let mut stdout = io::BufWriter::with_capacity(64 << 10, io::stdout().lock());
+    let written = if stdout.get_ref().is_terminal() { write(&mut Inert(&mut stdout)) } else { write(&mut stdout) };
+    unless_closed(written.and_then(|()| stdout.flush()))
+}
+
+fn unless_closed(written: io::Result<()>) -> Result<(), Status> {
+    match written {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(cannot("write to stdout", error)),
         _ => Ok(()),
     }

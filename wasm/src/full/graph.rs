@@ -30,7 +30,7 @@ impl Session {
         Ok(Self { session: GraphManager::new(&connections.dispatcher(settings)?, options).session(graph)?, outline })
     }
 
-    /// The graph's inputs, outputs and nodes.
+    /// The graph's inputs, outputs, targets and nodes.
     pub fn outline(&self) -> JsValue {
         self.outline.clone()
     }
@@ -69,7 +69,8 @@ fn outline(graph: &GraphDef) -> JsValue {
     });
     object([
         ("inputs", inputs.collect::<Array>().into()),
-        ("outputs", texts(outline.outputs().into_iter().map(|(name, _)| name))),
+        ("outputs", texts(outline.fetches().into_iter().map(|(name, _)| name))),
+        ("targets", texts(outline.targets().into_iter().map(|(name, _)| name))),
         ("nodes", nodes.collect::<Array>().into()),
     ])
 }

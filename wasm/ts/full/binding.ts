@@ -109,7 +109,7 @@ export type RawLiteral = string | RawLiteral[] | null;
 
 /** A checked graph. The garbage collector frees it. */
 export interface Session {
-  outline(): Pick<Graph, "inputs" | "outputs" | "nodes">;
+  outline(): Pick<Graph, "inputs" | "outputs" | "targets" | "nodes">;
   run(step: Fields): Task<{ outputs: string[]; stats: NodeStats[] }>;
 }
 

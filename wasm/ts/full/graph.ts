@@ -84,7 +84,10 @@ export interface Step {
 /** A checked graph of calls, in TensorFlow's `GraphDef` format. Any number of its steps may run at once. */
 export interface Graph {
   readonly inputs: readonly { name: string; dtype: DataType }[];
+  /** The tensors that a step fetches by default, as `node` or `node:1`. */
   readonly outputs: readonly string[];
+  /** The nodes at its ends that have no value. A step runs one only if its `targets` name it. */
+  readonly targets: readonly string[];
   readonly nodes: readonly GraphNode[];
   /** Runs one step. It rejects with a `StatusError` if a node fails. */
   run(feeds?: Readonly<Record<string, TensorLike>>, options?: StepOptions): Promise<Step>;
@@ -112,7 +115,8 @@ export function loadGraph(
 
     async run(feeds = {}, options = {}) {
       if (!isRecord(feeds)) throw mustBe("the feeds", "an object of tensors by name", feeds);
-      const { targets, fetches = targets ? [] : outline.outputs, signal, timeoutMs } = checked(options, STEP_OPTIONS);
+      const unfed = outline.outputs.filter((name) => !Object.hasOwn(feeds, name) && !Object.hasOwn(feeds, `${name}:0`));
+      const { targets, fetches = targets ? [] : unfed, signal, timeoutMs } = checked(options, STEP_OPTIONS);
       const values = Object.entries(feeds).map(([name, value]) =>
         about(`feed \`${name}\``, () => tensorToJson(stringInputs.has(name) ? asStrings(value) : value)),
       );

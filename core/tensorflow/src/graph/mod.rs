@@ -7,6 +7,7 @@ mod binary;
 mod builder;
 mod compile;
 mod device;
+mod ends;
 mod executor;
 mod kernel;
 mod manager;

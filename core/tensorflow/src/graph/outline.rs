@@ -3,10 +3,11 @@
 use super::{
     Ops,
     compile::builtin_signature,
+    ends::{self, End},
     proto::{GraphDef, NodeDef, attr_value::Value},
 };
 use crate::tensor::DataType;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 /// A graph's inputs, outputs and edges, for showing to a user.
 #[derive(Debug)]
@@ -52,24 +53,33 @@ impl<'a> Outline<'a> {
         inputs.collect()
     }
 
-    /// The name and op of each node that no other reads, apart from inputs and constants. In a graph that is
-    /// already partitioned, also of each node whose value goes to the client.
+    /// The name and op of each node that has one of the [`fetches`](Self::fetches).
     pub fn outputs(&self) -> Vec<(&'a str, &'a str)> {
-        let nodes = &self.graph.node;
-        let (mut read, mut returned) = (BTreeSet::new(), BTreeSet::new());
-        for (from, to, control) in self.edges() {
-            if is_result(&nodes[to]) && !control {
-                returned.insert(from);
-            } else {
-                read.insert(from);
-            }
-        }
-        let is_end =
-            |node: &NodeDef| !is_input(node) && !matches!(&*node.op, "Const" | "_Retval" | "_Send" | "_HostSend");
-        let outputs = nodes.iter().enumerate();
-        let outputs =
-            outputs.filter(|(index, node)| returned.contains(index) || (!read.contains(index) && is_end(node)));
-        outputs.map(|(_, node)| (&*node.name, &*node.op)).collect()
+        self.ends().filter(|end| !end.outputs.is_empty()).map(|end| (&*end.node.name, &*end.node.op)).collect()
+    }
+
+    /// The graph's outputs, as `node` or `node:1`, each with its node's op.
+    ///
+    /// They are all the outputs of the nodes that no other reads, apart from inputs, constants, variables' handles and
+    /// what is inside a loop or on one branch of a condition. In a graph that is already partitioned, they include the
+    /// values that go to the client.
+    pub fn fetches(&self) -> Vec<(String, &'a str)> {
+        let named = |End { node, outputs }: End<'a>| {
+            outputs.into_iter().map(move |output| match output {
+                0 => (node.name.clone(), &*node.op),
+                _ => (format!("{}:{output}", node.name), &*node.op),
+            })
+        };
+        self.ends().flat_map(named).collect()
+    }
+
+    /// The name and op of each node that would be an output, but has no value. A step can run it for its effect.
+    pub fn targets(&self) -> Vec<(&'a str, &'a str)> {
+        self.ends().filter(|end| end.outputs.is_empty()).map(|end| (&*end.node.name, &*end.node.op)).collect()
+    }
+
+    fn ends(&self) -> impl Iterator<Item = End<'a>> {
+        ends::find(self.graph, self.ops, &Vec::from_iter(self.edges())).into_iter()
     }
 
     /// The name and op of each node whose op is unknown. In a function, the name is `FUNCTION/NODE`.
@@ -133,11 +143,11 @@ impl<'a> Outline<'a> {
     }
 }
 
-fn attr<'a>(node: &'a NodeDef, name: &str) -> Option<&'a Value> {
+pub(super) fn attr<'a>(node: &'a NodeDef, name: &str) -> Option<&'a Value> {
     node.attr.get(name)?.value.as_ref()
 }
 
-fn is_input(node: &NodeDef) -> bool {
+pub(super) fn is_input(node: &NodeDef) -> bool {
     match &*node.op {
         "Placeholder" | "PlaceholderV2" | "PlaceholderWithDefault" | "_Arg" => true,
         "_Recv" | "_HostRecv" => faces_client(node),
@@ -145,7 +155,7 @@ fn is_input(node: &NodeDef) -> bool {
     }
 }
 
-fn is_result(node: &NodeDef) -> bool {
+pub(super) fn is_result(node: &NodeDef) -> bool {
     node.op == "_Retval" || (matches!(&*node.op, "_Send" | "_HostSend") && faces_client(node))
 }
 

@@ -1,13 +1,17 @@
 //! Tensors as JSON: `{"dtype", "shape", "values"}`, and plain values.
 
+use super::nested_arrays::{self, not_json};
 use super::{DataType, Limit, Scalar, Tensor, Widen, with_type};
 use allcall_batch::Status;
 use base64::{
     Engine, alphabet,
+    display::Base64Display,
     engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig},
 };
 use bytes::Bytes;
-use serde_json::{Map, Value};
+use serde_json::{Value, value::RawValue};
+use std::collections::BTreeMap;
+use std::io::{self, Write};
 
 const BASE64: GeneralPurpose = GeneralPurpose::new(
     &alphabet::STANDARD,
@@ -34,13 +38,12 @@ impl Tensor {
     /// If the text is not JSON, the arrays are ragged, a value does not fit the dtype, the shape and
     /// the values disagree, or the tensor would pass the limit.
     pub fn from_json(text: &str, dtype: Option<DataType>, limit: Limit) -> Result<Tensor, Status> {
-        let tensor = match serde_json::from_str(text).map_err(|error| invalid!("not valid JSON: {error}"))? {
-            Value::Object(members) => from_object(&members, dtype, limit),
-            plain => {
-                let (shape, leaves) = flatten(&plain)?;
-                from_leaves(dtype.unwrap_or_else(|| guess_dtype(&leaves)), &shape, &leaves, limit)
-            }
-        }?;
+        let tensor = if text.trim_start().starts_with('{') {
+            from_object(&serde_json::from_str(text).map_err(not_json)?, dtype, limit)?
+        } else {
+            let values = Values::survey(text)?;
+            values.read(dtype.unwrap_or(values.guessed), &values.nesting, limit)?
+        };
         limit.check(tensor.byte_size())?;
         Ok(tensor)
     }
@@ -50,108 +53,135 @@ impl Tensor {
     /// If any string is not printable text, all are given in `base64` in place of `values`.
     /// Floats that are not finite are `"nan"`, `"inf"` and `"-inf"`.
     pub fn to_json(&self) -> String {
+        let mut json = Vec::new();
+        self.write_json(&mut json).expect("a `Vec` takes every write");
+        String::from_utf8(json).expect("JSON is UTF-8")
+    }
+
+    /// Writes what [`to_json`](Tensor::to_json) gives in small pieces, without holding it. No piece splits a character.
+    ///
+    /// # Errors
+    /// If `out` fails.
+    pub fn write_json(&self, out: &mut dyn Write) -> io::Result<()> {
         let printable = |bytes: &Bytes| str::from_utf8(bytes).is_ok_and(|text| !text.contains(char::is_control));
         let binary = self.as_slice::<Bytes>().is_ok_and(|texts| !texts.iter().all(printable));
         let (dtype, key) = (self.dtype(), if binary { "base64" } else { "values" });
-        let mut json = format!(r#"{{"dtype":"{dtype}","shape":{},"{key}":["#, Value::from(self.shape()));
+        write!(out, r#"{{"dtype":"{dtype}","shape":{},"{key}":["#, Value::from(self.shape()))?;
         for (position, scalar) in self.scalars().enumerate() {
             if position > 0 {
-                json.push(',');
+                out.write_all(b",")?;
             }
-            json += &match scalar {
-                Scalar::Int(value) if dtype == DataType::Bool => (value != 0).to_string(),
-                Scalar::Int(value) => value.to_string(),
-                Scalar::Float(value) if value.is_nan() => r#""nan""#.into(),
-                Scalar::Float(value) if value.is_infinite() => {
-                    format!(r#""{}inf""#, if value < 0.0 { "-" } else { "" })
-                }
-                Scalar::Float(value) => Value::from(value).to_string(),
-                Scalar::Text(bytes) if binary => format!(r#""{}""#, BASE64.encode(bytes)),
-                Scalar::Text(text) => Value::from(String::from_utf8_lossy(&text)).to_string(),
-            };
+            match scalar {
+                Scalar::Int(value) if dtype == DataType::Bool => write!(out, "{}", value != 0)?,
+                Scalar::Int(value) => write!(out, "{value}")?,
+                Scalar::Float(value) if value.is_nan() => out.write_all(br#""nan""#)?,
+                Scalar::Float(value) if value.is_infinite() => write!(out, r#""{value}""#)?,
+                Scalar::Float(value) => serde_json::to_writer(&mut *out, &value)?,
+                Scalar::Text(bytes) if binary => write!(out, r#""{}""#, Base64Display::new(&bytes, &BASE64))?,
+                Scalar::Text(text) => serde_json::to_writer(&mut *out, &String::from_utf8_lossy(&text))?,
+            }
         }
-        json + "]}"
+        out.write_all(b"]}")
     }
 }
 
-fn from_object(members: &Map<String, Value>, dtype: Option<DataType>, limit: Limit) -> Result<Tensor, Status> {
+fn from_object(members: &BTreeMap<String, &RawValue>, dtype: Option<DataType>, limit: Limit) -> Result<Tensor, Status> {
     if let Some(key) = members.keys().find(|key| !["dtype", "shape", "values", "base64"].contains(&key.as_str())) {
         return Err(invalid!("a tensor has `dtype`, `shape`, and `values` or `base64`, but no {key:?}"));
     }
     let (values, binary) = match (members.get("values"), members.get("base64")) {
-        (Some(values), None) => (values, false),
-        (None, Some(values)) => (values, true),
+        (Some(values), None) => (Values::survey(values.get())?, false),
+        (None, Some(values)) => (Values::survey(values.get())?, true),
         _ => return Err(invalid!("a tensor needs either `values` or `base64`")),
     };
-    let (nesting, leaves) = flatten(values)?;
     let dtype = match members.get("dtype") {
-        Some(name) => name.as_str().ok_or_else(|| invalid!("`dtype` must be a name such as \"int32\""))?.parse()?,
-        None => dtype.unwrap_or_else(|| guess_dtype(&leaves)),
+        Some(name) => serde_json::from_str::<String>(name.get())
+            .map_err(|_| invalid!("`dtype` must be a name such as \"int32\""))?
+            .parse()?,
+        None => dtype.unwrap_or(values.guessed),
     };
+    let nesting = &values.nesting;
     let shape = match members.get("shape") {
-        Some(sizes) => sizes
-            .as_array()
-            .and_then(|sizes| sizes.iter().map(|size| size.as_u64()?.try_into().ok()).collect())
-            .ok_or_else(|| invalid!("`shape` must be an array of sizes, none of them negative"))?,
+        Some(sizes) => serde_json::from_str(sizes.get())
+            .map_err(|_| invalid!("`shape` must be an array of sizes, none of them negative"))?,
         None => nesting.clone(),
     };
-    if nesting.len() > 1 && nesting != shape {
+    if nesting.len() > 1 && *nesting != shape {
         return Err(invalid!("the shape is {shape:?}, but the values are nested as {nesting:?}"));
     }
     if !binary {
-        return from_leaves(dtype, &shape, &leaves, limit);
+        return values.read(dtype, &shape, limit);
     }
     if dtype != DataType::String {
         return Err(invalid!("`base64` is for strings, but the dtype is {dtype}"));
     }
-    let decode = |(position, leaf): (usize, &&Value)| {
+    values.convert(dtype, &shape, limit, &|position, leaf| {
         let bytes = leaf.as_str().and_then(|text| BASE64.decode(text).ok());
-        bytes.map(Bytes::from).ok_or_else(|| invalid!("value {position} is not base64"))
-    };
-    Tensor::new(&shape, leaves.iter().enumerate().map(decode).collect::<Result<_, _>>()?)
+        bytes.map(|bytes| Scalar::Text(bytes.into())).ok_or_else(|| invalid!("value {position} is not base64"))
+    })
 }
 
-/// The shape of nested arrays, and what they hold in row order.
-fn flatten(value: &Value) -> Result<(Vec<usize>, Vec<&Value>), Status> {
-    let (mut shape, mut level) = (Vec::new(), vec![value]);
-    while let Some(first) = level.iter().find_map(|value| value.as_array()) {
-        let mut next = Vec::new();
-        for value in level {
-            let items = value.as_array().filter(|items| items.len() == first.len());
-            next.extend(items.ok_or_else(|| invalid!("the arrays at depth {} differ in length", shape.len()))?);
-        }
-        shape.push(first.len());
-        level = next;
+/// The JSON of a tensor's values. It is read twice, since a tree of it would take 16 times the size of the text.
+struct Values<'a> {
+    text: &'a str,
+    nesting: Vec<usize>,
+    /// The dtype that they get where nothing else decides.
+    guessed: DataType,
+}
+
+impl<'a> Values<'a> {
+    fn survey(text: &'a str) -> Result<Self, Status> {
+        let (mut first, mut all_i32, mut all_i64, mut all_u64) = (None, true, true, true);
+        let nesting = nested_arrays::read(text, &mut |leaf| {
+            all_i32 &= leaf.as_i64().is_some_and(|value| i32::try_from(value).is_ok());
+            all_i64 &= leaf.is_i64();
+            all_u64 &= leaf.is_u64();
+            first.get_or_insert(leaf);
+        })?;
+        let guessed = match first {
+            Some(Value::String(_)) => DataType::String,
+            Some(Value::Bool(_)) => DataType::Bool,
+            Some(_) if all_i32 => DataType::Int32,
+            Some(_) if all_i64 => DataType::Int64,
+            Some(_) if all_u64 => DataType::Uint64,
+            _ => DataType::Float32,
+        };
+        Ok(Self { text, nesting, guessed })
     }
-    Ok((shape, level))
-}
 
-fn guess_dtype(leaves: &[&Value]) -> DataType {
-    match leaves.first() {
-        Some(Value::String(_)) => DataType::String,
-        Some(Value::Bool(_)) => DataType::Bool,
-        None => DataType::Float32,
-        _ if leaves.iter().all(|leaf| leaf.as_i64().is_some_and(|value| i32::try_from(value).is_ok())) => {
-            DataType::Int32
-        }
-        _ if leaves.iter().all(|leaf| leaf.is_i64()) => DataType::Int64,
-        _ if leaves.iter().all(|leaf| leaf.is_u64()) => DataType::Uint64,
-        _ => DataType::Float32,
-    }
-}
-
-fn from_leaves(dtype: DataType, shape: &[usize], leaves: &[&Value], limit: Limit) -> Result<Tensor, Status> {
-    limit.elements(dtype, &[leaves.len()])?;
-    let mut fault = None;
-    let mut scalars = leaves.iter().enumerate().map_while(|(position, leaf)| {
-        scalar(dtype, leaf).or_else(|| {
-            let shown: String = leaf.to_string().chars().take(40).collect();
-            fault = Some(invalid!("value {position} is {shown}, which does not fit the dtype {dtype}"));
-            None
+    fn read(&self, dtype: DataType, shape: &[usize], limit: Limit) -> Result<Tensor, Status> {
+        self.convert(dtype, shape, limit, &|position, leaf| {
+            scalar(dtype, leaf).ok_or_else(|| {
+                let shown: String =
+                    if leaf.is_object() { "an object".into() } else { leaf.to_string().chars().take(40).collect() };
+                invalid!("value {position} is {shown}, which does not fit the dtype {dtype}")
+            })
         })
-    });
-    let tensor = Tensor::from_scalars(dtype, shape, &mut scalars);
-    fault.map_or(tensor, Err)
+    }
+
+    fn convert(
+        &self,
+        dtype: DataType,
+        shape: &[usize],
+        limit: Limit,
+        element: &dyn Fn(usize, &Value) -> Result<Scalar, Status>,
+    ) -> Result<Tensor, Status> {
+        let count = limit.elements(dtype, &[self.nesting.iter().product()])?;
+        let for_each = |push: &mut dyn FnMut(Scalar)| {
+            let mut converted = Ok(0);
+            nested_arrays::read(self.text, &mut |leaf| {
+                if let Ok(position) = converted {
+                    converted = element(position, &leaf).map(&mut *push).map(|()| position + 1);
+                }
+            })?;
+            converted
+        };
+        with_type!(dtype, T => {
+            let mut values = Vec::with_capacity(count);
+            for_each(&mut |scalar| values.push(T::narrow(scalar)))?;
+            Tensor::new(shape, values)
+        })
+    }
 }
 
 fn scalar(dtype: DataType, leaf: &Value) -> Option<Scalar> {

@@ -21,6 +21,7 @@ pub(crate) use invalid;
 mod dtype;
 mod json;
 mod limit;
+mod nested_arrays;
 mod scalar;
 mod strides;
 

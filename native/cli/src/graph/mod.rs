@@ -24,7 +24,7 @@ pub(crate) struct GraphArgs {
 enum Command {
     /// Run one step of a graph, and print its outputs as one line of JSON
     Run(Box<run::RunArgs>),
-    /// List a graph's inputs, outputs and unsupported ops, or draw it
+    /// List a graph's inputs, outputs, targets and unsupported ops, or draw it
     Show(show::ShowArgs),
 }
 

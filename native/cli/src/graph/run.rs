@@ -9,7 +9,7 @@ use allcall::rows::json;
 use allcall::tensor::Tensor;
 use allcall::{Address, Code, Status};
 use clap::Args;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
@@ -20,7 +20,7 @@ pub(super) struct RunArgs {
     file: PathBuf,
     #[command(flatten)]
     inputs: FeedArgs,
-    /// A tensor to print: NODE or NODE:OUTPUT. May be repeated
+    /// A tensor to print: NODE or NODE:OUTPUT. May be repeated [default: the graph's outputs, unless there is a --target]
     #[arg(long, value_name = "NAME")]
     fetch: Vec<String>,
     /// A node to run for its effect. May be repeated
@@ -46,6 +46,8 @@ pub(super) struct RunArgs {
 /// A step that was attempted, whether or not it succeeded.
 struct StepResult {
     result: Result<Ran, Status>,
+    /// The name of each output.
+    fetches: Vec<String>,
     was_interrupted: bool,
     trace_file: Option<File>,
 }
@@ -56,11 +58,11 @@ fn address(text: &str) -> Result<Address, String> {
 
 impl RunArgs {
     pub(super) async fn run(self) -> Result<Exit, Status> {
-        let StepResult { result, was_interrupted, trace_file } = match self.step().await {
+        let StepResult { result, fetches, was_interrupted, trace_file } = match self.step().await {
             Ok(step) => step,
-            Err(refusal) => return self.print(Err(&refusal)).and(Err(refusal)),
+            Err(refusal) => return print(&[], Err(&refusal)).and(Err(refusal)),
         };
-        self.print(result.as_ref().map(|ran| &ran.outputs[..]))?;
+        print(&fetches, result.as_ref().map(|ran| &ran.outputs[..]))?;
         if let Some(file) = trace_file {
             let nodes = result.as_ref().map_or(&[][..], |ran| &ran.stats.nodes);
             trace::write(file, nodes).map_err(|error| cannot("write the trace", error))?;
@@ -76,7 +78,7 @@ impl RunArgs {
     async fn step(&self) -> Result<StepResult, Status> {
         let ((graph, bytes), ops) = (load(&self.file)?, Ops::standard());
         let outline = Outline::new(&graph, &ops);
-        let outputs: Vec<String> = outline.outputs().iter().take(20).map(|output| output.0.into()).collect();
+        let declared = self.declared_outputs(&outline);
         let placeholders: HashMap<_, _> =
             outline.inputs().into_iter().filter_map(|input| Some((input.name.to_owned(), input.dtype?))).collect();
         let client = self.connection.client()?.with(|options| self.limits.apply(options));
@@ -91,10 +93,7 @@ impl RunArgs {
         if let (Err(refusal), None) = (&session, &self.master) {
             return Err(refusal.clone());
         }
-        if self.fetch.is_empty() && self.target.is_empty() {
-            let outputs = outputs.join(", ");
-            return Err(Status::invalid_argument(format!("give --fetch or --target; the outputs are: {outputs}")));
-        }
+        let mut declared = declared?;
 
         let cancel = interrupt::on_signal();
         let mut run = Run::new().timeout(self.limits.deadline()).cancel(cancel.clone()).stats(self.trace.is_some());
@@ -102,8 +101,13 @@ impl RunArgs {
             Ok(session) => session.dtype(name).ok(),
             Err(_) => placeholders.get(name.strip_suffix(":0").unwrap_or(name)).copied(),
         };
-        run = self.inputs.read(dtype_of)?.into_iter().fold(run, |run, (name, value)| run.feed(name, value));
-        run = self.fetch.iter().fold(run, Run::fetch);
+        let feeds = self.inputs.read(dtype_of)?;
+        // A tensor cannot be both fed and fetched.
+        let fed: HashSet<&str> = feeds.iter().map(|(name, _)| name.strip_suffix(":0").unwrap_or(name)).collect();
+        declared.retain(|name| !fed.contains(name.as_str()));
+        let fetches = [declared, self.fetch.clone()].concat();
+        run = feeds.into_iter().fold(run, |run, (name, value)| run.feed(name, value));
+        run = fetches.iter().fold(run, Run::fetch);
         run = self.target.iter().fold(run, Run::target);
         // Create the file first, so that a bad path fails before any call is made.
         let trace_file = self.trace.as_ref().map(|path| self.create_trace(path)).transpose()?;
@@ -112,7 +116,22 @@ impl RunArgs {
             None => session?.run(run).await,
             Some(address) => master::run(&client, address, &bytes, run, &cancel).await?,
         };
-        Ok(StepResult { result, was_interrupted: cancel.is_cancelled(), trace_file })
+        Ok(StepResult { result, fetches, was_interrupted: cancel.is_cancelled(), trace_file })
+    }
+
+    /// The outputs to fetch because the flags ask for nothing.
+    fn declared_outputs(&self, outline: &Outline<'_>) -> Result<Vec<String>, Status> {
+        if !self.fetch.is_empty() || !self.target.is_empty() {
+            return Ok(Vec::new());
+        }
+        let outputs: Vec<String> = outline.fetches().into_iter().map(|(name, _)| name).collect();
+        if !outputs.is_empty() {
+            return Ok(outputs);
+        }
+        let targets: Vec<&str> = outline.targets().into_iter().take(20).map(|(name, _)| name).collect();
+        let known =
+            if targets.is_empty() { String::new() } else { format!("; its targets are: {}", targets.join(", ")) };
+        Err(Status::invalid_argument(format!("the graph has no outputs, so give --fetch or --target{known}")))
     }
 
     fn create_trace(&self, path: &Path) -> Result<File, Status> {
@@ -126,20 +145,24 @@ impl RunArgs {
         }
         File::create(path).map_err(|error| failed(&error))
     }
+}
 
-    fn print(&self, result: Result<&[Tensor], &Status>) -> Result<(), Status> {
-        let (code, message) = match result {
-            Ok(_) => (Code::Ok, String::new()),
-            Err(status) => (status.code(), advice::explained(status)),
-        };
-        let fetched = self.fetch.iter().zip(result.unwrap_or_default()).enumerate();
-        let outputs: Vec<String> = fetched
-            .filter(|(index, (name, _))| !self.fetch[..*index].contains(name))
-            .map(|(_, (name, tensor))| format!("{}:{}", json::quoted(name), tensor.to_json()))
-            .collect();
-        let (number, message, outputs) = (code as i32, json::quoted(&message), outputs.join(","));
-        terminal::print(&format!(
-            "{{\"code\":{number},\"status\":\"{code}\",\"message\":{message},\"outputs\":{{{outputs}}}}}\n"
-        ))
-    }
+/// Prints the step's line. A tensor's JSON can be many times its size, so it is never held whole.
+fn print(fetches: &[String], result: Result<&[Tensor], &Status>) -> Result<(), Status> {
+    let (code, message) = match result {
+        Ok(_) => (Code::Ok, String::new()),
+        Err(status) => (status.code(), advice::explained(status)),
+    };
+    terminal::print_pieces(|out| {
+        let (number, message) = (code as i32, json::quoted(&message));
+        write!(out, r#"{{"code":{number},"status":"{code}","message":{message},"outputs":{{"#)?;
+        let mut printed = HashSet::new();
+        for (name, tensor) in fetches.iter().zip(result.unwrap_or_default()) {
+            if printed.insert(name) {
+                write!(out, "{}{}:", if printed.len() > 1 { "," } else { "" }, json::quoted(name))?;
+                tensor.write_json(out)?;
+            }
+        }
+        out.write_all(b"}}\n")
+    })
 }

@@ -30,10 +30,19 @@ impl ShowArgs {
             outline.to_mermaid()
         } else {
             section("inputs", outline.inputs().iter().map(describe))
-                + &section("outputs", outline.outputs().iter().map(|(name, op)| format!("{name}  {op}")))
+                + &section("outputs", outline.fetches().iter().map(|(name, op)| format!("{name}  {op}")))
+                + &targets(&outline)
                 + &section("unsupported ops", outline.unsupported().iter().map(|(name, op)| format!("{op}  at {name}")))
         };
         terminal::print(&text).map(|()| Exit::Ok)
+    }
+}
+
+/// Most graphs have no targets, and then no such section.
+fn targets(outline: &Outline<'_>) -> String {
+    match &outline.targets()[..] {
+        [] => String::new(),
+        targets => section("targets", targets.iter().map(|(name, op)| format!("{name}  {op}"))),
     }
 }
 

@@ -83,6 +83,43 @@ fn outputs_are_keyed_as_the_fetches_were_spelled() {
 }
 
 #[test]
+fn without_a_fetch_the_listed_outputs_are_fetched() {
+    let shell = shell();
+    let more = r#"
+        node { name: "distinct" op: "Unique" input: "a" attr { key: "T" value { type: DT_INT64 } } }
+        node { name: "done" op: "NoOp" }"#;
+    shell.write("more.pbtxt", SUM.to_owned() + more);
+    let shown = shell.run("allcall graph show more.pbtxt").exits(0).stdout;
+    let listed = "outputs:\n  c  Add\n  distinct  Unique\n  distinct:1  Unique\ntargets:\n  done  NoOp\n";
+    assert!(shown.contains(listed), "{shown}");
+
+    let outputs = |flags: &str| {
+        let mut rows = shell.run(&format!("allcall graph run more.pbtxt --feed a=[7,7] {flags}")).exits(0).rows();
+        let outputs = rows[0]["outputs"].as_object_mut().unwrap().iter_mut();
+        Value::from_iter(outputs.map(|(name, tensor)| (name, tensor["values"].take())))
+    };
+    assert_eq!(outputs("--feed b=1"), json!({"c": [8, 8], "distinct": [7], "distinct:1": [0, 0]}));
+    assert_eq!(outputs("--feed c:0=1"), json!({"distinct": [7], "distinct:1": [0, 0]}));
+    assert_eq!(outputs("--target done"), json!({}));
+
+    shell.write("effect.pbtxt", r#"node { name: "done" op: "NoOp" }"#);
+    let refused = shell.run("allcall graph run effect.pbtxt").exits(2);
+    assert!(refused.stderr.contains("its targets are: done"), "{refused:?}");
+}
+
+/// The limit is on the memory that the command writes to. Holding the JSON of the output, or a tree of the feed, would
+/// pass it.
+#[cfg(target_os = "linux")]
+#[test]
+fn a_tensor_is_read_and_printed_in_about_its_own_size() {
+    let shell = shell();
+    shell.write("sum.pbtxt", SUM.replace("DT_INT64", "DT_FLOAT"));
+    shell.write("feeds.json", format!(r#"{{"a": [{}1], "b": 0.1}}"#, "1,".repeat(1_999_999)));
+    let ran = shell.run("ulimit -d 60000 && allcall graph run sum.pbtxt --feeds feeds.json | tr , '\\n' | uniq -c");
+    assert!(ran.stdout.contains("1999998 1.100000023841858\n"), "{ran:?}");
+}
+
+#[test]
 fn files_are_read_however_an_editor_saved_them() {
     let shell = shell();
     let utf16 = |text: &str| format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect();
