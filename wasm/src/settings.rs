@@ -45,6 +45,12 @@ pub(crate) fn options(settings: &Fields) -> Result<Options, Status> {
         .deadline(settings.limit("deadlineMs").flatten())
         .hedge(settings.duration("hedge"));
     for (name, set) in &NUMBERS {
+        #[cfg(feature = "full")]
+        if *name == "concurrency" && settings.object(name).is_some_and(|limit| limit.is_string()) {
+            // The only text that it may be is "auto".
+            options = options.auto_concurrency(true);
+            continue;
+        }
         if let Some(number) = settings.number(name) {
             options = set(options, number);
         }

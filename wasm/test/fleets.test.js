@@ -1,8 +1,9 @@
-// Polling, waves, failure budgets and draining, in `allcall/full`.
+// Polling, waves, failure budgets, draining and automatic concurrency, in `allcall/full`.
 import assert from "node:assert/strict";
 import { getEventListeners } from "node:events";
 import { test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
+import { Code, ConnectError } from "@connectrpc/connect";
 import { createClient as createSmallClient } from "allcall";
 import { createClient } from "allcall/full";
 import { descriptorSet, Library, libraryFleet, libraryServer } from "./support/library.js";
@@ -49,6 +50,23 @@ for (const [way, run] of Object.entries(WAYS)) {
     const [outcomes, stopped] = await run(restart(address, 50), { waves: [1, 2] });
     assert.deepEqual([told(outcomes), stopped], [["OK", "INTERNAL", "OK", "unsent", "unsent"], "tooManyFailures"]);
     assert.deepEqual([servers[2].log[0].wasCut, servers[3].log, servers[4].log], [false, [], []]);
+  });
+
+  test(`${way}: with automatic concurrency, calls that a quota refuses are sent again`, async () => {
+    let running = 0;
+    const server = await libraryServer({
+      async onCall() {
+        if (running === 2) throw new ConnectError("no room", Code.ResourceExhausted);
+        running += 1;
+        await sleep(20);
+        running -= 1;
+      },
+    });
+    const batch = restart(Array(30).fill(server.address));
+    assert.ok(told((await run(batch, {}))[0]).includes("RESOURCE_EXHAUSTED"));
+    const [outcomes] = await run(batch, { concurrency: "auto" });
+    assert.deepEqual(told(outcomes), Array(30).fill("OK"));
+    assert.ok(outcomes.some(({ attempts }) => attempts > 1));
   });
 
   test(`${way}: maxFailures allows that many`, async () => {
@@ -142,6 +160,7 @@ test("a bad policy is refused before anything is sent", async () => {
     [{ pauseMs: 10 }, /`pauseMs` needs `waves`/],
     [{ maxFailures: -1 }, /`maxFailures` must be a whole number/],
     [{ pollMs: "1s" }, /`pollMs` must be a number of milliseconds/],
+    [{ concurrency: "many" }, /`concurrency` must be a whole number of at least 1, or "auto"/],
     [{ drain: true }, /`drain` must be an AbortSignal/],
   ])
     for (const run of Object.values(WAYS))
@@ -153,6 +172,7 @@ test("the small entry says where these policies are", async () => {
   const message = /`waves` must be left out, except in allcall\/full/;
   for (const protocol of ["grpc-web", "grpc"]) {
     await assert.rejects(createSmallClient({ protocol, waves: [1] }), { message });
+    await assert.rejects(createSmallClient({ protocol, concurrency: "auto" }), { message: /must be a whole number/ });
     await assert.rejects((await createSmallClient({ protocol })).gather([], { waves: [1] }), { message });
   }
 });

@@ -6,8 +6,11 @@ import { invalid, mustBe, type Status } from "./status.js";
 
 /** Limits and policies. A client's are the defaults of its batches, and each batch has its limits to itself. */
 export interface Policies {
-  /** Most attempts running at once. Defaults to 256. An open server stream counts as one. */
-  concurrency?: number | undefined;
+  /**
+   * Most attempts running at once. Defaults to 256. An open server stream counts as one. In `allcall/full`, `"auto"`
+   * finds what each address can take, and sends calls again that are refused as overload.
+   */
+  concurrency?: number | "auto" | undefined;
   /** Most attempts running at one address. By default only `concurrency` limits it. */
   perAddress?: number | undefined;
   /** Most calls held between reading and yielding. Defaults to 16 times `concurrency`, and no fewer than 1,024. */

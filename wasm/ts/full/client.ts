@@ -3,7 +3,7 @@ import type { Connections, Settings } from "../binding.js";
 import { type Client as BaseClient, clientOf, settingsOf } from "../client.js";
 import type { Codec } from "../codec.js";
 import { withDescriptors } from "../descriptors.js";
-import { checked, type FleetPolicies, POLICIES, type Policies } from "../options.js";
+import { checked, type FleetPolicies, type Policies } from "../options.js";
 import type { Bytes, Outcome } from "../outcome.js";
 import { stopBy } from "../signals.js";
 import type { Binding, Messages } from "./binding.js";
@@ -12,7 +12,14 @@ import { schemaCodec } from "./codec.js";
 import { GRAPH_OPTIONS, type Graph, type GraphOptions, loadGraph } from "./graph.js";
 import { JOB_OPTIONS, type JobInput, type JobOptions, jobOf } from "./job.js";
 import type { Message } from "./json.js";
-import { BATCH_OPTIONS, type ClientOptions, FLEET_POLICIES, JSON_OPTIONS, type JsonOptions } from "./options.js";
+import {
+  BATCH_OPTIONS,
+  type ClientOptions,
+  FLEET_POLICIES,
+  JSON_OPTIONS,
+  type JsonOptions,
+  POLICIES,
+} from "./options.js";
 import { encodeWith, TABLE, type Table, tableFields } from "./rows.js";
 import type { Job } from "./running-job.js";
 import { type Computation, type Literal, run } from "./xla.js";

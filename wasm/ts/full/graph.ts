@@ -8,7 +8,6 @@ import {
   forFleetPolicies,
   isRecord,
   MILLISECONDS,
-  POLICIES,
   type Policies,
   type Rule,
   type Rules,
@@ -17,7 +16,7 @@ import {
 import type { Bytes } from "../outcome.js";
 import { about, mustBe } from "../status.js";
 import type { Session } from "./binding.js";
-import { TEXTS } from "./options.js";
+import { POLICIES, TEXTS } from "./options.js";
 import { finish } from "./task.js";
 import { asStrings, type DataType, type Tensor, type TensorLike, tensorFromJson, tensorToJson } from "./tensor.js";
 

@@ -10,7 +10,6 @@ import {
   type FleetPolicies,
   isRecord,
   oneOf,
-  POLICIES,
   type Policies,
   type Rule,
   type Rules,
@@ -18,7 +17,7 @@ import {
 import { invalid } from "../status.js";
 import type { StartJob } from "./binding.js";
 import { type Message, toJson } from "./json.js";
-import { FLEET_POLICIES, JSON_OPTIONS, type JsonOptions, TEXT, TEXT_OR_TEXTS } from "./options.js";
+import { FLEET_POLICIES, JSON_OPTIONS, type JsonOptions, POLICIES, TEXT, TEXT_OR_TEXTS } from "./options.js";
 import { CELL_OPTIONS, type CellOptions, cellFields } from "./rows.js";
 import { type Job, RunningJob } from "./running-job.js";
 import { type ReplyStages, type RequestStages, STAGES, stagesOf } from "./stages.js";

@@ -30,6 +30,11 @@ export const JSON_OPTIONS: base.Rules<JsonOptions> = {
   bytes: base.oneOf("base64", "text", "hex"),
 };
 
+export const POLICIES: base.Rules<base.Policies> = {
+  ...base.POLICIES,
+  concurrency: [`${base.COUNT[0]}, or "auto"`, (value: unknown) => value === "auto" || base.COUNT[1](value as never)],
+};
+
 export const FLEET_POLICIES: base.Rules<base.FleetPolicies> = {
   pollMs: base.MILLISECONDS,
   waves: [
@@ -44,6 +49,7 @@ export const FLEET_POLICIES: base.Rules<base.FleetPolicies> = {
 
 export const CLIENT_OPTIONS: base.Rules<ClientOptions> = {
   ...base.CLIENT_OPTIONS,
+  ...POLICIES,
   ...FLEET_POLICIES,
   ...JSON_OPTIONS,
   protocol: ['"grpc-web" or "connect" ("grpc" needs Node)', (value: string) => ["grpc-web", "connect"].includes(value)],
@@ -51,7 +57,7 @@ export const CLIENT_OPTIONS: base.Rules<ClientOptions> = {
   reflection: base.FLAG,
 };
 
-export const BATCH_OPTIONS = { ...base.BATCH_OPTIONS, ...FLEET_POLICIES, ...JSON_OPTIONS };
+export const BATCH_OPTIONS = { ...base.BATCH_OPTIONS, ...POLICIES, ...FLEET_POLICIES, ...JSON_OPTIONS };
 
 export const TEXT: base.Rule = ["a string", (value: unknown) => typeof value === "string"];
 export const TEXTS: base.Rule = [
