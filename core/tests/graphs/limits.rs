@@ -74,6 +74,43 @@ fn graphs_tensors_and_steps_are_bounded() {
 }
 
 #[test]
+fn a_steps_outputs_and_the_requests_of_its_waiting_calls_count_against_it() {
+    let fills: String = (0..4).map(|n| format!("\nfill{n} Fill size one int32")).collect();
+    let fetch = |bytes| {
+        let run = (0..4).fold(Run::new(), |run, n| run.fetch(format!("fill{n}")));
+        run_with(GraphOptions::new().max_step_bytes(bytes), &format!("size Const [25000]\none Const 1{fills}"), run)
+    };
+    assert_eq!(fetch(450_000).unwrap().len(), 4);
+    assert_fails(fetch(350_000), FULL, "limit of 350000 bytes");
+
+    // The calls fail, so there are no replies to count.
+    let call = |n| format!("\nlong{n} Add text text string\ncall{n} TryRpc to method long{n} protocol='grpc'");
+    let text = format!("{CALL}\ntext Placeholder dtype=string{}", String::from_iter((0..4).map(call)));
+    let send = |bytes| {
+        let run = Run::new().feed("to", "down").feed("text", &*"x".repeat(50_000));
+        run_with(
+            GraphOptions::new().max_step_bytes(bytes),
+            &text,
+            (0..4).fold(run, |run, n| run.target(format!("call{n}"))),
+        )
+    };
+    assert_eq!(send(450_000), Ok(vec![]));
+    assert_fails(send(350_000), FULL, "limit of 350000 bytes");
+}
+
+#[test]
+fn running_steps_are_bounded_together() {
+    let (sim, graphs) = world(GraphOptions::new().max_running_bytes(150_000));
+    let text = format!("{CALL}\nsize Const [25000]\none Const 1\nfill Fill size one int32\nn Size fill ^reply int32");
+    let session = graphs.session(graph(&text)).unwrap();
+    let step = || session.run(Run::new().feed("to", "slow").fetch("n"));
+    let (first, second) = sim.run(join(step(), step()));
+    assert_eq!(first.unwrap().outputs, [25_000.into()]);
+    assert_fails(second, FULL, "running steps and their replies");
+    assert!(sim.run(step()).is_ok());
+}
+
+#[test]
 fn a_few_bytes_that_stand_for_much_memory_are_refused_before_decoding() {
     let nest = |fields: &[u32], body: Vec<u8>| {
         fields.iter().rev().fold(body, |inner, &field| {
@@ -90,6 +127,11 @@ fn a_few_bytes_that_stand_for_much_memory_are_refused_before_decoding() {
     for (path, item) in [(&[2, 1][..], 3), (&[1], 3), (&[1, 5, 2, 1], 8)] {
         assert!(decode(path, item, 100).is_ok());
         assert_fails(decode(path, item, 50_000), FULL, "2000000 bytes in memory");
+    }
+    // Packed integers of a tensor and of a list, which take eight times their size.
+    for path in [[1, 5, 2, 8, 10], [1, 5, 2, 1, 3]] {
+        assert!(graphs.decode(nest(&path, vec![0; 240_000]).into()).is_ok());
+        assert_fails(graphs.decode(nest(&path, vec![0; 260_000]).into()), FULL, "2000000 bytes in memory");
     }
     assert_fails(allcall_core::graph::read(&[10, 0].repeat(400_001)), FULL, "limit of 400000 nodes");
 }

@@ -128,9 +128,17 @@ struct BoundArgs {
     #[arg(long, value_name = "SIZE", value_parser = size)]
     max_message_size: Option<usize>,
 
+    /// The most that all requests hold while they are read [default: twice --max-message-size]
+    #[arg(long, value_name = "SIZE", value_parser = size)]
+    max_reading_size: Option<usize>,
+
     /// The most that one step holds at a time [default: 2GiB]
     #[arg(long, value_name = "SIZE", value_parser = size)]
     max_step_size: Option<usize>,
+
+    /// The most that all running steps and their replies hold [default: twice --max-step-size]
+    #[arg(long, value_name = "SIZE", value_parser = size)]
+    max_running_size: Option<usize>,
 
     /// The most that all graphs, variables and unreceived tensors hold [default: 2GiB]
     #[arg(long, value_name = "SIZE", value_parser = size)]
@@ -195,6 +203,7 @@ impl WorkerArgs {
         worker = with(worker, self.grace, Worker::grace);
         worker = with(worker, self.bounds.max_sessions, Worker::max_sessions);
         worker = with(worker, self.bounds.max_message_size, Worker::max_message_bytes);
+        worker = with(worker, self.bounds.max_reading_size, Worker::max_reading_bytes);
         Ok(with(worker, self.bounds.session_expiry, Worker::session_expiry))
     }
 
@@ -283,7 +292,9 @@ impl BoundArgs {
         options = with(options, self.max_steps, GraphOptions::max_steps);
         options = with(options, self.max_nodes, GraphOptions::max_nodes);
         options = with(options, wide(self.max_iterations), GraphOptions::max_iterations);
-        options = with(options, wide(self.max_step_size), GraphOptions::max_step_bytes);
+        let step_size = wide(self.max_step_size).unwrap_or(2 << 30);
+        options = options.max_step_bytes(step_size);
+        options = options.max_running_bytes(wide(self.max_running_size).unwrap_or(step_size.saturating_mul(2)));
         options = with(options, wide(self.max_held_size), GraphOptions::max_held_bytes);
         options = with(options, self.session_expiry, GraphOptions::graph_expiry);
         with(options, self.step_expiry, GraphOptions::step_expiry)

@@ -21,6 +21,8 @@ mod destination;
 mod metrics;
 mod peers;
 mod recent_ids;
+mod reply;
+mod request_reader;
 mod routes;
 mod run_graph;
 mod server;
@@ -37,12 +39,14 @@ use allcall_client::Client;
 use allcall_core::graph::{GraphManager, GraphOptions};
 use allcall_core::{Code, Status};
 use metrics::Metrics;
+use request_reader::RequestReader;
 use sessions::Sessions;
 use std::net::SocketAddr;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 use tokio::net::TcpListener;
 use tokio::runtime::{Handle, RuntimeFlavor};
+use tokio::sync::Semaphore;
 use tonic::transport::{Certificate, Identity, ServerTlsConfig};
 
 /// The settings of a worker.
@@ -63,6 +67,7 @@ pub struct Worker {
     client_ca: Option<Certificate>,
     max_sessions: usize,
     max_message_bytes: usize,
+    max_reading_bytes: Option<usize>,
     session_expiry: Duration,
     grace: Duration,
 }
@@ -82,6 +87,7 @@ impl Worker {
             client_ca: None,
             max_sessions: 1000,
             max_message_bytes: 512 << 20,
+            max_reading_bytes: None,
             session_expiry: Duration::from_secs(24 * 60 * 60),
             grace: Duration::from_secs(25),
         }
@@ -138,6 +144,14 @@ impl Worker {
         Self { max_message_bytes: bytes, ..self }
     }
 
+    /// Most bytes in all the requests that are being read. One that would pass it is RESOURCE_EXHAUSTED. Defaults to
+    /// twice [`max_message_bytes`](Self::max_message_bytes).
+    ///
+    /// Requests of up to 64 KiB share another 64 MiB.
+    pub fn max_reading_bytes(self, bytes: usize) -> Self {
+        Self { max_reading_bytes: Some(bytes), ..self }
+    }
+
     /// How long a session is kept after its last request. Defaults to a day.
     pub fn session_expiry(self, idle: Duration) -> Self {
         Self { session_expiry: idle, ..self }
@@ -168,8 +182,11 @@ impl Worker {
         let peers =
             peers::ClusterPeers::new(self.cluster, &self.peer_client.unwrap_or_default(), self.max_message_bytes);
         let options = options.peers(Arc::new(peers)).protocols(allowlist::protocols(&client, self.allowed, &metrics));
+        let max_reading_bytes = self.max_reading_bytes.unwrap_or(self.max_message_bytes.saturating_mul(2));
         Ok(WorkerService(Arc::new(service::WorkerState {
             graphs: GraphManager::new(&client, options),
+            requests: RequestReader::new(self.max_message_bytes, max_reading_bytes),
+            graph_checks: Arc::new(Semaphore::new(service::CHECK_PERMITS)),
             sessions: Mutex::new(Sessions::new(self.max_sessions)),
             partial_runs: Mutex::default(),
             recent_runs: Mutex::default(),

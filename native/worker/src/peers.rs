@@ -3,7 +3,7 @@
 use super::Cluster;
 use allcall_client::Client;
 use allcall_core::graph::proto::{RecvTensorRequest, RecvTensorResponse};
-use allcall_core::graph::{DeviceName, Peers, RendezvousKey};
+use allcall_core::graph::{DeviceName, Peers, Received, RendezvousKey};
 use allcall_core::tensor::{Limit, Tensor};
 use allcall_core::{Address, BoxFuture, Call, Code, Method, Status, encode};
 use std::time::{Duration, Instant};
@@ -49,10 +49,10 @@ impl Peers for ClusterPeers {
                 tokio::time::sleep(RETRY_INTERVAL).await;
                 outcome = client.call(call.clone()).await;
             }
-            match outcome.decode::<RecvTensorResponse>()? {
+            match RecvTensorResponse::decode_within(outcome.result?, max_bytes)? {
                 RecvTensorResponse { is_dead: true, .. } => Ok(None),
                 RecvTensorResponse { tensor, .. } => {
-                    Tensor::from_proto(&tensor.unwrap_or_default(), Limit::new(max_bytes)).map(Some)
+                    Tensor::from_owned_proto(tensor.unwrap_or_default(), Limit::new(max_bytes)).map(Some)
                 }
             }
         })

@@ -1,14 +1,19 @@
 //! `RunGraph`: whole steps, and partial runs, which spread one step over several requests.
 
+use super::reply::Reply;
 use super::service::{WorkerService, session_of};
 use super::{Metrics, lock, stats_protos};
 use allcall_core::graph::proto::{NamedTensor, RunGraphRequest, RunGraphResponse};
-use allcall_core::graph::{Ran, RendezvousKey, Step};
+use allcall_core::graph::{Ran, RendezvousKey, Reservation, Step};
 use allcall_core::tensor::{Limit, Tensor};
 use allcall_core::{Code, Status};
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 use tokio::task::JoinHandle;
+
+/// The fields `recv` of `RunGraphResponse`, and `tensor` of `NamedTensor`.
+const RESPONSE_RECV: u32 = 1;
+const NAMED_TENSOR: u32 = 2;
 
 /// The steps of partial runs, which go on between requests.
 #[derive(Default)]
@@ -28,28 +33,28 @@ impl PartialRuns {
 }
 
 impl WorkerService {
-    pub(super) async fn run_graph(&self, request: RunGraphRequest) -> Result<RunGraphResponse, Status> {
+    pub(super) async fn run_graph(self, request: RunGraphRequest, reading: Reservation) -> Result<Reply, Status> {
         let errors_in_body = request.store_errors_in_response_body;
         let mut early_cleanup = EarlyCleanup {
-            worker: self,
+            worker: &self,
             step_id: Some(request.step_id).filter(|_| request.create_worker_session_called),
         };
-        let result = self.run(request).await;
+        let result = self.run(request, reading).await;
         // ALREADY_EXISTS may mean that the id is another request's, which must be left to run.
         early_cleanup
             .step_id
             .take_if(|_| result.as_ref().err().is_none_or(|status| status.code() == Code::AlreadyExists));
         match result {
-            Err(status) if errors_in_body => Ok(RunGraphResponse {
+            Err(status) if errors_in_body => Ok(Reply::of(&RunGraphResponse {
                 status_code: status.code() as i32,
                 status_error_message: status.message().to_owned(),
                 ..RunGraphResponse::default()
-            }),
+            })),
             result => result,
         }
     }
 
-    async fn run(&self, mut request: RunGraphRequest) -> Result<RunGraphResponse, Status> {
+    async fn run(&self, mut request: RunGraphRequest, reading: Reservation) -> Result<Reply, Status> {
         lock(&self.0.recent_runs).admit("RunGraph", request.request_id)?;
         let step_id = request.step_id;
         let sent = std::mem::take(&mut request.send);
@@ -61,6 +66,8 @@ impl WorkerService {
             Ok((graph, self.inputs(sent)?))
         };
         let (graph, inputs) = prepare().inspect_err(|status| self.0.graphs.refuse(step_id, status))?;
+        // From here on, the inputs count against the limits of steps.
+        drop(reading);
         let _session = lock(&self.0.sessions).keep(graph.session());
 
         let (wanted, began) = (request.exec_opts.take().unwrap_or_default(), stats_protos::wall_time());
@@ -77,13 +84,16 @@ impl WorkerService {
             ran.outputs
         };
 
-        let named = |(name, tensor): (String, Tensor)| NamedTensor { name, tensor: Some(tensor.to_proto()) };
-        response.recv = request.recv_key.into_iter().zip(outputs).map(named).collect();
+        let reservation = self.0.graphs.count_as_running(&outputs)?;
+        let reply = request.recv_key.into_iter().zip(outputs).fold(Reply::default(), |reply, (name, tensor)| {
+            let named = Reply::of(&NamedTensor { name, tensor: None });
+            reply.then_field(RESPONSE_RECV, named.then_field(NAMED_TENSOR, Reply::tensor(&tensor)))
+        });
         response.cost_graph = wanted.record_costs.then(|| stats_protos::cost_graph(graph.cost_model()));
         if wanted.record_partition_graphs {
             response.partition_graph = graph.partitions().into_iter().map(|(_, partition)| partition).collect();
         }
-        Ok(response)
+        Ok(reply.then(Reply::of(&response)).counted(reservation))
     }
 
     /// Decodes a step's inputs. A tensor may give one value for a huge shape, so their decoded sizes together are held
@@ -92,7 +102,7 @@ impl WorkerService {
         let mut room = self.0.max_message_bytes;
         let input = |named: NamedTensor| {
             named.name.parse::<RendezvousKey>()?;
-            let tensor = Tensor::from_proto(&named.tensor.unwrap_or_default(), Limit::new(room))?;
+            let tensor = Tensor::from_owned_proto(named.tensor.unwrap_or_default(), Limit::new(room))?;
             room = room.saturating_sub(tensor.byte_size());
             Ok((named.name, tensor))
         };

@@ -23,6 +23,10 @@ use tower_service::Service;
 const LINGER: Duration = Duration::from_secs(1);
 /// A master has one request open for each running step and each tensor that it awaits, all on one connection.
 const MAX_STREAMS: u32 = 65_536;
+/// With HTTP/2's default of 16 KiB, a large request would cost a read and a wake-up for each.
+const MAX_FRAME_BYTES: u32 = 256 << 10;
+/// A health check holds only the name of a service.
+const MAX_HEALTH_REQUEST_BYTES: usize = 4096;
 
 /// A worker that is listening, from [`Worker::bind`](super::Worker::bind).
 #[derive(Debug)]
@@ -56,11 +60,12 @@ impl Server {
         let serving = transport
             .initial_stream_window_size(16 << 20)
             .initial_connection_window_size(64 << 20)
+            .max_frame_size(MAX_FRAME_BYTES)
             .max_concurrent_streams(MAX_STREAMS)
             // A failed step makes the master reset all of its requests at once.
             .http2_max_pending_accept_reset_streams(Some(MAX_STREAMS as usize))
             .serve_with_incoming_shutdown(
-                Routes { worker: service.clone(), health },
+                Routes { worker: service.clone(), health: health.max_decoding_message_size(MAX_HEALTH_REQUEST_BYTES) },
                 // Keepalive frees the steps of a master whose host has vanished.
                 TcpIncoming::from(listener).with_nodelay(Some(true)).with_keepalive(Some(Duration::from_secs(60))),
                 closed.map(drop),

@@ -1,6 +1,8 @@
 //! The worker's methods for sessions, graphs and tensors. `RunGraph` is in [`super::run_graph`].
 
 use super::recent_ids::RecentIds;
+use super::reply::Reply;
+use super::request_reader::RequestReader;
 use super::run_graph::PartialRuns;
 use super::sessions::{SHARED, Sessions};
 use super::{Metrics, lock, stats_protos};
@@ -10,12 +12,22 @@ use allcall_core::graph::proto::{
     SessionHandle,
 };
 use allcall_core::graph::{
-    DeviceName, GraphManager, MasterSession, RegisteredGraph, Registration, RendezvousKey, Variables,
+    DeviceName, GraphManager, MasterSession, RegisteredGraph, Registration, RendezvousKey, Reservation, Variables,
 };
 use allcall_core::{Code, Status};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::{fmt, time::Duration};
+use tokio::sync::Semaphore;
+
+/// A graph can take hundreds of times its encoded size while it is checked. So this many small ones are checked at a
+/// time, or one large one and one small one.
+pub(super) const CHECK_PERMITS: usize = 4;
+const PERMITS_FOR_LARGE_GRAPH: u32 = 3;
+const SMALL_GRAPH_BYTES: usize = 256 << 10;
+
+/// The field `tensor` of `RecvTensorResponse`.
+const RESPONSE_TENSOR: u32 = 1;
 
 /// `tensorflow.WorkerService` as a tonic service, from [`Worker::into_service`](super::Worker::into_service).
 #[derive(Clone)]
@@ -23,6 +35,8 @@ pub struct WorkerService(pub(super) Arc<WorkerState>);
 
 pub(super) struct WorkerState {
     pub(super) graphs: GraphManager,
+    pub(super) requests: RequestReader,
+    pub(super) graph_checks: Arc<Semaphore>,
     pub(super) sessions: Mutex<Sessions>,
     pub(super) partial_runs: Mutex<PartialRuns>,
     pub(super) recent_runs: Mutex<RecentIds>,
@@ -84,17 +98,27 @@ impl WorkerService {
         Ok(Empty {})
     }
 
-    pub(super) async fn register_graph(&self, request: RegisterGraphRequest) -> Result<RegisterGraphResponse, Status> {
+    pub(super) async fn register_graph(
+        self,
+        request: RegisterGraphRequest,
+        reading: Reservation,
+    ) -> Result<Reply, Status> {
         self.check_serving()?;
         let session = session_of(&request.session_handle, request.create_worker_session_called).to_owned();
         let variables = lock(&self.0.sessions).touch(&session)?;
         let (worker, name) = (self.clone(), session.clone());
+        let permits = if request.graph_def.len() > SMALL_GRAPH_BYTES { PERMITS_FOR_LARGE_GRAPH } else { 1 };
+        let permits = self.0.graph_checks.clone().acquire_many_owned(permits).await;
         // Checking a large graph takes long enough to hold up other requests.
-        let registered = tokio::task::spawn_blocking(move || worker.register(&name, request, variables)).await;
+        let registered = tokio::task::spawn_blocking(move || {
+            let _held = (permits, reading);
+            worker.register(&name, request, variables)
+        })
+        .await;
         match registered.map_err(|error| Status::new(Code::Internal, error.to_string()))? {
             Ok(graph_handle) => {
                 tracing::info!(session = session.as_str(), graph = graph_handle, "graph registered");
-                Ok(RegisterGraphResponse { graph_handle })
+                Ok(Reply::of(&RegisterGraphResponse { graph_handle }))
             }
             Err(status) => {
                 tracing::warn!(
@@ -142,7 +166,7 @@ impl WorkerService {
         self.0.graphs.deregister(&request.graph_handle).map(|()| Empty {})
     }
 
-    pub(super) async fn recv_tensor(&self, request: RecvTensorRequest) -> Result<RecvTensorResponse, Status> {
+    pub(super) async fn recv_tensor(self, request: RecvTensorRequest) -> Result<Reply, Status> {
         lock(&self.0.recent_receives).admit("RecvTensor", request.request_id)?;
         let RendezvousKey { sender, incarnation, .. } = request.rendezvous_key.parse()?;
         let device = self.0.graphs.devices().iter().find(|device| device.name == sender);
@@ -157,7 +181,10 @@ impl WorkerService {
         }
         let tensor = self.0.graphs.recv_tensor(request.step_id, &request.rendezvous_key).await?;
         let (is_dead, send_start_micros) = (tensor.is_none(), stats_protos::micros(stats_protos::wall_time()));
-        Ok(RecvTensorResponse { tensor: tensor.map(|tensor| tensor.to_proto()), is_dead, send_start_micros })
+        let rest = Reply::of(&RecvTensorResponse { tensor: None, is_dead, send_start_micros });
+        let reservation = self.0.graphs.count_as_running(tensor.as_slice())?;
+        let Some(tensor) = tensor else { return Ok(rest) };
+        Ok(Reply::default().then_field(RESPONSE_TENSOR, Reply::tensor(&tensor)).then(rest).counted(reservation))
     }
 
     pub(super) async fn cleanup_graph(&self, request: CleanupGraphRequest) -> Result<Empty, Status> {

@@ -1,32 +1,36 @@
-//! The limit on memory that is held between steps: by graphs, variables and tensors that wait to be received.
+//! A limit on the memory that many holders share, such as all graphs, variables and tensors that wait to be received.
 
 use allcall_batch::{Code, Status};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+/// A number of bytes that reservations share.
 #[derive(Debug)]
-pub(super) struct MemoryBudget {
+pub struct MemoryBudget {
+    holders: &'static str,
     limit: u64,
     used: AtomicU64,
 }
 
 /// Bytes that count against a [`MemoryBudget`] until this is dropped.
 #[derive(Debug)]
-pub(super) struct Reservation {
+pub struct Reservation {
     budget: Arc<MemoryBudget>,
     bytes: u64,
 }
 
 impl MemoryBudget {
-    pub(super) fn new(limit: u64) -> Arc<Self> {
-        Arc::new(Self { limit, used: AtomicU64::new(0) })
+    /// `holders` says what counts, for the error.
+    pub fn new(holders: &'static str, limit: u64) -> Arc<Self> {
+        Arc::new(Self { holders, limit, used: AtomicU64::new(0) })
     }
 
     pub(super) fn used(&self) -> u64 {
         self.used.load(Ordering::Relaxed)
     }
 
-    pub(super) fn reserve(self: &Arc<Self>, bytes: usize) -> Result<Reservation, Status> {
+    /// Counts `bytes`, or fails as RESOURCE_EXHAUSTED.
+    pub fn reserve(self: &Arc<Self>, bytes: usize) -> Result<Reservation, Status> {
         let mut reservation = Reservation { budget: self.clone(), bytes: 0 };
         reservation.resize(bytes)?;
         Ok(reservation)
@@ -34,14 +38,13 @@ impl MemoryBudget {
 }
 
 impl Reservation {
-    pub(super) fn resize(&mut self, bytes: usize) -> Result<(), Status> {
-        let (MemoryBudget { limit, used }, bytes) = (&*self.budget, bytes as u64);
+    /// Counts `bytes` in all, or fails as RESOURCE_EXHAUSTED and stays as it is.
+    pub fn resize(&mut self, bytes: usize) -> Result<(), Status> {
+        let (MemoryBudget { holders, limit, used }, bytes) = (&*self.budget, bytes as u64);
         let after = |used: u64| (used - self.bytes).checked_add(bytes).filter(|total| total <= limit);
         used.fetch_update(Ordering::Relaxed, Ordering::Relaxed, after).map_err(|used| {
             let more = bytes.saturating_sub(self.bytes);
-            let message = format!(
-                "graphs, variables and unreceived tensors hold {used} bytes; {more} more would pass the limit of {limit}"
-            );
+            let message = format!("{holders} hold {used} bytes; {more} more would pass the limit of {limit}");
             Status::new(Code::ResourceExhausted, message)
         })?;
         self.bytes = bytes;

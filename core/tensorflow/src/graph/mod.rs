@@ -28,11 +28,15 @@ mod text;
 mod variables;
 mod watch;
 
+#[doc(hidden)]
+pub use binary::Received;
 pub use builder::{Answer, Ask, Attr, Builder, Value};
 pub use device::{Device, DeviceName};
 pub use kernel::{Kernel, Ops};
 pub use manager::{GraphManager, RegisteredGraph, Registration, Step, Usage};
 pub use master::MasterSession;
+#[doc(hidden)]
+pub use memory_budget::{MemoryBudget, Reservation};
 pub use node::Node;
 pub use options::GraphOptions;
 pub use outline::{Input, Outline};

@@ -27,6 +27,7 @@ pub struct GraphOptions {
     pub(super) max_nodes: usize,
     pub(super) max_tensor_bytes: Limit,
     pub(super) max_step_bytes: u64,
+    max_running_bytes: u64,
     pub(super) max_held_bytes: u64,
     pub(super) max_call_depth: usize,
     pub(super) max_iterations: u64,
@@ -50,6 +51,7 @@ impl GraphOptions {
             max_nodes: MAX_NODES,
             max_tensor_bytes: Limit::default(),
             max_step_bytes: 2 << 30,
+            max_running_bytes: u64::MAX,
             max_held_bytes: MAX_HELD_BYTES,
             max_call_depth: 1000,
             max_iterations: 2_000_000,
@@ -103,9 +105,15 @@ impl GraphOptions {
         Self { max_tensor_bytes: Limit::new(bytes), ..self }
     }
 
-    /// Most bytes that one step holds at a time, in frames and in tensors between nodes. Defaults to 2 GiB.
+    /// Most bytes that one step holds at a time, in frames, in tensors between nodes and in its outputs. Defaults to 2 GiB.
     pub fn max_step_bytes(self, bytes: u64) -> Self {
         Self { max_step_bytes: bytes, ..self }
+    }
+
+    /// Most bytes that all running steps hold together, with the replies that a worker is sending. The step that would
+    /// pass it fails. Defaults to no limit.
+    pub fn max_running_bytes(self, bytes: u64) -> Self {
+        Self { max_running_bytes: bytes, ..self }
     }
 
     /// Most bytes in all graphs, variables and tensors that wait to be received. Defaults to 2 GiB.
@@ -167,7 +175,9 @@ pub(super) struct Host {
     pub(super) dispatcher: Dispatcher,
     pub(super) options: GraphOptions,
     pub(super) devices: Devices,
+    /// For what is held between steps.
     pub(super) budget: Arc<MemoryBudget>,
+    pub(super) running: Arc<MemoryBudget>,
 }
 
 impl Host {
@@ -175,7 +185,9 @@ impl Host {
         let devices = Devices::new(&options.job, options.task, options.devices, dispatcher.clock().seed());
         // The nodes of a step share a batch, so one node's outcomes must not hold up or stop another's calls.
         let dispatcher = dispatcher.with(|batch| batch.with_independent_calls().finish_input(true));
-        Self { dispatcher, devices, budget: MemoryBudget::new(options.max_held_bytes), options }
+        let budget = MemoryBudget::new("graphs, variables and unreceived tensors", options.max_held_bytes);
+        let running = MemoryBudget::new("running steps and their replies", options.max_running_bytes);
+        Self { dispatcher, devices, budget, running, options }
     }
 
     pub(super) fn protocols(&self) -> &Registry {

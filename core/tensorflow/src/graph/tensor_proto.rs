@@ -45,35 +45,56 @@ impl Tensor {
     /// If the shape and the values disagree, or the tensor would pass the limit.
     #[doc(hidden)]
     pub fn from_proto(proto: &TensorProto, limit: Limit) -> Result<Tensor, Status> {
+        Tensor::from_owned_proto(proto.clone(), limit)
+    }
+
+    /// As [`from_proto`](Self::from_proto), without copying a list of values.
+    #[doc(hidden)]
+    pub fn from_owned_proto(proto: TensorProto, limit: Limit) -> Result<Tensor, Status> {
         let dtype = DataType::from_proto(proto.dtype)?;
         let shape = proto.shape()?;
         let count = limit.elements(dtype, &shape)?;
         let tensor = match count > 0 && !proto.tensor_content.is_empty() {
-            true => from_content(dtype, &shape, count, proto.tensor_content.clone()),
+            true => from_content(dtype, &shape, count, proto.tensor_content),
             false => from_list(dtype, &shape, count, proto),
         }?;
         limit.check(tensor.byte_size())?;
         Ok(tensor)
     }
 
-    /// The message for this tensor.
+    /// The message for this tensor. It shares the tensor's numbers.
     #[doc(hidden)]
     pub fn to_proto(&self) -> TensorProto {
-        let mut content = Vec::new();
-        with_type!(self.dtype(), numbers T => {
-            let values = self.as_slice::<T>().unwrap_or_default();
-            content.extend(values.iter().flat_map(|value| value.to_le_bytes()));
-        }, else {
-            content.extend(self.as_slice::<bool>().unwrap_or_default().iter().map(|&value| u8::from(value)));
-        });
-        TensorProto {
-            dtype: self.dtype() as i32,
-            tensor_shape: Some(TensorShapeProto::of(self.shape())),
-            tensor_content: content.into(),
-            // TensorFlow's Python code reads strings only from this field.
-            string_val: self.as_slice::<Bytes>().unwrap_or_default().to_vec(),
-            ..TensorProto::default()
+        // TensorFlow's Python code reads strings only from this field.
+        let string_val = self.as_slice::<Bytes>().unwrap_or_default().to_vec();
+        TensorProto { tensor_content: self.content(), string_val, ..self.to_proto_without_values() }
+    }
+
+    /// A message with only this tensor's dtype and shape.
+    #[doc(hidden)]
+    pub fn to_proto_without_values(&self) -> TensorProto {
+        let tensor_shape = Some(TensorShapeProto::of(self.shape()));
+        TensorProto { dtype: self.dtype() as i32, tensor_shape, ..TensorProto::default() }
+    }
+
+    /// The bytes of its numbers or booleans, little-endian. Strings have none.
+    #[doc(hidden)]
+    pub fn content(&self) -> Bytes {
+        if cfg!(target_endian = "little") {
+            return Bytes::from_owner(InMemory(self.clone()));
         }
+        let in_memory = InMemory(self.clone());
+        in_memory.as_ref().chunks(self.dtype().size()).flat_map(|value| value.iter().rev().copied()).collect()
+    }
+}
+
+/// A tensor's numbers or booleans, as the bytes that they are in memory.
+struct InMemory(Tensor);
+
+impl AsRef<[u8]> for InMemory {
+    fn as_ref(&self) -> &[u8] {
+        with_type!(self.0.dtype(), numbers T => bytemuck::cast_slice(self.0.as_slice::<T>().unwrap_or_default()),
+            else bytemuck::cast_slice(self.0.as_slice::<bool>().unwrap_or_default()))
     }
 }
 
@@ -98,26 +119,28 @@ fn split_strings(mut content: Bytes, count: usize) -> Option<Vec<Bytes>> {
     strings.collect::<Option<_>>().filter(|_| content.is_empty())
 }
 
-fn from_list(dtype: DataType, shape: &[usize], count: usize, proto: &TensorProto) -> Result<Tensor, Status> {
+fn from_list(dtype: DataType, shape: &[usize], count: usize, proto: TensorProto) -> Result<Tensor, Status> {
     // As in TensorFlow, a short list repeats its last value and a long one is cut.
     fn padded<T: Element>(shape: &[usize], count: usize, mut values: Vec<T>) -> Result<Tensor, Status> {
+        values.reserve_exact(count.saturating_sub(values.len()));
         values.resize(count, values.last().cloned().unwrap_or_default());
+        values.shrink_to_fit();
         Tensor::new(shape, values)
     }
     let small = proto.int_val.iter();
     match dtype {
-        DataType::Float32 => padded(shape, count, proto.float_val.clone()),
-        DataType::Float64 => padded(shape, count, proto.double_val.clone()),
+        DataType::Float32 => padded(shape, count, proto.float_val),
+        DataType::Float64 => padded(shape, count, proto.double_val),
         DataType::Int8 => padded(shape, count, small.map(|&value| value as i8).collect()),
         DataType::Int16 => padded(shape, count, small.map(|&value| value as i16).collect()),
-        DataType::Int32 => padded(shape, count, proto.int_val.clone()),
-        DataType::Int64 => padded(shape, count, proto.int64_val.clone()),
+        DataType::Int32 => padded(shape, count, proto.int_val),
+        DataType::Int64 => padded(shape, count, proto.int64_val),
         DataType::Uint8 => padded(shape, count, small.map(|&value| value as u8).collect()),
         DataType::Uint16 => padded(shape, count, small.map(|&value| value as u16).collect()),
-        DataType::Uint32 => padded(shape, count, proto.uint32_val.clone()),
-        DataType::Uint64 => padded(shape, count, proto.uint64_val.clone()),
-        DataType::Bool => padded(shape, count, proto.bool_val.clone()),
-        DataType::String => padded(shape, count, proto.string_val.clone()),
+        DataType::Uint32 => padded(shape, count, proto.uint32_val),
+        DataType::Uint64 => padded(shape, count, proto.uint64_val),
+        DataType::Bool => padded(shape, count, proto.bool_val),
+        DataType::String => padded(shape, count, proto.string_val),
         DataType::Resource => Err(Status::new(Code::Unimplemented, "a resource handle cannot be a constant or a feed")),
     }
 }

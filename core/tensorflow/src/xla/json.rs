@@ -7,14 +7,28 @@ use super::{Computation, Literal, Shape};
 use crate::tensor::{Limit, Tensor, invalid};
 use allcall_batch::Status;
 use serde_json::value::RawValue;
+use std::io::{self, Write};
 
 impl Literal {
     /// One line of JSON: an array as [`Tensor::to_json`] writes it, a JSON array for a tuple, and `null` for a token.
     pub fn to_json(&self) -> String {
+        let mut json = Vec::new();
+        self.write_json(&mut json).expect("a `Vec` takes every write");
+        String::from_utf8(json).expect("JSON is UTF-8")
+    }
+
+    fn write_json(&self, out: &mut dyn Write) -> io::Result<()> {
         match self {
-            Self::Array(tensor) => tensor.to_json(),
-            Self::Tuple(elements) => format!("[{}]", Vec::from_iter(elements.iter().map(Self::to_json)).join(",")),
-            Self::Token => "null".to_owned(),
+            Self::Array(tensor) => tensor.write_json(out),
+            Self::Tuple(elements) => {
+                out.write_all(b"[")?;
+                for (position, element) in elements.iter().enumerate() {
+                    out.write_all(if position > 0 { b"," } else { b"" })?;
+                    element.write_json(out)?;
+                }
+                out.write_all(b"]")
+            }
+            Self::Token => out.write_all(b"null"),
         }
     }
 }

@@ -77,8 +77,11 @@ def steps() -> None:
 
 
 @contextlib.contextmanager
-def cluster() -> Iterator[tuple[str, Worker]]:
-    """A master in this process, and a TensorFlow worker and an allcall worker, each in a process of its own."""
+def cluster() -> Iterator[tuple[str, Worker, int]]:
+    """A master in this process, and a TensorFlow worker and an allcall worker, each in a process of its own.
+
+    It gives the master, allcall's worker, and the process id of TensorFlow's.
+    """
     spec = {job: [new_address()] for job in ("chief", "tensorflow", "allcall")}
     theirs = subprocess.Popen(
         [sys.executable, "-c", f"import tensorflow as tf; tf.distribute.Server({spec}, 'tensorflow').join()"]
@@ -86,14 +89,20 @@ def cluster() -> Iterator[tuple[str, Worker]]:
     ours = Worker(spec, "allcall", 0)
     try:
         server = tf.distribute.Server(spec, job_name="chief")
-        yield server.target, ours
+        yield server.target, ours, theirs.pid
     finally:
         theirs.kill()
         ours.kill()
 
 
+def cpu_micros(pid: int) -> float:
+    times = Path(f"/proc/{pid}/stat").read_text().split()[13:15]
+    return sum(map(int, times)) / os.sysconf("SC_CLK_TCK") * 1e6
+
+
 def worker() -> None:
-    with cluster() as (master, _):
+    with cluster() as (master, ours, their_pid):
+        pids = (their_pid, ours.process.pid)
         for length, size, count in [(1, 2, 300), (1000, 2, 200), (1, 2 << 20, 5)]:
             timers = []
             for job in ("tensorflow", "allcall"):
@@ -102,13 +111,16 @@ def worker() -> None:
                     step = partial(bare_callable(master), np.resize(A, size), np.resize(B, size))
                 assert step()[0][1] == 2 + 4 * length
                 timers.append(partial(micros, step, count))
+            before = [cpu_micros(pid) for pid in pids]
             compare(f"{length} Add on a worker, {size * 4} bytes a tensor", *timers)
+            cpu = [(cpu_micros(pid) - start) / ROUNDS / (count + 1) for pid, start in zip(pids, before, strict=True)]
+            print(f"| The worker's CPU in that step | {cpu[0]:.1f} µs | {cpu[1]:.1f} µs | {cpu[0] / cpu[1]:.2f} |")
 
 
 def calls() -> None:
     batch = 100_000
     fleet = subprocess.Popen([ALLCALL, "demo", "--serve", "--port", "0"], stdout=subprocess.PIPE, text=True)
-    with fleet, cluster() as (master, ours), tf.Graph().as_default(), contextlib.ExitStack() as stack:
+    with fleet, cluster() as (master, ours, _), tf.Graph().as_default(), contextlib.ExitStack() as stack:
         stack.callback(fleet.kill)
         assert fleet.stdout
         requests = tf1.placeholder(tf.string, [None])
@@ -117,13 +129,9 @@ def calls() -> None:
         session, feeds = stack.enter_context(tf1.Session(master)), {requests: np.full(batch, b"", object)}
         assert not session.run(result, feeds).status_code.any()
 
-        def cpu_micros() -> float:
-            times = Path(f"/proc/{ours.process.pid}/stat").read_text().split()[13:15]
-            return sum(map(int, times)) / os.sysconf("SC_CLK_TCK") * 1e6
-
-        before, own_before = cpu_micros(), time.process_time()
+        before, own_before = cpu_micros(ours.process.pid), time.process_time()
         elapsed = micros(lambda: session.run(result, feeds), 4)
-        cpu, own = (cpu_micros() - before) / 5 / batch, (time.process_time() - own_before) * 1e6 / 5 / batch
+        cpu, own = (cpu_micros(ours.process.pid) - before) / 5 / batch, (time.process_time() - own_before) * 1e6 / 5 / batch
         peak = Path(f"/proc/{ours.process.pid}/status").read_text().split("VmHWM:")[1].split()[0]
         print(f"\nSteps of {batch} calls: {batch / elapsed * 1e6:.0f} calls/s")
         print(f"CPU for each call: {cpu:.1f} µs on the worker, {own:.2f} µs on the master")

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 
+import grpc
 import numpy as np
 import pytest
 import tensorflow as tf
-from direct import Client
+from direct import CLASSES, Client
 from servers import SLEEP, Probe, Worker, sleep_for, wait_until
 from tensorflow.core.framework.attr_value_pb2 import AttrValue
 
@@ -31,6 +32,8 @@ def test_sessions_graphs_and_steps_are_counted(lone_worker: Start) -> None:
         ("--max-message-size", [1 << 15], [], "OUT_OF_RANGE"),
         ("--max-message-size", [256, 1], [256], REFUSED),
         ("--max-step-size", [256, 1], [256], REFUSED),
+        ("--max-reading-size", [1 << 15], [], REFUSED),
+        ("--max-running-size", [256, 1], [256], REFUSED),
         ("--max-held-size", [256, 1], [256], REFUSED),
     ],
 )
@@ -48,6 +51,47 @@ def test_one_value_cannot_stand_for_a_tensor_past_the_limit(lone_worker: Start) 
     handle = worker.call("RegisterGraph", graph_def=worker.adder()).graph_handle
     huge = [{"name": worker.key("a"), "tensor": tf.make_tensor_proto(1.0, shape=[1 << 30])}]
     assert worker.code("RunGraph", graph_handle=handle, send=huge) == REFUSED
+
+
+def field(number: int, content: bytes) -> bytes:
+    """A length-delimited field of less than 256 MiB."""
+    size = len(content)
+    return bytes([number << 3 | 2, *(size >> shift & 127 | 128 for shift in (0, 7, 14)), size >> 21]) + content
+
+
+def test_a_request_that_would_swell_in_memory_is_refused_first(lone_worker: Start) -> None:
+    server = lone_worker("--max-message-size", "8MiB", "--max-held-size", "8MiB")
+    worker, before = Client(server.address), server.peak_mib()
+
+    def feed(tensor: bytes) -> bytes:
+        return field(3, field(2, tensor))
+
+    for method, request in [
+        ("RunGraph", b"\x1a\0" * 2_000_000),  # Feeds
+        ("RunGraph", b"\x22\0" * 3_000_000),  # Keys
+        ("RunGraph", feed(field(2, b"\x12\0" * 3_000_000))),  # Dimensions
+        ("RunGraph", feed(b"\x42\0" * 3_000_000)),  # Strings
+        ("RunGraph", feed(field(10, bytes(6_000_000)))),  # Packed integers
+        ("RunGraph", feed(b"\x50\0" * 3_000_000)),  # Single integers
+        ("CleanupAll", b"\x0a\0" * 3_000_000),  # Containers
+        ("RegisterGraph", field(2, field(1, field(5, field(2, field(8, field(10, bytes(6_000_000)))))))),  # A constant
+    ]:
+        refused = worker.channel.unary_unary(f"/tensorflow.WorkerService/{method}").future(request, timeout=60)
+        assert (refused.code().name, "in memory" in refused.details()) == (REFUSED, True), request[:20]
+    assert server.peak_mib() - before < 40
+
+
+def test_outputs_are_sent_without_a_copy(lone_worker: Start) -> None:
+    server = lone_worker()
+    worker, before = Client(server.address), server.peak_mib()
+    handle = worker.call("RegisterGraph", graph_def=worker.adder()).graph_handle
+    send = worker.feeds(a=np.arange(4096, dtype=np.float32).reshape(-1, 1), b=np.arange(2048, dtype=np.float32) / 2048)
+    request = CLASSES["RunGraphRequest"](graph_handle=handle, send=send, recv_key=[worker.key("out")])
+    with grpc.insecure_channel(server.address, [("grpc.max_receive_message_length", -1)]) as channel:
+        reply = channel.unary_unary("/tensorflow.WorkerService/RunGraph")(request.SerializeToString(), timeout=60)
+    result = tf.make_ndarray(CLASSES["RunGraphResponse"].FromString(reply).recv[0].tensor)
+    assert np.array_equal(result.ravel(), np.arange(4096 * 2048) / 2048)
+    assert server.peak_mib() - before < 1.5 * (result.nbytes >> 20)
 
 
 def test_nodes_and_iterations_are_counted(lone_worker: Start, graph: tf.Graph) -> None:

@@ -109,6 +109,8 @@ struct NodeOutcomes {
     part_of: Option<Arc<str>>,
     missing: usize,
     bytes: usize,
+    /// What its inputs count for, which are held while its calls are made.
+    input_bytes: u64,
 }
 
 impl NodeOutcomes {
@@ -150,7 +152,7 @@ pub(super) struct StepCalls {
     nodes: BTreeMap<u64, NodeOutcomes>,
     queued: u64,
     limit: Limit,
-    /// The bytes of the replies that the waiting nodes hold.
+    /// The bytes of the requests and replies that the waiting nodes hold.
     pub(super) bytes: u64,
 }
 
@@ -170,6 +172,7 @@ impl StepCalls {
         &mut self,
         task: Task,
         op: &Arc<RpcOp>,
+        input_bytes: u64,
         inputs: Vec<Tensor>,
     ) -> Result<Option<Vec<Tensor>>, Status> {
         let shape = common_shape(&inputs)?;
@@ -177,7 +180,17 @@ impl StepCalls {
         let statuses = op.reports_status.then(|| (vec![0; count], vec![Bytes::new(); count]));
         let (responses, bytes) = (vec![Bytes::new(); count], count * size_of::<Bytes>());
         let part_of = op.part_of.clone();
-        let outcomes = NodeOutcomes { task, shape, responses, statuses, failure: None, part_of, missing: count, bytes };
+        let outcomes = NodeOutcomes {
+            task,
+            shape,
+            responses,
+            statuses,
+            failure: None,
+            part_of,
+            missing: count,
+            bytes,
+            input_bytes,
+        };
         if count == 0 {
             return outcomes.outputs().map(Some);
         }
@@ -186,7 +199,7 @@ impl StepCalls {
         self.queue.unbounded_send(calls).map_err(|_| stopped())?;
         self.nodes.insert(self.queued, outcomes);
         self.queued += count as u64;
-        self.bytes += bytes as u64;
+        self.bytes += bytes as u64 + input_bytes;
         Ok(None)
     }
 
@@ -199,7 +212,7 @@ impl StepCalls {
             self.limit.check(node.bytes)?;
             if node.missing == 0 {
                 let node = self.nodes.remove(&first).expect("it was just found");
-                self.bytes -= node.bytes as u64;
+                self.bytes -= node.bytes as u64 + node.input_bytes;
                 return Poll::Ready(Ok((node.task, node.outputs()?)));
             }
         }

@@ -13,7 +13,7 @@ use super::compile::{Instruction, Plan};
 use super::options::Host;
 use super::rendezvous::Rendezvous;
 use super::stats::Recorder;
-use super::{StepStats, Variables, Watch};
+use super::{Reservation, StepStats, Variables, Watch};
 use crate::tensor::Tensor;
 use allcall_batch::{Cancel, Code, Status};
 use frames::{Frame, Invocation, Iteration};
@@ -80,6 +80,8 @@ struct Executor<'a> {
     recorder: Option<Box<Recorder<Task>>>,
     /// The size of all iterations, with the tensors that wait in them.
     bytes: u64,
+    /// What it counts for among all running steps, in whole units of `SHARE_UNIT`.
+    share: Option<(u64, Reservation)>,
     iterations_started: u64,
     work: u64,
     deadline: Option<Duration>,
@@ -104,6 +106,7 @@ pub(super) async fn run(
         waiting: None,
         recorder: step.record.then(|| Box::new(Recorder::new(clock.clone()))),
         bytes: 0,
+        share: None,
         iterations_started: 0,
         work: 0,
         deadline: step.timeout.map(|timeout| clock.now().saturating_add(timeout)),

@@ -12,6 +12,9 @@ use allcall_batch::{Code, Status};
 /// An op with inputs of this size counts as long. For a smaller one, `around_long_ops` would cost more than the op.
 const LONG_OP_BYTES: usize = 128 << 10;
 
+/// A step's size counts among all steps in these units, so that most nodes do not touch the count that threads share.
+const SHARE_UNIT: u64 = 16 << 10;
+
 /// What is left to do after a node has run.
 enum NodeState {
     /// Its outputs are in `values`, and must be delivered.
@@ -60,7 +63,7 @@ impl Executor<'_> {
     fn take_inputs(&mut self, task: Task, instruction: &Instruction, values: &mut Vec<Option<CountedTensor>>) -> bool {
         let iteration = &mut self.iterations[task.iteration];
         let slots = &mut iteration.slots[instruction.slots.clone()];
-        let counted_bytes: u64 = slots.iter().flatten().map(|held| held.counted_bytes).sum();
+        let counted_bytes = counted_bytes(slots);
         values.clear();
         values.extend(slots.iter_mut().map(Option::take));
         iteration.bytes -= counted_bytes;
@@ -107,7 +110,13 @@ impl Executor<'_> {
             Action::Const(value) => values.push(Some(CountedTensor::clone(value))),
             Action::Pass | Action::Trigger => {}
             &Action::Argument(position) => values.push(self.body(task).0[position].take()),
-            &Action::Result(position) => self.body(task).1[position] = values.pop().flatten(),
+            &Action::Result(position) => {
+                // A result is held until its function or step ends.
+                let bytes = counted_bytes(values);
+                self.iterations[task.iteration].bytes += bytes;
+                self.bytes += bytes;
+                self.body(task).1[position] = values.pop().flatten();
+            }
             Action::Variable(op) => {
                 let output = op.run(&unwrapped(values).collect::<Vec<_>>(), step.variables, step.host)?;
                 values.push(output.map(CountedTensor::borrowed));
@@ -122,7 +131,7 @@ impl Executor<'_> {
             },
             Action::Rpc(op) => {
                 let calls = self.waiting().calls.get_or_insert_with(|| StepCalls::new(step.host));
-                match calls.start(task, op, unwrapped(values).collect())? {
+                match calls.start(task, op, counted_bytes(values), unwrapped(values).collect())? {
                     Some(outputs) => values.extend(outputs.into_iter().map(|tensor| Some(CountedTensor::new(tensor)))),
                     None => return Ok(NodeState::Pending),
                 }
@@ -224,14 +233,29 @@ impl Executor<'_> {
         }
     }
 
-    pub(super) fn check_size(&self) -> Result<(), Status> {
+    pub(super) fn check_size(&mut self) -> Result<(), Status> {
         let replies = self.waiting.as_ref().and_then(|waiting| waiting.calls.as_ref()).map_or(0, |calls| calls.bytes);
-        let limit = self.step.host.options.max_step_bytes;
-        if self.bytes + replies <= limit {
-            return Ok(());
+        let (host, bytes) = (self.step.host, self.bytes + replies);
+        let limit = host.options.max_step_bytes;
+        if bytes > limit {
+            let message = format!("the step holds more than its limit of {limit} bytes");
+            return Err(Status::new(Code::ResourceExhausted, message));
         }
-        Err(Status::new(Code::ResourceExhausted, format!("the step holds more than its limit of {limit} bytes")))
+        let units = bytes / SHARE_UNIT;
+        let rounded = usize::try_from(units * SHARE_UNIT).unwrap_or(usize::MAX);
+        match &mut self.share {
+            Some((counted, reservation)) if *counted != units => {
+                reservation.resize(rounded).map(|()| *counted = units)?
+            }
+            None if units > 0 => self.share = Some((units, host.running.reserve(rounded)?)),
+            _ => {}
+        }
+        Ok(())
     }
+}
+
+fn counted_bytes(values: &[Option<CountedTensor>]) -> u64 {
+    values.iter().flatten().map(|held| held.counted_bytes).sum()
 }
 
 fn byte_size(tensors: &[Tensor]) -> usize {

@@ -12,7 +12,7 @@ use super::options::Host;
 use super::proto::GraphDef;
 use super::rendezvous::{Rendezvous, SentBy, SlotKey};
 use super::session::dead;
-use super::{Device, GraphOptions, Ran, Session, Watched, binary};
+use super::{Device, GraphOptions, Ran, Reservation, Session, Watched, binary};
 use crate::tensor::Tensor;
 use allcall_batch::support::lock;
 use allcall_batch::{Bytes, Code, Dispatcher, Status};
@@ -204,6 +204,12 @@ impl GraphManager {
     pub fn expire(&self) {
         let _removed = lock(&self.0.graphs).expire(&self.0.host);
         lock(&self.0.steps).expire(&self.0.host);
+    }
+
+    /// Counts tensors that have left their step against [`GraphOptions::max_running_bytes`], while they are sent.
+    #[doc(hidden)]
+    pub fn count_as_running(&self, tensors: &[Tensor]) -> Result<Reservation, Status> {
+        self.0.host.running.reserve(tensors.iter().map(Tensor::byte_size).fold(0, usize::saturating_add))
     }
 
     /// What it holds now.

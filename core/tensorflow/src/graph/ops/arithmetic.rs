@@ -23,8 +23,20 @@ macro_rules! binary {
         |node, _| {
             let dtype = node.dtype("T")?;
             with_type!(dtype, numbers T => {
-                Ok(kernel::<T>($(if node.is_legacy { $old } else)? { $combine }, $check))
+                Ok(kernel::<T>($(if node.is_legacy { $old } else)? { $combine }, $check, None))
             }, else Err(unsupported(dtype)))
+        }
+    };
+}
+
+/// As `binary!`, with a loop of its own for each type, which the compiler can vectorise. That costs code, so only the
+/// commonest ops have it.
+macro_rules! inlined {
+    ($combine:expr) => {
+        |node, _| {
+            let dtype = node.dtype("T")?;
+            with_type!(dtype, numbers T => Ok(kernel::<T>($combine, None, Some(|x, y| in_pairs(x, y, $combine)))),
+                else Err(unsupported(dtype)))
         }
     };
 }
@@ -32,11 +44,11 @@ macro_rules! binary {
 pub(super) fn register(ops: &mut Ops) {
     let numeric = |names: &str| format!("{names}(x: T, y: T) -> (z: T); T: number");
     ops.define("Add|AddV2(x: T, y: T) -> (z: T); T: number|string", |node, _| {
-        Ok(with_type!(node.dtype("T")?, numbers T => kernel::<T>(T::plus, None),
+        Ok(with_type!(node.dtype("T")?, numbers T => kernel::<T>(T::plus, None, Some(|x, y| in_pairs(x, y, T::plus))),
             else Kernel::new(|inputs, limit| add(&inputs[0], &inputs[1], limit))))
     });
-    ops.define(&numeric("Sub"), binary!(Number::minus));
-    ops.define(&numeric("Mul"), binary!(Number::times));
+    ops.define(&numeric("Sub"), inlined!(Number::minus));
+    ops.define(&numeric("Mul"), inlined!(Number::times));
     ops.define(&numeric("Div|RealDiv"), binary!(Number::over; Some(divisors)));
     ops.define(&numeric("FloorDiv"), binary!(Number::floor_over; Some(divisors)));
     ops.define(&numeric("TruncateDiv"), binary!(Number::truncated_over, legacy Number::over; Some(divisors)));
@@ -56,7 +68,17 @@ pub(super) fn register(ops: &mut Ops) {
 
 type Check<T> = fn(&[T]) -> Result<(), Status>;
 
-fn kernel<T: Number>(combine: fn(T, T) -> T, check: Option<Check<T>>) -> Kernel {
+type InPairs<T> = fn(&mut [T], &[T]);
+
+/// Overwrites `left`. `right` is as long, or has one value.
+fn in_pairs<T: Number>(left: &mut [T], right: &[T], combine: impl Fn(T, T) -> T) {
+    match right {
+        &[y] => left.iter_mut().for_each(|x| *x = combine(*x, y)),
+        _ => left.iter_mut().zip(right).for_each(|(x, y)| *x = combine(*x, *y)),
+    }
+}
+
+fn kernel<T: Number>(combine: fn(T, T) -> T, check: Option<Check<T>>, inlined: Option<InPairs<T>>) -> Kernel {
     Kernel::in_place(move |values, limit| {
         let [a, b] = &mut values[..] else { return Err(invalid!("the op takes two inputs")) };
         let right = b.as_slice::<T>()?;
@@ -66,7 +88,10 @@ fn kernel<T: Number>(combine: fn(T, T) -> T, check: Option<Check<T>>) -> Kernel 
         // In a chain of small ops, allocating each result would take most of the time.
         let keeps_shape = b.rank() == 0 || a.shape().iter().eq(b.shape());
         match if keeps_shape { a.unshared::<T>() } else { None } {
-            Some(left) => left.iter_mut().zip(right.iter().cycle()).for_each(|(x, y)| *x = combine(*x, *y)),
+            Some(left) => match inlined {
+                Some(inlined) => inlined(left, right),
+                None => in_pairs(left, right, combine),
+            },
             None => *a = zip(a, b, limit, combine)?,
         }
         values.truncate(1);
