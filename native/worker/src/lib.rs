@@ -22,6 +22,7 @@ mod metrics;
 mod peers;
 mod recent_ids;
 mod reply;
+mod reply_limit;
 mod request_reader;
 mod routes;
 mod run_graph;
@@ -147,7 +148,8 @@ impl Worker {
     /// Most bytes in all the requests that are being read. One that would pass it is RESOURCE_EXHAUSTED. Defaults to
     /// twice [`max_message_bytes`](Self::max_message_bytes).
     ///
-    /// Requests of up to 64 KiB share another 64 MiB.
+    /// Requests of up to 64 KiB share another 64 MiB. The tensors that are being read from other tasks may take as many
+    /// bytes again, and wait for room.
     pub fn max_reading_bytes(self, bytes: usize) -> Self {
         Self { max_reading_bytes: Some(bytes), ..self }
     }
@@ -179,10 +181,10 @@ impl Worker {
         self.cluster.check()?;
         let (client, metrics) = (self.client.unwrap_or_default(), Arc::new(Metrics::new()));
         let options = self.graphs.task(&self.cluster.job, self.cluster.task).around_long_ops(run_long_op);
-        let peers =
-            peers::ClusterPeers::new(self.cluster, &self.peer_client.unwrap_or_default(), self.max_message_bytes);
-        let options = options.peers(Arc::new(peers)).protocols(allowlist::protocols(&client, self.allowed, &metrics));
         let max_reading_bytes = self.max_reading_bytes.unwrap_or(self.max_message_bytes.saturating_mul(2));
+        let peer_client = self.peer_client.unwrap_or_default();
+        let peers = peers::ClusterPeers::new(self.cluster, &peer_client, self.max_message_bytes, max_reading_bytes);
+        let options = options.peers(Arc::new(peers)).protocols(allowlist::protocols(&client, self.allowed, &metrics));
         Ok(WorkerService(Arc::new(service::WorkerState {
             graphs: GraphManager::new(&client, options),
             requests: RequestReader::new(self.max_message_bytes, max_reading_bytes),

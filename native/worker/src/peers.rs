@@ -1,6 +1,7 @@
 //! Fetches tensors from the other tasks of the cluster, be they TensorFlow's workers or allcall's.
 
 use super::Cluster;
+use super::reply_limit::ReplyLimit;
 use allcall_client::Client;
 use allcall_core::graph::proto::{RecvTensorRequest, RecvTensorResponse};
 use allcall_core::graph::{DeviceName, Peers, Received, RendezvousKey};
@@ -18,13 +19,15 @@ pub(super) struct ClusterPeers {
     client: Client,
     method: Method,
     max_bytes: usize,
+    reading: ReplyLimit,
 }
 
 impl ClusterPeers {
-    pub(super) fn new(cluster: Cluster, client: &Client, max_bytes: usize) -> Self {
+    pub(super) fn new(cluster: Cluster, client: &Client, max_bytes: usize, max_reading_bytes: usize) -> Self {
         // A tensor comes when it has been computed, however long that takes.
         let client = client.with(|options| options.timeout(None).max_reply_size(max_bytes));
-        Self { cluster, client, method: "tensorflow.WorkerService/RecvTensor".into(), max_bytes }
+        let reading = ReplyLimit::new(max_reading_bytes);
+        Self { cluster, client, method: "tensorflow.WorkerService/RecvTensor".into(), max_bytes, reading }
     }
 
     fn address(&self, device: &str) -> Result<&Address, Status> {
@@ -42,8 +45,9 @@ impl Peers for ClusterPeers {
         let request = RecvTensorRequest { step_id, rendezvous_key: key.to_string(), request_id: fastrand::i64(1..) };
         let call = self.address(&key.sender).map(|address| Call::new(address, &self.method, encode(&request)));
         let (client, max_bytes, began) = (self.client.clone(), self.max_bytes, Instant::now());
+        let transport = self.reading.for_one_call(client.transport().clone());
         Box::pin(async move {
-            let call = call?;
+            let call = call?.via(transport);
             let mut outcome = client.call(call.clone()).await;
             while !outcome.sent && outcome.code() == Code::Unavailable && began.elapsed() < RETRY_FOR {
                 tokio::time::sleep(RETRY_INTERVAL).await;

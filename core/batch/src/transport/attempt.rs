@@ -112,6 +112,12 @@ impl StageWatch {
     pub fn get(&self) -> Stage {
         self.0.get()
     }
+
+    /// The size that the attempt has just [announced](Attempt::announce), until the core has seen it.
+    #[doc(hidden)]
+    pub fn announced(&self) -> Option<usize> {
+        Some(self.0.announced.load(Ordering::Acquire)).filter(|&size| size > 0)
+    }
 }
 
 /// Where an attempt stands. It decides what a timeout or a cancellation means for the call.

@@ -131,7 +131,10 @@ def calls() -> None:
 
         before, own_before = cpu_micros(ours.process.pid), time.process_time()
         elapsed = micros(lambda: session.run(result, feeds), 4)
-        cpu, own = (cpu_micros(ours.process.pid) - before) / 5 / batch, (time.process_time() - own_before) * 1e6 / 5 / batch
+        cpu, own = (
+            (cpu_micros(ours.process.pid) - before) / 5 / batch,
+            (time.process_time() - own_before) * 1e6 / 5 / batch,
+        )
         peak = Path(f"/proc/{ours.process.pid}/status").read_text().split("VmHWM:")[1].split()[0]
         print(f"\nSteps of {batch} calls: {batch / elapsed * 1e6:.0f} calls/s")
         print(f"CPU for each call: {cpu:.1f} µs on the worker, {own:.2f} µs on the master")

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from direct import CLASSES, Client
-from servers import SLEEP, Probe, Worker, sleep_for, wait_until
+from servers import SLEEP, Probe, Worker, new_address, sleep_for, wait_until
 from tensorflow.core.framework.attr_value_pb2 import AttrValue
 
 Start = Callable[..., Worker]
@@ -141,3 +141,17 @@ def test_a_session_does_not_expire_while_its_step_runs(lone_worker: Start, probe
     worker.call("CreateWorkerSession", session_handle="idle")
     wait_until(lambda: server.metric("sessions") < 2, "the idle session to expire")
     assert (server.metric("sessions"), server.metric("graphs"), running.cancel()) == (1, 1, True)
+
+
+def test_large_tensors_from_another_task_take_turns() -> None:
+    spec = {"chief": [new_address()], "tight": [new_address()]}
+    worker, master = Worker(spec, "tight", 0, "--max-reading-size", "1MiB"), tf.distribute.Server(spec, "chief")
+    try:
+        feeds = {tf.compat.v1.placeholder(tf.int64): np.arange(1_200_000) * factor for factor in (1, 2, 4)}
+        with tf.device("/job:tight"):
+            a, b, c = feeds
+            total = a + b - c
+        with tf.compat.v1.Session(master.target, config=tf.compat.v1.ConfigProto(operation_timeout_in_ms=120_000)) as s:
+            assert np.array_equal(s.run(total, feeds), -np.arange(1_200_000))
+    finally:
+        worker.kill()

@@ -80,6 +80,14 @@ pub(super) fn permuted(source: &Tensor, order: &[usize], limit: Limit) -> Result
 
 /// The tensor repeated to fill a shape that it broadcasts to.
 pub(super) fn broadcast_to(source: &Tensor, shape: &[usize], limit: Limit) -> Result<Tensor, Status> {
-    limit.elements(source.dtype(), shape)?;
+    let count = limit.elements(source.dtype(), shape)?;
+    if source.len() == 1 {
+        limit.check(source.byte_size().saturating_mul(count))?;
+        return with_type!(source.dtype(), T => Tensor::new(shape, repeated::<T>(source, count)?));
+    }
     blocks(source, shape, 1, &mut StridedPositions::broadcast(source.shape(), shape), limit)
+}
+
+fn repeated<T: Element>(single: &Tensor, count: usize) -> Result<Vec<T>, Status> {
+    Ok(vec![single.as_slice::<T>()?[0].clone(); count])
 }
