@@ -199,3 +199,23 @@ def test_cells_are_read_as_duckdb_exports_them(lab):
     )
     expected = {"values": [0.5, 2], "time": "2030-01-02T08:30:00.500Z", "span": "93603s"}
     assert lab.responses("--requests", "in.csv") == [expected]
+
+
+def test_each_file_of_a_batched_job_keeps_its_own_rules_for_cells(lab):
+    Path("a.csv").write_text("id,x\n1,0.5\n")
+    Path("b.csv").write_text("id;x\n2;1.234\n3;0,5\n")
+    flags = ["--requests", "*.csv", "--batch", 9, "--map", "{values: map(.x)}", "--each", ".values[]"]
+    assert [row.get("response") for row in lab.rows("call", lab.address, "lab.Lab/Double", *flags, status=1)] == [
+        1,
+        None,
+        1,
+    ]
+
+
+def test_slips_in_a_map_are_named(lab):
+    Path("in.jsonl").write_text('{"id": 1}\n{"body": "x"}\n')
+    command = [*lab.echo, "--requests", "in.jsonl", "--map"]
+    assert lab.run(*command, "{id, text: .body}").stderr == ""
+    assert "`bdy`; did you mean `body`" in lab.run(*command, "{text: .bdy}").stderr
+    assert "without batches it gets one row" in lab.run(*command, "{shape: map(.id)}", status=1).stderr
+    assert "with batches it gets an array" in lab.run(*command, "{id}", "--batch", 2, status=1).stderr

@@ -49,6 +49,7 @@ def test_a_response_is_a_struct_with_the_types_of_its_fields(lab):
     [
         (".id", pyarrow.int32(), [1, 0]),
         (".id / 2", pyarrow.float64(), [0.5, 0]),
+        ("[[.big], [.id]] | transpose[][0]", pyarrow.int64(), [0, 0]),
         (".id == 1", pyarrow.bool_(), [True, False]),
         ("{n: .big, data}", pyarrow.struct({"n": pyarrow.int64(), "data": pyarrow.binary()}), None),
         ('if .id == 1 then "one" else [2] end', None, ['"one"', "[2]"]),
@@ -118,3 +119,17 @@ def test_parquet_that_holds_no_results_is_left_alone(lab):
     before = Path("mine.parquet").read_bytes()
     assert "not one of allcall's results" in lab.refusal("-o", "mine.parquet", "--resume")
     assert [path.read_bytes() for path in Path().iterdir()] == [before]
+
+
+def test_a_table_that_is_saved_again_as_csv_is_not_sent_again(lab):
+    table = polars.DataFrame({"id": [1, 2, 3], "big": [7, None, 9], "text": ["a", "b", ""]})
+    command = [*lab.echo, "--key", "id", "--keep", "big", "-o", "out.csv", "--resume", "--requests"]
+    table.write_parquet("in.parquet")
+    lab.run(*command, "in.parquet")
+    assert (lab.seen(), polars.read_csv("out.csv")["input.big"].to_list()) == ([1, 2, 3], [7, None, 9])
+    table.with_columns(polars.col.text.replace("", None)).write_parquet("in.parquet")
+    lab.run(*command, "in.parquet")
+    assert lab.seen() == [3]
+    table.write_csv("in.csv")
+    lab.run(*command, "in.csv")
+    assert lab.seen() == []

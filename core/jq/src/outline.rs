@@ -5,7 +5,7 @@ use crate::Expression;
 use crate::shortcut::string;
 use crate::syntax::{self, Tree};
 use crate::val::Number;
-use jaq_core::load::parse::{BinaryOp, Term};
+use jaq_core::load::parse::{BinaryOp, Pattern, Term};
 use jaq_core::ops::Cmp;
 use jaq_core::path::Part;
 
@@ -32,6 +32,10 @@ pub enum Step {
     // Of the rest, only the type of the results is known.
     /// Its input, or nothing, or the same elements in another order.
     Same,
+    /// `SOURCE as $name | BODY`. A pattern with several names has none here, and hides all the variables outside it.
+    Bind(Option<String>, Vec<Step>, Vec<Step>),
+    /// `$name`
+    Variable(String),
     /// `.[2:4]`
     Slice,
     Bool,
@@ -78,7 +82,10 @@ fn steps(tree: &Tree<'_>) -> Vec<Step> {
         Term::Str(format, _) if *format != Some("@base64d") => vec![Step::Text],
         Term::BinOp(left, operation, right) => match (operation, literal(right)) {
             (BinaryOp::Pipe(None), _) => [steps(left), steps(right)].concat(),
-            (BinaryOp::Pipe(Some(_)), _) => [vec![Step::Same], steps(right)].concat(),
+            (BinaryOp::Pipe(Some(pattern)), _) => {
+                let name = if let Pattern::Var(name) = pattern { Some((*name).to_owned()) } else { None };
+                vec![Step::Bind(name, steps(left), steps(right))]
+            }
             (BinaryOp::Cmp(comparison), Some(literal)) => {
                 [steps(left), vec![Step::Compare(Comparison(*comparison), literal)]].concat()
             }
@@ -90,6 +97,7 @@ fn steps(tree: &Tree<'_>) -> Vec<Step> {
             let otherwise = otherwise.as_deref().map(steps).unwrap_or_default();
             vec![Step::Either(branches.iter().map(|(_, branch)| steps(branch)).chain([otherwise]).collect())]
         }
+        Term::Var(name) => vec![Step::Variable((*name).to_owned())],
         Term::TryCatch(body, None) => steps(body),
         Term::Call(name, arguments) => call(name, arguments),
         _ => vec![Step::Unknown],

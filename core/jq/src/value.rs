@@ -46,6 +46,20 @@ impl Value {
         Self::new(Val::exact(float))
     }
 
+    /// A decimal, which keeps its exact digits unless an expression computes with it. It is printed in quotes.
+    pub fn decimal(digits: &str) -> Self {
+        let origin = if Number::parse(digits.as_bytes()).is_some() { Origin::Decimal } else { Origin::Plain };
+        Self::new(Val::String(digits.into(), origin))
+    }
+
+    /// A cell that has no value, such as a spreadsheet's `#N/A`. It is printed as `{"error": cause}`, and an expression
+    /// fails if it reads that column of a [row](Self::row).
+    pub fn unreadable(cause: &str) -> Self {
+        let mut cell: Object = [("error".into(), Val::text(cause))].into_iter().collect();
+        cell.is_unreadable = true;
+        Self::new(cell.into())
+    }
+
     /// A string.
     pub fn text(text: &str) -> Self {
         Self::new(Val::text(text))
@@ -100,8 +114,8 @@ impl Value {
         self.0.as_ref().unwrap_or(&Val::Null).to_json()
     }
 
-    /// As [`to_json`](Self::to_json), for a reader that knows the types: NaN and the infinities are ProtoJSON's strings.
-    /// With `has_defaults`, messages also have the fields that hold their default.
+    /// As [`to_json`](Self::to_json), for typed columns: NaN and the infinities are ProtoJSON's strings, and a 64-bit
+    /// integer outside a whole message has no quotes. With `has_defaults`, messages also have the fields that hold their default.
     #[doc(hidden)]
     pub fn to_exact_json(&self, has_defaults: bool) -> String {
         self.0.as_ref().unwrap_or(&Val::Null).explicit(has_defaults).to_json()

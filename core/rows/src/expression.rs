@@ -218,6 +218,18 @@ impl Value {
         Self(jq::Value::row(cells.map(|(name, cell)| (name, jq::Value::text(cell.as_ref())))))
     }
 
+    /// A table's row with every member that one of `objects` has, unless one is no object.
+    pub(crate) fn with_all_members(objects: impl Iterator<Item = Self>) -> Option<Self> {
+        let mut all = std::collections::BTreeMap::new();
+        for Self(object) in objects {
+            for name in object.member_names()? {
+                let member = object.member(&name)?;
+                all.entry(name).or_insert(member);
+            }
+        }
+        Some(Self(jq::Value::row(all.iter().map(|(name, member)| (name.as_str(), member.clone())))))
+    }
+
     pub(crate) fn list(items: impl Iterator<Item = Self>) -> Self {
         Self(jq::Value::list(items.map(|item| item.0)))
     }

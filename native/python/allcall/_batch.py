@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from . import _messages, _native, _options
 from ._broadcast import END, RequestStream, kind_of, not_a_request, rows_of
-from ._errors import StatusError, invalid
+from ._errors import StatusError, invalid, warn
 from ._outcome import Outcome
 from ._progress import Bar
 from ._session import Session, with_encoded_schema
@@ -84,7 +84,8 @@ class Batch:
         if kind is None:
             raise not_a_request(request)
         schema = local.schema(self._options, _messages.files_of(request, method) if kind == "message" else ())
-        decode = _messages.Decoder(request.DESCRIPTOR.file.pool, schema) if kind == "message" else None
+        is_proto_json = self._options.get("bytes") in (None, "base64")
+        decode = _messages.Decoder(request.DESCRIPTOR.file.pool, schema, is_proto_json) if kind == "message" else None
         settings = local.settings(self._options)
         job = _native.Job(local.connections(), settings, schema, rows.addresses, rows.method, rows.is_one_for_all)
         is_gathered = self._verb not in ("scatter", "streams")
@@ -116,6 +117,10 @@ class Batch:
             taken = None
         if taken is None and self._input_error is not None:
             raise self._input_error
+        if taken is None and self._verb != "responses" and not self.native.is_whole():
+            warn(
+                "the batch stopped before the end of its iterator, and the rest have no outcomes; a list gets all"
+            )
         if self._bar and taken is not None:
             self._done += sum(event.seq is None for event in taken)
             self._failed += sum(not event.ok for event in taken)

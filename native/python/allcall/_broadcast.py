@@ -79,12 +79,14 @@ def rows_of(addresses: Any, methods: Any, requests: Any, options: Mapping[str, A
 
     # Addresses that do not pair with the rows belong to the job.
     if are_vectors[0] and (is_stream or options.get("cross") or options.get("spread")):
-        addresses, are_vectors[0] = list(addresses), False
+        addresses, are_vectors[0] = _listed(addresses), False
+        if not addresses and options.get("spread"):
+            raise invalid("the list of addresses is empty")
     lengths = [_length(part) if is_vector else None for part, is_vector in zip(parts, are_vectors, strict=True)]
     _native.check_lengths(lengths)
     # So does a list that pairs with an iterator: the job then counts the rows before it sends any.
     if (lengths[0] or 0) > 1 and any(are_vectors[1:]):
-        addresses, are_vectors[0] = list(addresses), False
+        addresses, are_vectors[0] = _listed(addresses), False
 
     if is_stream:
         if are_vectors[1]:
@@ -97,6 +99,14 @@ def rows_of(addresses: Any, methods: Any, requests: Any, options: Mapping[str, A
     items = requests if list(vectors) == ["requests"] else _zipped(vectors, requests)
     length = None if None in known else known[0]
     return Rows(None if are_vectors[0] else addresses, None if are_vectors[1] else methods, items, length)
+
+
+def _listed(addresses: Iterable[object]) -> list[object]:
+    listed = list(addresses)
+    for address in listed:
+        if not isinstance(address, str):
+            raise TypeError(f"an address is a str, not {type(address).__name__}")
+    return listed
 
 
 def _is_iterable(value: object) -> bool:

@@ -6,7 +6,9 @@ Finding them here also puts what reflection tells into the map that the workers 
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterable, Iterator
+from types import FrameType
 from typing import TYPE_CHECKING, Any
 
 from ._frames import Kind, empty_pandas
@@ -17,6 +19,20 @@ if TYPE_CHECKING:
 
 def _dask(f: Map, frame: Any) -> Any:
     return frame.map_partitions(f, meta=empty_pandas(f, frame._meta), token="allcall")
+
+
+def is_dask_guessing() -> bool:
+    """Whether Dask is calling with rows that it made up, as `map_partitions(f)` does to learn the result's types.
+
+    It gives no sign of that but where the call comes from.
+    """
+    frame: FrameType | None = sys._getframe() if "dask.dataframe" in sys.modules else None
+    while frame:
+        is_of_dask = frame.f_globals.get("__name__", "").startswith(("dask.dataframe", "dask_expr"))
+        if is_of_dask and frame.f_code.co_name in ("emulate", "_emulate", "_meta"):
+            return True
+        frame = frame.f_back
+    return False
 
 
 def _ray(f: Map, dataset: Any) -> Any:

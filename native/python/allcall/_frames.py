@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable
-from types import FrameType
 from typing import TYPE_CHECKING, Any, NamedTuple
+
+from . import _conversions
 
 if TYPE_CHECKING:
     from ._map import Map
@@ -22,6 +23,10 @@ class Kind(NamedTuple):
 def is_instance(value: object, module: str, name: str) -> bool:
     """Whether `value` is of a library's class. If the library has not been imported, it cannot be."""
     return isinstance(value, getattr(sys.modules.get(module), name, ()))
+
+
+def without_rows(table: Any) -> Any:
+    return table.iloc[:0] if is_instance(table, "pandas", "DataFrame") else table.slice(0, 0)
 
 
 def arrow_type(given: Any) -> Any:
@@ -59,13 +64,8 @@ def _arrow_batch(f: Map, batch: Any) -> Any:
 
 
 def _pandas(f: Map, frame: Any) -> Any:
-    if _is_dask_guessing():
-        return empty_pandas(f, frame)
-    import pyarrow
-
     names = f._names(frame.columns)
-    table = pyarrow.Table.from_pandas(frame, preserve_index=False)
-    return _with_columns(frame, names, f._columns(table, len(frame)))
+    return _with_columns(frame, names, f._columns(_conversions.of_pandas(frame, f._to_json), len(frame)))
 
 
 def empty_pandas(f: Map, frame: Any) -> Any:
@@ -81,23 +81,9 @@ def _with_columns(frame: Any, names: list[str], columns: object) -> Any:
     return frame.assign(**dict(zip(names, arrays, strict=True)))
 
 
-def _is_dask_guessing() -> bool:
-    """Whether Dask is calling with rows that it made up, as `map_partitions(f)` does to learn the result's types.
-
-    It gives no sign of that but where the call comes from.
-    """
-    frame: FrameType | None = sys._getframe() if "dask.dataframe" in sys.modules else None
-    while frame:
-        is_of_dask = frame.f_globals.get("__name__", "").startswith(("dask.dataframe", "dask_expr"))
-        if is_of_dask and frame.f_code.co_name in ("emulate", "_emulate", "_meta"):
-            return True
-        frame = frame.f_back
-    return False
-
-
 def _polars(f: Map, frame: Any) -> Any:
     names = f._names(frame.columns)
-    return frame.hstack(_polars_columns(names, f._columns(frame, len(frame))))
+    return frame.hstack(_polars_columns(names, f._columns(_conversions.of_polars(frame), len(frame))))
 
 
 def _lazy_polars(f: Map, frame: Any) -> Any:

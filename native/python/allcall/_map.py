@@ -47,13 +47,13 @@ class Map:
                 `map` may be a function, from a row as a dict, or with `batch` a list of them, to a request.
                 `response_type` is the pyarrow or Polars type of `response`, where the schema cannot tell it.
                 `prefix` goes before the names of the added columns.
-                `raise_on_error` raises `StatusError` for the first row that fails, which otherwise is data.
+                `raise_on_error` stops at the first row that fails, and raises `StatusError`.
         """
         _options.check_names(options, _options.MapOptions, "Map")
-        own: dict[str, Any] = {"spread": True, **options}
+        own: dict[str, Any] = {"spread": True, "stop_on_error": bool(options.get("raise_on_error")), **options}
         self._function = own.pop("map") if callable(own.get("map")) else None
         if isinstance(own.get("data"), Mapping):
-            own["data"] = _native.to_json(own["data"])
+            own["data"] = _native.to_json(own["data"], _native.Settings(_options.keywords({"bytes": own.get("bytes")})))
         # As in the command, the key is a column unless there is a certificate.
         if own.get("key") and not own.get("cert"):
             own["key_column"] = own.pop("key")
@@ -73,7 +73,8 @@ class Map:
         """
         for kind in (*_frames.KINDS, *_engines.KINDS):
             if _frames.is_instance(table, kind.module, kind.name):
-                return cast(Table, kind.apply(self, table))
+                is_made_up = kind in _frames.KINDS and _engines.is_dask_guessing()
+                return cast(Table, kind.apply(self, _frames.without_rows(table) if is_made_up else table))
         raise TypeError(
             "a Map takes a table of pandas, Polars or pyarrow, a Dask or Spark DataFrame or a Ray Dataset, "
             f"not {type(table).__name__}"
@@ -102,11 +103,14 @@ class Map:
 
     def _names(self, columns: Iterable[object]) -> list[str]:
         """The names of the added columns, for a table that has `columns`."""
-        names = [self._session.options.get("prefix", "") + name for name in _ADDED]
+        names = [(self._session.options.get("prefix") or "") + name for name in _ADDED]
         for column in columns:
             if column in names:
                 raise invalid(f"the table already has a column `{column}`; give a prefix= for the added ones")
         return names
+
+    def _to_json(self, value: object) -> str:
+        return _native.to_json(value, self._session.local().settings(self._session.options))
 
     def _columns(self, table: object | None, rows: int = 0) -> _native.Columns:
         """The added columns for an Arrow table. Without one they are empty, and no call but reflection is made."""
@@ -123,5 +127,5 @@ class Map:
                 bar.finish()
         if options.get("raise_on_error") and columns.first_failure:
             row, code, status, message = columns.first_failure
-            raise StatusError(code, status, f"the row at position {row} failed: {status}: {message}")
+            raise StatusError(code, status, f"row {row + 1} of the table failed: {status}: {message}")
         return columns

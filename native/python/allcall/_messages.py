@@ -63,7 +63,9 @@ def files_of(request: Any, method: str | None) -> tuple[Any, ...]:
 class Decoder:
     """Makes responses of the generated class, or of one that is made from the schema if that has not been imported."""
 
-    def __init__(self, pool: Any, schema: _native.Schema) -> None:
+    def __init__(self, pool: Any, schema: _native.Schema, is_proto_json: bool) -> None:
+        """A reply that was not as expected comes as JSON, which protobuf can only read if it `is_proto_json`."""
+        self._is_proto_json = is_proto_json
         self._pool = pool
         self._schema = schema
         self._classes: dict[str, Any] = {}
@@ -74,6 +76,8 @@ class Decoder:
         made = self._classes[method]
         if isinstance(response, bytes):
             return made.FromString(response)
+        if not self._is_proto_json:
+            return None
         from google.protobuf import json_format
 
         try:

@@ -56,6 +56,7 @@ class JobOptions(TypedDict, total=False):
 
     # Each call.
     header: Headers | None
+    rpc_header: Headers | None
     timeout: Seconds | None
     wait_for_ready: bool
     retries: int | None
@@ -119,6 +120,7 @@ class MapOptions(ConnectionOptions, JobOptions, total=False):
     batch_bytes: Size | None
     bisect: bool
     keep: Texts | None
+    key_column: str | None
     ignore_unknown_columns: bool
     decimal_mark: Literal["point", "comma"] | None
     date_order: Literal["dmy", "mdy"] | None
@@ -189,7 +191,7 @@ def _each(value: Any) -> Iterable[Any]:
 def _values(name: str, value: Any) -> tuple[bool | float | str, ...]:
     if value is None:
         return ("none",) if name in _TIME_LIMITS else ()
-    if name in ("header", "reflect_header"):
+    if name in ("header", "reflect_header", "rpc_header"):
         return tuple(f"{header}: {text}" for header, text in header_pairs(value))
     return tuple(_value(name, one) for one in _each(value))
 
@@ -197,6 +199,8 @@ def _values(name: str, value: Any) -> tuple[bool | float | str, ...]:
 def _value(name: str, value: object) -> bool | float | str:
     if isinstance(value, bool | str):
         return value
+    if getattr(value, "dtype", None) == "bool":
+        return bool(value)
     if isinstance(value, numbers.Real):
         return float(value)
     if isinstance(value, datetime.timedelta):

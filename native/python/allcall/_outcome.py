@@ -26,7 +26,7 @@ class Outcome(Generic[R]):
         details: The rich details of a failure, if the server sent any.
         headers: With `show_metadata=True`, the server's headers.
         trailers: With `show_metadata=True`, the server's trailers.
-        input: With `copy_input=True`, the request as JSON would give it.
+        input: With `copy_input=True`, the request as JSON would give it. A message or bytes are in base64.
     """
 
     index: int
@@ -57,7 +57,7 @@ class Message(Generic[R]):
         address: The server that sent it.
         seq: Its position among the messages of its call, from 0. That of an `Outcome` is `None`.
         response: The reply, of the same kind as the request.
-        input: With `copy_input=True`, the request as JSON would give it.
+        input: With `copy_input=True`, the request as JSON would give it. A message or bytes are in base64.
     """
 
     index: int

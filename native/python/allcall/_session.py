@@ -19,7 +19,9 @@ class Session:
     """It pickles as its options. It has no lock, so a fork cannot leave one held."""
 
     def __init__(self, options: Mapping[str, Any]) -> None:
-        self.options = with_encoded_schema(options)
+        # The caller may change a dict or a list later.
+        own = {name: value.copy() if isinstance(value, dict | list) else value for name, value in options.items()}
+        self.options = with_encoded_schema(own)
         self._local: _Local | None = None
 
     def __reduce__(self) -> tuple[type[Session], tuple[Mapping[str, Any]]]:

@@ -2,6 +2,7 @@
 
 use crate::connections::Running;
 use crate::errors::{self, Result};
+use crate::exit::{self, Inside};
 use crate::job::Job;
 use crate::outcomes::Outcomes;
 use crate::per_process::PerProcess;
@@ -83,9 +84,11 @@ impl Batch {
 
     /// Reads `rows` while there is room. Returns false, and ends the input, when they have ended.
     fn feed(&self, mut rows: Bound<'_, PyIterator>) -> PyResult<bool> {
+        let _inside = Inside::enter()?;
         let (queues, began) = (&self.started.get()?.queues, Instant::now());
         let mut goes_on = queues.wants_rows();
         while goes_on {
+            exit::check()?;
             let Some(row) = rows.next().transpose()? else {
                 queues.end_input();
                 return Ok(false);
@@ -99,6 +102,7 @@ impl Batch {
 
     /// Adds one row, and returns whether there is room for another.
     fn add(&self, row: &Bound<'_, PyAny>) -> PyResult<bool> {
+        let _inside = Inside::enter()?;
         Ok(self.started.get()?.queues.add_row(Ok(self.kind.row(row)?)).has_room)
     }
 
@@ -114,6 +118,7 @@ impl Batch {
 
     /// The outcomes and messages that are ready, which may be none. `None` once the batch has ended.
     fn take<'py>(&self, py: Python<'py>) -> Result<Option<Bound<'py, PyList>>> {
+        let _inside = Inside::enter()?;
         let taken = self.started.get()?.queues.take_results();
         errors::warn(py, &taken.notes)?;
         match taken.end {

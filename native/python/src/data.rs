@@ -1,6 +1,6 @@
 //! A copy of a Python value that can cross to another thread, and be encoded there without JSON text.
 
-use allcall::schema::{Node, Tree};
+use allcall::schema::{BytesAs, Node, Tree};
 use allcall_jq::Value;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
@@ -87,17 +87,32 @@ impl Data {
     }
 
     pub(crate) fn to_value(&self) -> Value {
+        self.to_value_with(&|bytes| Value::bytes(bytes.to_vec()))
+    }
+
+    /// JSON text, with bytes in the form in which the job will read them.
+    pub(crate) fn to_json(&self, form: BytesAs) -> String {
+        let written = |bytes: &[u8]| {
+            let mut json = String::new();
+            form.write(bytes, &mut json);
+            Value::json(&json)
+        };
+        self.to_value_with(&written).to_exact_json(false)
+    }
+
+    fn to_value_with(&self, of_bytes: &dyn Fn(&[u8]) -> Value) -> Value {
+        let inner = |part: &Self| part.to_value_with(of_bytes);
         match self {
             Self::Null => Value::null(),
             Self::Bool(switch) => Value::bool(*switch),
             Self::Whole(whole) => Value::whole(*whole),
             Self::Float(float) => Value::float(*float),
             Self::Text(text) => Value::text(text),
-            Self::Bytes(bytes) => Value::bytes(bytes.clone()),
-            Self::List(items) => Value::list(items.iter().map(Self::to_value)),
+            Self::Bytes(bytes) => of_bytes(bytes),
+            Self::List(items) => Value::list(items.iter().map(inner)),
             Self::Floats(numbers) => Value::list(numbers.iter().map(|&float| Value::float(float))),
             Self::Wholes(numbers) => Value::list(numbers.iter().map(|&whole| Value::whole(whole.into()))),
-            Self::Object(members) => Value::object(members.iter().map(|(name, part)| (&**name, part.to_value()))),
+            Self::Object(members) => Value::object(members.iter().map(|(name, part)| (&**name, inner(part)))),
         }
     }
 }

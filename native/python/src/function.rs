@@ -1,6 +1,7 @@
 //! A Python function as a job's map.
 
 use crate::data::Data;
+use crate::exit;
 use allcall::Status;
 use allcall::rows::Expression;
 use allcall::schema::{Node, Tree};
@@ -38,7 +39,8 @@ impl Function {
             return Err(interrupted());
         }
         let called = Python::try_attach(|py| {
-            let request = object(py, row).and_then(|row| self.function.bind(py).call1((row,)));
+            let request =
+                exit::check().and_then(|()| object(py, row)).and_then(|row| self.function.bind(py).call1((row,)));
             request.and_then(|request| Data::of(&request)).map_err(|error| {
                 if error.is_instance_of::<PyException>(py) {
                     return Status::invalid_argument(error.to_string());

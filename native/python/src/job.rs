@@ -55,6 +55,7 @@ impl Job {
         if let Some(method) = method {
             options = options.method(method);
         }
+        let client = flags.calls_of(&client)?;
         Ok(Self { parts: PerProcess::new(Parts { running, client, options }), settings })
     }
 }

@@ -7,6 +7,7 @@ mod batch;
 mod connections;
 mod data;
 mod errors;
+mod exit;
 mod function;
 mod job;
 mod outcomes;
@@ -38,10 +39,11 @@ fn addresses(list: &str) -> errors::Result<Vec<String>> {
     Ok(allcall_cli::Settings::addresses(list)?.iter().map(ToString::to_string).collect())
 }
 
-/// A request as JSON text.
+/// A value as JSON text, for a job with these settings.
 #[pyfunction]
-fn to_json(value: &Bound<'_, PyAny>) -> PyResult<String> {
-    Ok(data::Data::of(value)?.to_value().to_json())
+fn to_json(value: &Bound<'_, PyAny>, settings: &settings::Settings) -> PyResult<String> {
+    let _inside = exit::Inside::enter()?;
+    Ok(data::Data::of(value)?.to_json(settings.0.bytes()))
 }
 
 #[pymodule]
@@ -50,6 +52,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(check_lengths, module)?)?;
     module.add_function(wrap_pyfunction!(addresses, module)?)?;
     module.add_function(wrap_pyfunction!(to_json, module)?)?;
+    module.py().import("atexit")?.call_method1("register", (wrap_pyfunction!(exit::begin, module)?,))?;
     module.add_class::<batch::Batch>()?;
     module.add_class::<connections::Connections>()?;
     module.add_class::<job::Job>()?;

@@ -5,6 +5,7 @@
 
 use crate::batch::BETWEEN_SIGNAL_CHECKS;
 use crate::errors::{self, Result, explained};
+use crate::exit::{self, Inside};
 use crate::function::Function;
 use crate::job::Job;
 use allcall::Status;
@@ -57,6 +58,7 @@ impl Columns {
         function: Option<Py<PyAny>>,
         show: Option<&Bound<'_, PyAny>>,
     ) -> Result<Self> {
+        let _inside = Inside::enter()?;
         let (parts, flags) = (job.parts.get()?, &job.settings.get().0);
         // The batches share their memory with the table.
         let table = table.map(RecordBatchStreamReader::from_pyarrow_bound).transpose()?;
@@ -86,6 +88,7 @@ impl Columns {
                 function.check_interrupt()?;
             }
             py.check_signals()?;
+            exit::check()?;
             let (counts, notes) = {
                 let Progress { done, failed, notes } = &*lock(&progress);
                 ((*done, *failed), notes.clone())

@@ -14,6 +14,11 @@ impl Object {
     fn get(&self, name: &Text) -> Computed {
         let member = self.members().get(name).filter(|_| self.of_type.is_none());
         let value = match (member.or_else(|| self.members().get(&self.key(name))), &self.of_type) {
+            (Some(Val::Object(cell)), _) if self.is_row && cell.is_unreadable => {
+                trial::note_found(name);
+                let cause = String::from_iter(cell.members().values().flat_map(Val::string).map(Text::lossy));
+                return Err(Error::str(format_args!("column `{}`: {cause}", name.lossy())));
+            }
             (Some(value), _) => value.clone(),
             (None, None) if self.is_row => return Err(self.no_such_column(name)),
             (None, Some(of_type)) => of_type.absent(name)?,

@@ -53,6 +53,7 @@ impl Add for Val {
         match (self, other) {
             (Self::Null, Self::Quoted(number)) | (Self::Quoted(number), Self::Null) => Ok(Self::Number(number)),
             (Self::Null, value) | (value, Self::Null) => Ok(value),
+            (left, right) if left.is_decimal() || right.is_decimal() => left.calculate(Math::Add, right),
             (Self::String(left, origin), Self::String(right, other)) => {
                 budget::spend(right.len() / BYTES_PER_STEP)?;
                 let is_binary = origin == Origin::Binary || other == Origin::Binary;
@@ -93,6 +94,7 @@ impl Mul for Val {
 
     fn mul(self, other: Self) -> Computed {
         match (&self, &other) {
+            _ if self.is_decimal() || other.is_decimal() => self.calculate(Math::Mul, other),
             (Self::String(text, _), Self::Number(times) | Self::Quoted(times))
             | (Self::Number(times) | Self::Quoted(times), Self::String(text, _)) => repeat(text, *times),
             _ if self.is_object() && other.is_object() => self.merge(other, true),
@@ -106,6 +108,7 @@ impl Div for Val {
 
     fn div(self, other: Self) -> Computed {
         match (&self, &other) {
+            _ if self.is_decimal() || other.is_decimal() => self.calculate(Math::Div, other),
             (Self::String(text, _), Self::String(separator, _)) => Ok(split(text, separator)),
             _ => self.calculate(Math::Div, other),
         }

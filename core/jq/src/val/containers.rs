@@ -77,6 +77,8 @@ pub(crate) struct Object {
     pub(super) of_type: Option<Type>,
     /// Whether this is a table's row, in which a name that is no column is an error.
     pub(crate) is_row: bool,
+    /// Whether this stands for a cell that has no value. Its one member is the cause.
+    pub(crate) is_unreadable: bool,
     /// In an example of a map, the one value stands for the value of any key.
     pub(super) is_example: bool,
 }

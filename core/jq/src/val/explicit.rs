@@ -3,10 +3,11 @@
 use super::{Array, Object, Val};
 
 impl Val {
-    /// The same value, which prints NaN and the infinities and, with `has_defaults`, the defaults of messages.
+    /// The same value, which prints each number so that it reads back as one, and with `has_defaults`, the defaults of messages.
     pub(crate) fn explicit(&self, has_defaults: bool) -> Self {
         match self {
             Self::Number(number) if !number.float().is_finite() => Self::Quoted(*number),
+            Self::Quoted(number) if number.float().is_finite() => Self::Number(*number),
             Self::Array(array) => {
                 let mut explicit = Array::default();
                 array.items().iter().for_each(|item| explicit.push(item.explicit(has_defaults)));

@@ -67,8 +67,18 @@ impl Val {
     pub(crate) fn number(&self) -> Option<Number> {
         match self {
             Self::Number(number) | Self::Quoted(number) => Some(*number),
+            Self::String(digits, Origin::Decimal) => Number::parse(digits),
             _ => None,
         }
+    }
+
+    fn is_decimal(&self) -> bool {
+        matches!(self, Self::String(_, Origin::Decimal))
+    }
+
+    /// A decimal as a number, and any other value as it is.
+    fn operand(&self) -> Self {
+        self.number().filter(|_| self.is_decimal()).map_or_else(|| self.clone(), Self::Number)
     }
 
     pub(crate) fn string(&self) -> Computed<&Text> {

@@ -1,6 +1,6 @@
 //! Equality, and jq's order: null, false, true, numbers, strings, arrays, objects.
 
-use super::{Object, Val};
+use super::{Object, Origin, Val};
 use std::cmp::Ordering;
 
 impl Val {
@@ -12,7 +12,7 @@ impl Val {
         match self {
             Self::Null => 0,
             Self::Bool(_) => 1,
-            Self::Number(_) | Self::Quoted(_) => 2,
+            Self::Number(_) | Self::Quoted(_) | Self::String(_, Origin::Decimal) => 2,
             Self::String(..) => 3,
             Self::Array(_) => 4,
             Self::Object(_) | Self::Message(_) => 5,
@@ -50,6 +50,7 @@ impl PartialOrd for Val {
 impl Ord for Val {
     fn cmp(&self, other: &Self) -> Ordering {
         match (self, other) {
+            _ if self.is_decimal() || other.is_decimal() => self.operand().cmp(&other.operand()),
             (Self::Bool(left), Self::Bool(right)) => left.cmp(right),
             (Self::Number(left) | Self::Quoted(left), Self::Number(right) | Self::Quoted(right)) => {
                 left.compare(*right)

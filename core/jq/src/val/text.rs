@@ -24,6 +24,8 @@ pub(crate) enum Origin {
     Decoded,
     /// Bytes that are printed as base64, and counted and sliced one by one: a file, a binary cell or packed numbers.
     Binary,
+    /// The exact digits of a decimal. They are passed on as text, and are a number in arithmetic and comparisons.
+    Decimal,
     /// The message of the error for a name that is no field.
     NoSuchField,
 }

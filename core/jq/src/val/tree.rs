@@ -13,7 +13,9 @@ impl Val {
         match origin {
             Origin::Base64 => STANDARD.decode(&text[..]).ok().map(Cow::Owned),
             Origin::Hex => text.chunks(2).map(|pair| u8::from_str_radix(str::from_utf8(pair).ok()?, 16).ok()).collect(),
-            Origin::Plain | Origin::Decoded | Origin::Binary | Origin::NoSuchField => Some(text[..].into()),
+            Origin::Plain | Origin::Decoded | Origin::Binary | Origin::Decimal | Origin::NoSuchField => {
+                Some(text[..].into())
+            }
         }
     }
 }
@@ -26,7 +28,7 @@ impl Tree for Val {
             Self::Bool(value) => Node::Bool(*value),
             Self::Number(Number::Whole(whole)) | Self::Quoted(Number::Whole(whole)) => Node::Whole(*whole),
             Self::Number(Number::Float(float)) | Self::Quoted(Number::Float(float)) => Node::Float(*float),
-            Self::String(text, Origin::Plain | Origin::NoSuchField) => {
+            Self::String(text, Origin::Plain | Origin::Decimal | Origin::NoSuchField) => {
                 str::from_utf8(text).map_or(Node::Bytes(text[..].into()), |text| Node::Text(text.into()))
             }
             Self::String(..) => self.bytes().map_or(Node::Other, Node::Bytes),

@@ -81,3 +81,24 @@ fn files_are_read_only_through_the_function_that_is_handed_over() {
     assert_eq!(file.run(&Value::text("a")).unwrap()[0].to_bytes(), Some(vec![0xff, 0]));
     assert_eq!(shown(file.run(&Value::text("b"))), Err("cannot read b: entity not found".to_owned()));
 }
+
+#[test]
+fn a_decimal_keeps_its_digits_and_computes_as_a_number() {
+    let row = Value::row([("price", Value::decimal("1.50")), ("tax", Value::decimal("10.25"))]);
+    let cases = [
+        (".price", r#""1.50""#),
+        (r#""\(.price) EUR""#, r#""1.50 EUR""#),
+        ("[.price * 2, .price + .tax, .tax - 1, .price / .price, -.price]", "[3,11.75,9.25,1,-1.5]"),
+        ("[.price > 5, .price == 1.5, .price < .tax, (.price | type)]", r#"[false,true,true,"number"]"#),
+        (r#"[.tax, "a", 2, .price] | sort"#, r#"["1.50",2,"10.25","a"]"#),
+        ("[.price | floor, tonumber]", "[1,1.5]"),
+    ];
+    assert_gives(&row, &cases);
+}
+
+#[test]
+fn a_cell_without_a_value_fails_only_the_expression_that_reads_it() {
+    let row = Value::row([("id", Value::whole(1)), ("name", Value::unreadable("the cell holds #N/A"))]);
+    assert_gives(&row, &[(".id", "1"), (r#"try .name catch "none""#, r#""none""#)]);
+    assert_fails(&row, &[(r#""Dear \(.name)""#, "column `name`: the cell holds #N/A")]);
+}

@@ -17,6 +17,13 @@ impl JobOptions {
         Self { arrow_type: Some(given), ..self }
     }
 
+    /// Whether a selected 64-bit integer has no quotes, and a computed NaN is `"NaN"` and not null. Rows that will
+    /// become Parquet need this, since the types that the schema does not tell come from their JSON. Defaults to false.
+    pub fn plain_numbers(mut self, plain: bool) -> Self {
+        self.stages.has_plain_numbers = plain;
+        self
+    }
+
     pub(super) fn response_source(&self, method: Option<&MethodDescriptor>) -> ResponseSource {
         ResponseSource {
             reply: method.map(MethodDescriptor::output),

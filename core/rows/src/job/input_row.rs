@@ -7,6 +7,10 @@ use crate::result_row::InputRow;
 use crate::{Row, json};
 use allcall_batch::Status;
 
+/// How many rows of JSON are searched for the members that a map names.
+#[cfg(feature = "jq")]
+const TRIED_ROWS: usize = 64;
+
 impl Job {
     /// `index` is that of the row's first call, and `position` its own place in the input.
     pub(super) fn input_row(&self, row: &Row, index: u64, position: u64) -> InputRow {
@@ -38,9 +42,27 @@ impl Job {
             }
             self.notes.warn(format!("the first rows have no `{name}` to keep{hint}"), None);
         }
-        if let Some(map) = &self.options.map {
-            let row = first.value();
-            map.try_out(&if self.options.has_batches() { Value::list([row].into_iter()) } else { row })?;
+        let Some(map) = &self.options.map else { return Ok(()) };
+        let shaped = |row, is_list| if is_list { Value::list([row].into_iter()) } else { row };
+        let has_batches = self.options.has_batches();
+        map.try_out(&shaped(first.value(), has_batches))?;
+
+        // A closure may have effects, so only jq is run on trial.
+        let runs = |is_list| map.run(&shaped(first.value(), is_list)).is_ok();
+        if map.code().is_some() && !runs(has_batches) && runs(!has_batches) {
+            let (written_for, gets) = match has_batches {
+                true => ("one row", "with batches it gets an array of rows"),
+                false => ("an array of rows", "without batches it gets one row"),
+            };
+            self.notes.warn(format!("{map} seems to be written for {written_for}, but {gets}"), None);
+        }
+        // In JSON a member that is missing is null, so a slip in its name would send requests without it.
+        #[cfg(feature = "jq")]
+        if first.cell_options().is_none()
+            && let Some(row) = Value::with_all_members(input.ahead().take(TRIED_ROWS).map(Row::value))
+            && let Err(error) = map.try_out(&shaped(row, has_batches))
+        {
+            self.notes.warn(format!("in the first rows, {}", error.message()), None);
         }
         Ok(())
     }

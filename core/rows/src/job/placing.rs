@@ -141,6 +141,7 @@ impl Placing {
         let takes = |row: &Placed, place: u64| self.job.options.takes(row.input.index + place);
         other.signature.is_ok()
             && (Arc::ptr_eq(&first.addresses, &other.addresses) || first.addresses == other.addresses)
+            && first.row.cell_options() == other.row.cell_options()
             && (&first.method, &first.metadata) == (&other.method, &other.metadata)
             && (0..first.addresses.len() as u64).all(|place| takes(first, place) == takes(other, place))
     }

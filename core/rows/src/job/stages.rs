@@ -24,6 +24,9 @@ pub(super) struct Stages {
     /// Whether the results of `each` are those of a batch's rows, so that one which is selected away keeps its place.
     pub(super) keeps_places: bool,
     pub(super) max_messages: Option<u64>,
+    /// Whether what is selected is written for typed columns.
+    #[cfg(feature = "arrow")]
+    pub(super) has_plain_numbers: bool,
     /// Makes each response a cell of an Arrow column.
     #[cfg(feature = "arrow")]
     pub(super) typed: Option<std::sync::Arc<crate::write::arrow::TypedResponses>>,
@@ -161,6 +164,10 @@ impl Stages {
         #[cfg(feature = "arrow")]
         if let Some(typed) = &self.typed {
             return typed.of_value(response);
+        }
+        #[cfg(feature = "arrow")]
+        if self.has_plain_numbers && !self.gives_bytes {
+            return Ok(Shown::Json(response.0.to_exact_json(false)));
         }
         if !self.gives_bytes {
             return Ok(Shown::Json(response.to_json()));

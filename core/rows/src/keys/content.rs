@@ -15,8 +15,12 @@ pub(super) fn of_row(row: &Row, addresses: &[Address]) -> u64 {
     let mut sum = match value.node() {
         // Some part of it cannot be a value.
         Node::Other => hash(row.to_json().as_bytes(), b'j'.into()),
-        // In a table an empty cell sets nothing, so an empty column may come and go.
-        _ if row.cells().is_some() => of_members(&value, is_filled),
+        #[cfg(feature = "arrow")]
+        _ if row.cells().is_some_and(|cells| cells.is_typed()) => of_members(&value, of_cell),
+        // In CSV an empty cell is what a null is in a typed table.
+        _ if row.cells().is_some() => {
+            of_members(&value, |cell| of_cell(cell).filter(|_| cell.node() != Node::Text("".into())))
+        }
         _ => of_value(&value),
     };
     // A row's value leaves out its headers, and the cells beyond the last column.
@@ -35,12 +39,17 @@ pub(super) fn plain(node: Node<'_>) -> Node<'_> {
     }
 }
 
-fn is_filled(cell: &dyn Tree) -> bool {
-    match cell.node() {
-        Node::Null => false,
-        Node::Text(text) => !text.is_empty(),
-        _ => true,
-    }
+/// A null sets nothing, so an empty column may come and go. A number or a boolean counts as its text, so a table may
+/// be saved again as CSV.
+fn of_cell(cell: &dyn Tree) -> Option<u64> {
+    let text = match plain(cell.node()) {
+        Node::Null => return None,
+        Node::Bool(value) => value.to_string(),
+        Node::Whole(whole) => whole.to_string(),
+        Node::Float(float) => float.to_string(),
+        _ => return Some(of_value(cell)),
+    };
+    Some(hash(text.as_bytes(), b't'.into()))
 }
 
 fn of_value(value: &dyn Tree) -> u64 {
@@ -53,7 +62,7 @@ fn of_value(value: &dyn Tree) -> u64 {
         Node::Text(text) => of(b't', text.as_bytes()),
         Node::Bytes(bytes) => of(b'y', &bytes),
         Node::Other => of(b'j', value.json().as_bytes()),
-        Node::Object => of_members(value, |_| true),
+        Node::Object => of_members(value, |member| Some(of_value(member))),
         Node::List => {
             let mut list = of(b'l', &[]);
             value.parts(&mut |_, item| {
@@ -66,11 +75,11 @@ fn of_value(value: &dyn Tree) -> u64 {
 }
 
 /// A sum, which the members' order does not change.
-fn of_members(object: &dyn Tree, counts: fn(&dyn Tree) -> bool) -> u64 {
+fn of_members(object: &dyn Tree, of_member: fn(&dyn Tree) -> Option<u64>) -> u64 {
     let mut sum = 0u64;
     object.parts(&mut |name, value| {
-        if counts(value) {
-            sum = sum.wrapping_add(hash(name.as_bytes(), of_value(value)));
+        if let Some(member) = of_member(value) {
+            sum = sum.wrapping_add(hash(name.as_bytes(), member));
         }
         true
     });

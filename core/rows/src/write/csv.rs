@@ -135,6 +135,7 @@ impl Csv {
             self.homeless.truncate(homeless_before);
         }
         match position {
+            Some(_) if json == "null" => {}
             Some(position) => {
                 json::string(json).unwrap_or(Cow::Borrowed(json)).as_ref().clone_into(&mut self.cells[position])
             }

@@ -1,7 +1,7 @@
 //! What a table cannot say about itself.
 
 /// How cells are read where they could be read in more than one way.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[must_use]
 pub struct CellOptions {
     pub(super) unknown_columns: UnknownColumns,

@@ -94,3 +94,10 @@ fn a_huge_schema_is_cut_off_at_the_depth_that_keeps_it_small() {
     assert_eq!(whole.matches("json").count(), 1000);
     assert_eq!(foreseen(options.select(jq(&format!("{}.n", ".f1".repeat(30))))), "Int32");
 }
+
+#[test]
+fn a_variable_has_the_type_of_its_source() {
+    let each_two = r#"(.blob | unpack("f32")) as $all | [range(0; $all | length; 2) as $at | $all[$at:$at + 2]]"#;
+    assert_eq!(foreseen(options(ECHO).select(jq(each_two))), "[[Float32]]");
+    assert_eq!(foreseen(options(ECHO).select(jq(".big as $a | .ratio as $a | $a"))), "Float32");
+}

@@ -2,9 +2,9 @@
 
 use super::args::CallArgs;
 use crate::Cli;
-use crate::args::{Given, addresses, parse_keywords, with_keywords};
+use crate::args::{Given, addresses, parse_keywords, with_headers, with_keywords};
 use allcall::rows::{InputFormat, JobOptions, ReadOptions};
-use allcall::schema::Schema;
+use allcall::schema::{BytesAs, Schema};
 use allcall::{Address, Client, Status};
 use clap::{CommandFactory, FromArgMatches};
 
@@ -32,6 +32,12 @@ impl Settings {
     pub fn batches_of(&self, client: &Client) -> Result<Client, Status> {
         let options = self.0.shared_batch_options(self.0.connection.call_options(client.options().clone())?);
         Ok(client.with(|_| options.unordered(self.0.output.unordered)))
+    }
+
+    /// The client of a job's calls, which has the headers that reflection does not get.
+    pub fn calls_of(&self, batches: &Client) -> Result<Client, Status> {
+        let with_headers = with_headers(batches, &self.0.input.rpc_header)?;
+        Ok(batches.with(|_| with_headers.options().clone()))
     }
 
     /// The built-in types, and those of the files that are named.
@@ -63,6 +69,11 @@ impl Settings {
     /// How the cells of a table that is called `name` are read.
     pub fn read_options(&self, name: &str) -> ReadOptions {
         self.0.read.options(name, InputFormat::Csv)
+    }
+
+    /// How `bytes` fields are written in JSON.
+    pub fn bytes(&self) -> BytesAs {
+        self.0.messages.bytes.unwrap_or_default()
     }
 
     /// Whether a column identifies each row.

@@ -136,7 +136,7 @@ impl FailedFile {
         });
         for gap in gaps.map_err(|error| cannot(format_args!("write {name}"), error))? {
             terminal::warn(format_args!(
-                "{name} has {}, but none from here on: {}",
+                "{name} has {}, and lacks those that cannot be read: {}",
                 counted(rows.get(), "row"),
                 gap.message()
             ));

@@ -86,6 +86,10 @@ impl CallArgs {
             .one_stream_at_a_time(destination.joins_bytes())
             .default_values(self.messages.default_values || has_columns)
             .live_input(requests.source().is_some_and(|source| !source.is_file()) && !self.spools());
+        #[cfg(feature = "tables")]
+        {
+            options = options.plain_numbers(format == Format::Parquet);
+        }
         if let Some(request) = requests.for_rows_without() {
             options = if self.can_merge() { options.base(request) } else { options.request(request) };
         }

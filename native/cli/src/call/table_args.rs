@@ -45,7 +45,9 @@ impl TableArgs {
     /// The flags that decide what a row's request and its result hold, each with its value.
     pub(super) fn settings(&self) -> Vec<(&'static str, String)> {
         let map = self.map.as_ref().and_then(Expression::code).map(|code| ("--map", code.to_owned()));
-        let keep = (!self.keep.is_empty()).then(|| ("--keep", self.keep.join(",")));
+        let mut kept = self.keep.clone();
+        kept.sort_unstable();
+        let keep = (!kept.is_empty()).then(|| ("--keep", kept.join(",")));
         // The size of the batches may change between runs, but without them the map gets a row and not an array.
         let batch = self.has_batches().then(|| ("--batch", String::new()));
         [map, keep, batch].into_iter().flatten().collect()

@@ -77,7 +77,7 @@ fn usage_errors_say_what_to_write() {
         ("call localhost:1 t.S/M -d '{key: 1}'", "broken JSON"),
         ("call localhost:1 t.S/M -d @ <<< '{} {}'", "--requests - for stdin"),
         ("call localhost:1 t.S/M --requests missing.jsonl", "cannot read missing.jsonl"),
-        ("call localhost:1 t.S/M --cacert a --cacert b", "multiple times"),
+        ("call localhost:1 t.S/M --output a --output b", "multiple times"),
         ("call localhost:1 t.S/M --timeout 5", "a number and a unit"),
         ("call localhost:1 t.S/M --concurrency 0", "at least 1"),
         ("call localhost:1 t.S/M --shard 4/4", "from 0 to N-1"),

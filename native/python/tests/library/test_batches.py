@@ -235,3 +235,14 @@ def test_a_stream_of_requests_goes_to_every_address(lab: Lab) -> None:
 def test_progress_is_a_bar_on_pythons_stderr(lab: Lab, capsys: pytest.CaptureFixture[str]) -> None:
     allcall.Client().gather([lab.address, lab.dead], ECHO, numbered(1, 2), cross=True, progress=True)
     assert capsys.readouterr().err.split("\r")[-1].startswith(f"[{'#' * 24}] 4/4 calls, 2 failed")
+
+
+def test_an_iterator_that_is_left_unread_gets_a_warning_and_a_list_gets_every_outcome(lab: Lab) -> None:
+    requests, client = [{"fail": 5}] * 3000, allcall.Client(stop_on_error=True, concurrency=1)
+    assert len(client.gather(lab.address, ECHO, requests)) == 3000
+    with pytest.warns(allcall.JobWarning, match="the rest have no outcomes"):
+        assert len(client.gather(lab.address, ECHO, iter(requests))) < 3000
+
+
+def test_rpc_header_reaches_the_calls(lab: Lab) -> None:
+    assert allcall.Client(rpc_header={"x-tag": "a"}).responses(lab.address, ECHO, select=".tag") == ["a"]

@@ -9,6 +9,7 @@ from typing import Any
 import dask.dataframe
 import distributed
 import pandas
+import pyarrow
 import pytest
 from conftest import ECHO, Iris, Lab
 
@@ -41,8 +42,9 @@ def test_the_rows_that_dask_makes_up_for_map_partitions_are_not_sent(lab: Lab) -
     rows = dask.dataframe.from_pandas(pandas.DataFrame({"id": [7, 8]}), npartitions=2)
     f = allcall.Map(lab.address, ECHO, map=lambda row: {"id": row["id"]}, select=".id")
     done = rows.map_partitions(lambda part: f(part)[["response"]])
+    by_arrow = rows.map_partitions(lambda part: f(pyarrow.table(part)).to_pandas())
     assert lab.seen().ids == []
-    assert done.compute().response.tolist() == [7, 8]
+    assert done.compute().response.tolist() == by_arrow.compute().response.tolist() == [7, 8]
 
 
 def test_every_row_is_right_after_a_worker_is_killed_half_way(cluster: Any, iris: Iris, tmp_path: Path) -> None:

@@ -139,3 +139,25 @@ def test_a_client_that_is_dropped_leaves_no_thread_or_socket(lab: Lab) -> None:
             time.sleep(0.01)
     """
     subprocess.run(script(lab, body), timeout=60, check=True)
+
+
+@pytest.mark.parametrize(
+    "work",
+    [
+        "allcall.Client().gather(A, E, (slow() for _ in range(10**6)))",
+        "allcall.Map(A, E, map=slow)(pyarrow.table({'id': range(10**6)}))",
+    ],
+)
+def test_the_interpreter_ends_well_while_a_daemon_thread_is_in_a_batch(lab: Lab, work: str) -> None:
+    program = f"""
+import threading, pyarrow, allcall
+A, E, began = {lab.address!r}, {ECHO!r}, threading.Semaphore(0)
+def slow(*_):
+    began.release()
+    return dict(id=sum(number % 2 for number in range(9000)))
+threading.Thread(target=lambda: {work}, daemon=True).start()
+for _ in range(50):
+    began.acquire()
+"""
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, timeout=60, check=False)
+    assert (done.returncode, done.stderr) == (0, "")

@@ -10,6 +10,7 @@ import numpy
 import pandas
 import polars
 import pyarrow
+import pyarrow.parquet
 import pytest
 from conftest import ECHO, LAB, Iris, Lab
 
@@ -152,7 +153,7 @@ def test_a_clash_needs_a_prefix_and_a_failure_raises_if_asked(lab: Lab) -> None:
         allcall.Map(lab.address, ECHO, map="{id}")(once)
     twice = allcall.Map(lab.address, ECHO, map="{id}", prefix="again_")(once)
     assert twice.columns == [*once.columns, *(f"again_{name}" for name in ADDED)]
-    with pytest.raises(allcall.StatusError, match="position 1 failed: NOT_FOUND: 2 is refused"):
+    with pytest.raises(allcall.StatusError, match="row 2 of the table failed: NOT_FOUND: 2 is refused"):
         allcall.Map(lab.address, ECHO, map="{id, fail}", prefix="again_", raise_on_error=True)(once)
 
 
@@ -179,3 +180,43 @@ def test_it_pickles_with_its_schema_and_its_copies_share_connections(lab: Lab, t
         assert pickle.loads(pickled)(pyarrow.table({"id": [1]}))["response"].to_pylist() == ["SECRET"]
     assert lab.seen().connections == 1
     assert "SECRET" not in repr(f)
+
+
+ODD_CELLS = [[1, "a"], [object(), None], [numpy.eye(2)] * 2, [1j, 2j], [2**70, 1], ["\ud800", ""], [{1: "a"}, {}]]
+
+
+def test_a_column_that_arrow_cannot_hold_only_matters_where_it_is_used(lab: Lab) -> None:
+    f = allcall.Map(lab.address, ECHO, map="{id}", select=".id")
+    for cells in ODD_CELLS:
+        assert f(pandas.DataFrame({"id": [1, 2], "x": pandas.Series(cells, dtype=object)})).response.tolist() == [1, 2]
+    odd = {"none": None, "empty": [], "wide": polars.lit(1, polars.Int128), "object": polars.Series([object()])}
+    assert f(polars.DataFrame({"id": [1]}).with_columns(**odd))["response"].to_list() == [1]
+    assert allcall.Map(lab.address, ECHO, map="{id: 7}", select=".id")(pandas.DataFrame(index=[4])).response[4] == 7
+
+    used = {"id": [1, "2", object()], "values": [numpy.eye(2), [numpy.inf], []], "names": [{1: "a"}, None, None]}
+    done = allcall.Map(lab.address, ECHO, select="{id, values, names}")(pandas.DataFrame(used))
+    assert done.status.tolist() == ["OK", "OK", "INVALID_ARGUMENT"]
+    assert done.response[:2].tolist() == [
+        {"id": 1, "values": [1, 0, 0, 1], "names": [(1, "a")]},
+        {"id": 2, "values": [numpy.inf], "names": []},
+    ]
+    objects = polars.DataFrame({"data": polars.Series([object()])})
+    assert allcall.Map(lab.address, ECHO)(objects)["status"].to_list() == ["INVALID_ARGUMENT"]
+
+
+def test_nan_is_missing_as_a_cell_and_a_number_inside_one(lab: Lab, tmp_path: Path) -> None:
+    months = pandas.period_range("2020-01", periods=2, freq="M")
+    frame = pandas.DataFrame({"id": [numpy.nan, 2], "values": [numpy.array([numpy.nan]), numpy.nan], "text": months})
+    done = allcall.Map(lab.address, ECHO, select="{id, text, nan: (.values | length)}")(frame)
+    assert done.response.tolist() == [{"id": 0, "text": "2020-01", "nan": 1}, {"id": 2, "text": "2020-02", "nan": 0}]
+    done[["response"]].to_parquet(tmp_path / "done")
+    saved = pyarrow.parquet.read_table(tmp_path / "done").to_pandas(ignore_metadata=True)
+    assert saved.response.tolist() == done.response.tolist()
+
+
+@pytest.mark.parametrize("form", ["base64", "text", "hex"])
+def test_bytes_objects_are_sent_as_they_are_in_every_form(lab: Lab, lab_pb2: Any, form: Any) -> None:
+    message = lab_pb2.Sample(data=b"ab\xff", names={1: "a"}, time={"seconds": 1}, numbers={"values": [0.5]})
+    for options in [{"data": {"data": b"ab\xff"}}, {"map": lambda _: message}]:
+        f = allcall.Map(lab.address, ECHO, bytes=form, select=".data", **options)
+        assert f(pyarrow.table({"id": [1]}))["response"].to_pylist() == [b"ab\xff"]

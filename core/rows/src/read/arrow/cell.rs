@@ -16,6 +16,10 @@ use arrow_buffer::ArrowNativeType;
 use arrow_schema::{DataType, Field, IntervalUnit, TimeUnit};
 use std::ops::Range;
 
+/// The extension type of a column whose values have no one type, which the Python package makes. A cell is JSON,
+/// or `!` and the reason why it has no value. A column of `arrow.json` stays text, since it may be meant for a string.
+const ANY_VALUE: &str = "allcall.value";
+
 /// The value, or why it cannot be read.
 type Cell = Result<Value, String>;
 
@@ -31,6 +35,10 @@ pub(crate) fn cell(field: &Field, array: &dyn Array, at: usize) -> Cell {
         DataType::Float32 => Value::float(native::<Float32Type>(array, at).into()),
         DataType::Float64 => Value::float(native::<Float64Type>(array, at)),
         DataType::Utf8 => Value::text(array.as_string::<i32>().value(at)),
+        DataType::LargeUtf8 if field.extension_type_name() == Some(ANY_VALUE) => {
+            let json = array.as_string::<i64>().value(at);
+            json.strip_prefix('!').map_or_else(|| Ok(Value::json(json)), |cause| Err(cause.to_owned()))?
+        }
         DataType::LargeUtf8 => Value::text(array.as_string::<i64>().value(at)),
         DataType::Utf8View => Value::text(array.as_string_view().value(at)),
         DataType::Binary => Value::bytes(array.as_binary::<i32>().value(at).to_vec()),
@@ -104,10 +112,9 @@ fn integer(array: &dyn Array, at: usize) -> Option<i128> {
     })
 }
 
-/// A float would round it, so only a column without fractions gives numbers.
 fn decimal(unscaled: impl ToString, scale: i8) -> Value {
     let text = text::decimal(&unscaled.to_string(), scale);
-    text.parse().map_or_else(|_| Value::text(&text), Value::whole)
+    text.parse().map_or_else(|_| Value::decimal(&text), Value::whole)
 }
 
 fn fixed_bytes(field: &Field, bytes: &[u8]) -> Cell {

@@ -20,8 +20,8 @@ impl Reader {
     /// The rows of `batches`, which are read as the rows are asked for. An error is the last item.
     ///
     /// The columns follow the rules for a table's header, and the format of the options is not looked at. Numbers,
-    /// booleans, bytes, lists, structs and maps keep their types. Times, dates, durations, UUIDs and decimals with a
-    /// fraction are text. Messages count the rows from 1.
+    /// booleans, bytes, lists, structs and maps keep their types. Decimals keep their digits. Times, dates, durations
+    /// and UUIDs are text. Messages count the rows from 1.
     pub fn batch_rows<I, E>(&self, batches: I) -> impl Iterator<Item = Result<Row, Status>> + use<I, E>
     where
         I: Iterator<Item = Result<RecordBatch, E>>,

@@ -35,6 +35,7 @@ pub(super) struct Record {
     /// Whether a quoted cell goes on past the first line.
     pub(super) spans_lines: bool,
     /// For a row of a sheet, the type of each cell.
+    #[cfg_attr(not(feature = "arrow"), allow(dead_code))]
     pub(super) types: Vec<SheetType>,
 }
 

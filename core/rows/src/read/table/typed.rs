@@ -37,14 +37,13 @@ impl TableRow {
         self.arrow.as_ref().map(ArrowRow::schema)
     }
 
-    pub(super) fn is_typed(&self) -> bool {
+    pub(crate) fn is_typed(&self) -> bool {
         self.columns.setup.options.cells != CellKind::Text
     }
 
-    /// The value of a cell. One that cannot be read is an object, which no field for such a cell accepts, so it is
-    /// only an error where it is used.
+    /// The value of a cell. One that cannot be read is only an error where it is used.
     pub(super) fn value_at(&self, column: usize) -> Value {
-        self.readable_value(column).unwrap_or_else(|cause| Value::object([("error", Value::text(&cause))]))
+        self.readable_value(column).unwrap_or_else(|cause| Value::unreadable(&cause))
     }
 
     /// Fails for a sheet's error, such as `#N/A`, in a field of `message`. As text it could well be sent.

@@ -59,7 +59,7 @@ impl ResponseSource {
             return if self.gives_bytes || self.reply.is_none() { Type::Base64(DataType::Binary) } else { Type::TEXT };
         }
         let steps = Vec::from_iter(self.expressions.iter().flat_map(Expression::outline));
-        self.type_of(after(&steps, self.reply.clone().map_or(UNKNOWN, of_message)), inside_json, 0)
+        self.type_of(after(&steps, self.reply.clone().map_or(UNKNOWN, of_message), &[]), inside_json, 0)
     }
 
     /// Whether the responses are something other than bytes or messages in the text format.
@@ -202,8 +202,8 @@ pub(super) fn unpacked(name: &str) -> Option<DataType> {
     })
 }
 
-/// What is known of the results of `steps`.
-fn after(steps: &[Step], input: Known) -> Known {
+/// What is known of the results of `steps`. Of two `variables` with one name, the later counts.
+fn after(steps: &[Step], input: Known, variables: &[(&str, Known)]) -> Known {
     steps.iter().fold(input, |known, step| match (step, known) {
         (Step::Name(name), Known::Message(message)) => {
             match message.get_field_by_json_name(name).or_else(|| message.get_field_by_name(name)) {
@@ -226,10 +226,19 @@ fn after(steps: &[Step], input: Known) -> Known {
             known
         }
         // Each `{a: ., b: .}` of a pipe doubles the size.
-        (Step::Object(members), known) if known.size() * members.len() <= 100 * MOST_LEAVES => {
-            Known::Object(members.iter().map(|(name, steps)| (name.clone(), after(steps, known.clone()))).collect())
+        (Step::Object(members), known) if known.size() * members.len() <= 100 * MOST_LEAVES => Known::Object(
+            members.iter().map(|(name, steps)| (name.clone(), after(steps, known.clone(), variables))).collect(),
+        ),
+        (Step::Collect(steps), known) => Known::List(Box::new(after(steps, known, variables))),
+        (Step::Bind(None, _, body), known) => after(body, known, &[]),
+        (Step::Bind(Some(name), source, body), known) => {
+            let bound = (name.as_str(), after(source, known.clone(), variables));
+            // As for objects, since each binding could double the size too.
+            if bound.1.size() > MOST_LEAVES { UNKNOWN } else { after(body, known, &[variables, &[bound]].concat()) }
         }
-        (Step::Collect(steps), known) => Known::List(Box::new(after(steps, known))),
+        (Step::Variable(name), _) => {
+            variables.iter().rfind(|(own, _)| own == name).map_or(UNKNOWN, |(_, known)| known.clone())
+        }
         // The length of a number is its size.
         (Step::Length, Known::Leaf(Type::Plain(number))) if number.is_numeric() => UNKNOWN,
         (Step::Length, _) => plain(DataType::Int64),
@@ -238,7 +247,7 @@ fn after(steps: &[Step], input: Known) -> Known {
         (Step::Compare(..) | Step::Bool, _) => plain(DataType::Boolean),
         (Step::Text, _) => plain(DataType::Utf8),
         (Step::Either(branches), known) => {
-            branches.iter().map(|steps| after(steps, known.clone())).reduce(either).unwrap_or(UNKNOWN)
+            branches.iter().map(|steps| after(steps, known.clone(), variables)).reduce(either).unwrap_or(UNKNOWN)
         }
         _ => UNKNOWN,
     })
