@@ -7,6 +7,9 @@
 //! Most programs want the `allcall` crate, which adds the transports. Only what that re-exports is stable.
 
 pub use allcall_batch::*;
+#[cfg(feature = "flow")]
+#[doc(inline)]
+pub use allcall_flow as flow;
 #[cfg(feature = "rows")]
 #[doc(inline)]
 pub use allcall_rows as rows;

@@ -55,6 +55,8 @@
 //! code runs on the JavaScript event loop, and speaks gRPC-Web over `fetch`.
 
 pub use allcall_client::{Client, ClientBuilder};
+#[cfg(feature = "flow")]
+pub use allcall_core::flow;
 #[cfg(feature = "graph")]
 pub use allcall_core::graph;
 #[cfg(feature = "rows")]

@@ -31,6 +31,7 @@ mod syntax;
 mod trial;
 mod val;
 mod value;
+mod variables;
 
 pub use expression::Expression;
 pub use library::files::ReadFile;
@@ -38,3 +39,4 @@ pub use shape::Shape;
 #[doc(hidden)]
 pub use shape::unset as unset_json;
 pub use value::Value;
+pub use variables::Variable;

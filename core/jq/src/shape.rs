@@ -67,6 +67,10 @@ impl Shape {
         &self.0.messages[position]
     }
 
+    pub(crate) fn descriptor(&self, position: usize) -> Option<MessageDescriptor> {
+        self.0.pool.get_message_by_name(&self.message(position).name)
+    }
+
     /// The shape of the message that an `Any`'s URL names, if the schema has it.
     pub(crate) fn payload(&self, url: &str) -> Option<Self> {
         let name = url.rsplit('/').next()?;

@@ -1,7 +1,7 @@
 //! From an expression's text to its syntax tree, and from that to a program.
 
 use crate::library::{self, Data};
-use crate::{remainder, rewrite};
+use crate::{Variable, remainder, rewrite};
 use allcall_batch::Status;
 use jaq_core::compile::Undefined;
 use jaq_core::load::lex::{StrPart, Tok, Token};
@@ -57,13 +57,21 @@ pub(crate) fn too_deep() -> Status {
     Status::invalid_argument(format!("the expression nests or chains more than {DEEPEST} operations"))
 }
 
-/// Compiles `tree`, which can call the library, `extra` and, if it `has_files`, `file`.
+/// Why a tree does not compile.
+pub(crate) struct Uncompiled {
+    pub(crate) status: Status,
+    /// The variables that it uses and nothing binds, with their `$`.
+    pub(crate) unbound: Vec<String>,
+}
+
+/// Compiles `tree`, which can use `variables`, and call the library, `extra` and, if it `has_files`, `file`.
 pub(crate) fn compile<'a>(
     mut tree: Tree<'a>,
     extra: Vec<Def<&'a str>>,
     has_files: bool,
-) -> Result<Filter<Data>, Status> {
-    rewrite::count_steps(&mut tree)?;
+    variables: &[Variable],
+) -> Result<Filter<Data>, Uncompiled> {
+    rewrite::count_steps(&mut tree).map_err(|status| Uncompiled { status, unbound: Vec::new() })?;
     let mut definitions = library::definitions();
     definitions.iter_mut().for_each(rewrite::count_loops);
     let mut natives = library::natives();
@@ -78,9 +86,12 @@ pub(crate) fn compile<'a>(
     let arena = Arena::default();
     let modules = Loader::new(definitions).load(&arena, File { code: "main", path: () });
     let modules = modules.unwrap_or_else(|_| unreachable!("`main` is a valid program"));
-    Compiler::default().with_funs(natives).compile(modules).map_err(|files| {
-        let first = files.iter().flat_map(|(_, errors)| errors).next();
-        Status::invalid_argument(first.map_or_else(String::new, |(name, what)| undefined(name, what, &known)))
+    let compiler = Compiler::default().with_funs(natives).with_global_vars(variables.iter().map(Variable::spelled));
+    compiler.compile(modules).map_err(|files| {
+        let errors = || files.iter().flat_map(|(_, errors)| errors);
+        let message = errors().next().map_or_else(String::new, |(name, what)| undefined(name, what, &known));
+        let unbound = errors().filter(|(_, what)| matches!(what, Undefined::Var)).map(|(name, _)| (*name).to_owned());
+        Uncompiled { status: Status::invalid_argument(message), unbound: unbound.collect() }
     })
 }
 

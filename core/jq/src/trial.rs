@@ -3,6 +3,7 @@
 //! An example passes few conditions, so a second run takes every branch. A branch may be meant for values of another
 //! type, so that run reports a name only if no value at all had it.
 
+use crate::Variable;
 use crate::budget::{self, Budget};
 use crate::library::{self, Data};
 use crate::rewrite::{self, pipe};
@@ -50,15 +51,20 @@ pub(crate) fn note_missed(name: &[u8], message: &[u8]) {
 }
 
 /// The results of `filter`, which was compiled from `code`, or the error for a name that is no field.
-pub(crate) fn check(code: &str, filter: &Filter<Data>, example: &Val) -> Result<Vec<Val>, Val> {
-    let exact = Trial::run(filter, example);
+pub(crate) fn check(
+    code: &str,
+    filter: &Filter<Data>,
+    example: &Val,
+    (variables, values): (&[Variable], &[Val]),
+) -> Result<Vec<Val>, Val> {
+    let exact = Trial::run(filter, example, values);
     if let Some(message) = exact.missing_fields.into_iter().next() {
         return Err(Val::text(message));
     }
     // The changes make the tree deeper, which may take it past the limit.
-    let Ok(filter) = with_every_branch(code) else { return Ok(exact.results.unwrap_or_default()) };
+    let Ok(filter) = with_every_branch(code, variables) else { return Ok(exact.results.unwrap_or_default()) };
     NAMES.set(Some(Names::default()));
-    let broad = Trial::run(&filter, example);
+    let broad = Trial::run(&filter, example, values);
     let names = NAMES.take().unwrap_or_default();
     let is_nowhere = |message: &Text| names.missed.get(&message[..]).is_some_and(|name| !names.found.contains(name));
     if let Some(message) = broad.missing_fields.into_iter().find(is_nowhere) {
@@ -78,10 +84,11 @@ struct Trial {
 
 impl Trial {
     /// Goes on past errors, since one that is due to the example may come before one that is not.
-    fn run(filter: &Filter<Data>, example: &Val) -> Self {
+    fn run(filter: &Filter<Data>, example: &Val, values: &[Val]) -> Self {
         let (mut results, mut missing_fields, mut has_failed) = (Vec::new(), Vec::new(), false);
         let ((), limit) = Budget::TRIAL.run(|| {
-            let outputs = filter.id.run((Ctx::<Data>::new(&filter.lut, Vars::new([])), example.clone()));
+            let outputs =
+                filter.id.run((Ctx::<Data>::new(&filter.lut, Vars::new(values.iter().cloned())), example.clone()));
             for output in outputs.take_while(|_| budget::spend(1).is_ok()) {
                 has_failed |= output.is_err();
                 match output.map_err(|exception| exception.get_err().map(|error| error.into_val())) {
@@ -95,10 +102,11 @@ impl Trial {
     }
 }
 
-fn with_every_branch(code: &str) -> Result<Filter<Data>, Status> {
+fn with_every_branch(code: &str, variables: &[Variable]) -> Result<Filter<Data>, Status> {
     let mut tree = syntax::parse(code)?;
     rewrite::visit(&mut tree, 0, &mut |tree| *tree = take_every_branch(mem::take(tree)))?;
-    syntax::compile(tree, library::parse_definitions(EVERY_BRANCH), true)
+    syntax::compile(tree, library::parse_definitions(EVERY_BRANCH), true, variables)
+        .map_err(|uncompiled| uncompiled.status)
 }
 
 fn take_every_branch<'a>(tree: Tree<'a>) -> Tree<'a> {

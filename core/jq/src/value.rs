@@ -3,7 +3,7 @@
 use crate::Shape;
 use crate::val::{self, Array, Number, Object, Origin, Text, Val};
 use allcall_batch::Status;
-use allcall_schema::{Node, Tree};
+use allcall_schema::{MessageDescriptor, Node, Tree};
 use std::borrow::Cow;
 use std::fmt;
 
@@ -105,6 +105,24 @@ impl Value {
     /// A message for [`check`](crate::Expression::check), with every field set, and one element in each list and map.
     pub fn example(shape: &Shape) -> Self {
         Self::new(val::example(&shape.0.root, shape, 0))
+    }
+
+    /// A list for [`check`](crate::Expression::check), whose one element stands for the element at any index.
+    pub fn example_list(element: Self) -> Self {
+        Self(element.0.map(|element| Array::example(element).into()))
+    }
+
+    /// The type of a message.
+    pub fn message_type(&self) -> Option<MessageDescriptor> {
+        if let Ok(Val::Message(message)) = &self.0 { message.descriptor() } else { None }
+    }
+
+    /// The same object, with one more member or another value for one. Any other value stays as it is.
+    #[must_use]
+    pub fn with_member(self, name: &str, member: Self) -> Self {
+        let (Ok(Val::Object(object)), Ok(member)) = (&self.0, member.0) else { return self };
+        let members = object.members().iter().map(|(name, value)| (name.clone(), value.clone()));
+        Self::new(members.chain([(name.into(), member)]).collect::<Object>().into())
     }
 
     /// JSON on one line. Messages and fields that were passed through are as the reply had them.

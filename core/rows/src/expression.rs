@@ -98,6 +98,13 @@ impl Expression {
         Self(Kind::OfValues(Arc::new(function)))
     }
 
+    /// A jq program that has been compiled already.
+    #[cfg(feature = "jq")]
+    #[doc(hidden)]
+    pub fn compiled(expression: jq::Expression) -> Self {
+        Self(Kind::Jq(expression))
+    }
+
     /// Its code, if it is jq.
     pub fn code(&self) -> Option<&str> {
         match &self.0 {

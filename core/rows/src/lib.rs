@@ -49,6 +49,8 @@ mod write;
 pub use expression::Expression;
 pub use groups::{Group, Groups};
 pub use job::{FailedRows, IndexSet, Job, JobOptions, Pairing, Plan, Planned, Preview, Report, RowCalls, Run, Shard};
+#[doc(hidden)]
+pub use job::{LocalFunction, not_excluded};
 #[cfg(feature = "jq")]
 pub use keys::{CallKey, KeyMatch, Keys};
 #[doc(hidden)]
@@ -62,7 +64,7 @@ pub use read::{Encoding, InputFormat, Layout, ReadOptions, Reader, Row, Rows};
 #[doc(hidden)]
 pub use read::{Given, GivenRequest};
 #[doc(hidden)]
-pub use read::{MergedHeader, SharedFile, TextCopy, check_cells};
+pub use read::{MergedHeader, SharedFile, TextCopy, add_metadata, check_cells};
 pub use result_row::{Only, ResultRow};
 #[cfg(feature = "arrow")]
 pub use write::arrow::{ResultColumns, ResultTypes};

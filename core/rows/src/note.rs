@@ -44,7 +44,9 @@ impl Notes {
         self.add(Note { message, hint: None, is_warning: false });
     }
 
-    fn add(&self, note: Note) {
+    /// Passes on a note of another job.
+    #[doc(hidden)]
+    pub fn add(&self, note: Note) {
         let mut waiting = lock(&self.0);
         if waiting.len() < MOST_WAITING {
             waiting.push(note);

@@ -58,7 +58,7 @@ enum Command {
     List(schema::ListArgs),
     /// Show a method, service or type, with a request template
     Describe(schema::DescribeArgs),
-    /// Run or show a graph of calls
+    /// Run or show a flow or a graph of calls
     #[cfg(feature = "tensorflow")]
     Graph(Box<graph::GraphArgs>),
     /// Run an XLA computation on many servers

@@ -42,6 +42,12 @@ impl Array {
         Self { items: Vec::with_capacity(capacity), ..Self::default() }
     }
 
+    pub(crate) fn example(element: Val) -> Self {
+        let mut array = Self { is_example: true, ..Self::default() };
+        array.push(element);
+        array
+    }
+
     pub(crate) fn items(&self) -> &[Val] {
         &self.items
     }

@@ -107,6 +107,11 @@ impl Message {
         }
     }
 
+    /// `None` for the payload of an `Any`, which is printed with its `@type`.
+    pub(crate) fn descriptor(&self) -> Option<allcall_schema::MessageDescriptor> {
+        self.of_type.shape.descriptor(self.of_type.position).filter(|_| !self.of_type.is_payload())
+    }
+
     /// The names of all its fields, as they are printed.
     pub(crate) fn field_names(&self) -> Vec<String> {
         let own = self.of_type.message().fields.iter().map(|field| field.name.clone());

@@ -52,3 +52,10 @@ fn servers(address: &Address) -> Vec<String> {
     let hosts = [Some(endpoint.host().to_ascii_lowercase()), endpoint.pinned_ip().map(|ip| ip.to_string())];
     hosts.into_iter().flatten().map(|host| format!("{host} {} {}", endpoint.port(), endpoint.path_prefix())).collect()
 }
+
+/// Those of `servers` that are not among `excluded`, by the rules of [`JobOptions::exclude`](crate::JobOptions::exclude).
+pub fn not_excluded(mut servers: Vec<Address>, excluded: &[Address]) -> Vec<Address> {
+    let exclusions = Exclusions::new(excluded);
+    servers.retain(|server| !exclusions.cover(server));
+    servers
+}

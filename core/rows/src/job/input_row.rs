@@ -42,6 +42,9 @@ impl Job {
             }
             self.notes.warn(format!("the first rows have no `{name}` to keep{hint}"), None);
         }
+        if let Some(function) = &self.options.function {
+            function.check_input(first)?;
+        }
         let Some(map) = &self.options.map else { return Ok(()) };
         let shaped = |row, is_list| if is_list { Value::list([row].into_iter()) } else { row };
         let has_batches = self.options.has_batches();

@@ -153,7 +153,7 @@ impl Methods {
         let streams_requests = method.is_some_and(MethodDescriptor::is_client_streaming);
         options.check_batches(streams_requests, kind == CallKind::ServerStream)?;
         let schema = self.json().cloned().zip(method.cloned());
-        let replies = (schema.is_some() || !options.stages.are_absent())
+        let replies = (schema.is_some() || !options.stages.are_absent() || options.function.is_some())
             .then(|| Replies::new(schema, options, self.counts_failures, self.notes.clone()))
             .transpose()?;
         let has_fields = options.message_format == MessageFormat::Json && !options.stages.reshape();

@@ -15,6 +15,7 @@ mod input;
 mod input_row;
 #[cfg(feature = "jq")]
 mod keyed;
+mod local_function;
 mod methods;
 mod options;
 mod pages;
@@ -33,7 +34,9 @@ mod time_limit;
 
 pub use dry_run::{Plan, Planned};
 pub(crate) use encode::merged;
+pub use exclusions::not_excluded;
 pub use failed_rows::FailedRows;
+pub use local_function::LocalFunction;
 pub use options::{JobOptions, Pairing};
 pub use preview::Preview;
 pub use report::Report;
@@ -97,7 +100,8 @@ impl Job {
     /// Sets a job up. It expands the addresses, if the options ask for that, and makes no call.
     pub async fn new(dispatcher: &Dispatcher, mut options: JobOptions) -> Self {
         let deadline = TimeLimit::from_now(dispatcher.clock(), dispatcher.options().get_deadline());
-        let (targets, notes) = (Targets::new(&mut options).await, Notes::default());
+        let notes = options.function.as_ref().map_or_else(Notes::default, |function| function.notes());
+        let targets = Targets::new(&mut options).await;
         let methods = Methods::new(dispatcher, &options, targets.servers(), deadline.clone(), notes.clone());
         if targets.given().is_some_and(|given| given.is_empty()) {
             notes.warn("the list of addresses is empty".to_owned(), None);

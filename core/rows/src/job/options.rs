@@ -54,6 +54,7 @@ pub struct JobOptions {
     pub(super) reflection: Option<bool>,
     pub(super) reflection_client: Option<Dispatcher>,
     pub(super) is_raw: bool,
+    pub(super) function: Option<Arc<dyn super::LocalFunction>>,
     pub(super) has_raw_streams: bool,
     pub(super) proto_names: bool,
     pub(super) default_values: bool,

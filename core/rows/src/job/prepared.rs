@@ -8,7 +8,7 @@ use super::methods::{Signature, is_final};
 use super::placing::Placed;
 use crate::Row;
 use crate::result_row::{InputRow, RowTag};
-use allcall_batch::{Address, Bytes, Call, CallKind, Metadata, Method, Status};
+use allcall_batch::{Address, Bytes, Call, CallKind, Cancel, Metadata, Method, Status};
 use std::sync::{Arc, Mutex};
 
 pub(super) struct Prepared {
@@ -19,6 +19,7 @@ pub(super) struct Prepared {
     pub(super) metadata: Metadata,
     pub(super) request: Result<(Arc<Signature>, Encoded), Status>,
     pub(super) batch: Option<Batch>,
+    pub(super) cancel: Option<Cancel>,
 }
 
 pub(super) struct Batch {
@@ -38,7 +39,7 @@ impl Placed {
             },
             Err(fault) => Err(fault),
         };
-        Prepared { first: input, addresses, method, metadata, request, batch: None }
+        Prepared { first: input, addresses, method, metadata, request, batch: None, cancel: row.cancel() }
     }
 }
 
@@ -53,6 +54,7 @@ impl Prepared {
             method: method.clone(),
             metadata: metadata.clone(),
             request: signature.clone().map(|signature| (signature, encoded)),
+            cancel: None,
             batch: Some(Batch {
                 inputs: rows.iter().map(|placed| placed.input.clone()).collect(),
                 rows: bisects.then(|| rows.into_iter().map(|placed| placed.row).collect()),
@@ -89,7 +91,7 @@ impl Job {
         let has_messages = has_messages && !self.options.has_batches();
         let method = has_messages.then(|| call.get_method().clone());
         let tag = RowTag { row: row.first.at(place), is_raw: self.options.is_raw, has_messages, method };
-        call.sized_tag(tag, row.first.size())
+        row.cancel.clone().into_iter().fold(call, Call::cancel).sized_tag(tag, row.first.size())
     }
 
     fn call_of_batch(

@@ -87,14 +87,14 @@ impl Preview {
             input_columns: if job.options.copies_input { Vec::new() } else { job.options.kept.clone() },
             has_batches: job.options.has_batches(),
             may_vary: job.reads_calls,
-            is_reshaped: job.options.stages.reshape(),
+            is_reshaped: job.options.stages.reshape() || job.options.function.is_some(),
             has_streams: (job.options.stages.each.is_some() || job.options.stages.are_pages())
                 && !job.options.has_batches(),
             longest_address: job.targets.servers().iter().map(|address| address.as_str().len()).max().unwrap_or(0),
             #[cfg(feature = "arrow")]
             foreseen: crate::write::arrow::Foreseen {
                 source: job.options.response_source(None),
-                is_raw: job.options.is_raw,
+                is_raw: job.options.is_raw && job.options.function.is_none(),
                 ..Default::default()
             },
             ..Self::default()

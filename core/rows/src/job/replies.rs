@@ -17,6 +17,8 @@ use std::sync::{Arc, Mutex};
 pub(super) struct Replies {
     /// `None` for a raw job.
     schema: Option<(Json, MethodDescriptor)>,
+    /// Whether the replies of a raw job are JSON text.
+    are_json: bool,
     stages: Option<Stages>,
     /// Whether whole replies are shown in the text format. The stages see JSON all the same.
     shows_text: bool,
@@ -69,7 +71,8 @@ impl Replies {
             ..stages.clone()
         };
         Ok(Arc::new(Self {
-            members,
+            members: members.or_else(|| Some(options.function.as_ref().filter(|_| !stages.reshape())?.members())),
+            are_json: options.function.is_some(),
             stages: (!stages.are_absent()).then_some(stages),
             shows_text: options.message_format != MessageFormat::Json,
             sign_of_more: sign_of_more.map(|sign| (sign, AtomicBool::new(false))),
@@ -134,6 +137,9 @@ impl Replies {
 
     /// The reply as it is shown or, with `overrides_text`, as JSON.
     async fn decode(&self, reply: &Received, overrides_text: bool) -> Result<String, Status> {
+        if self.are_json {
+            return Ok(String::from_utf8_lossy(&reply.response).into_owned());
+        }
         let Some((json, method)) = &self.schema else { return Ok(base64_string(&reply.response)) };
         let overriding = overrides_text.then(|| json.clone().message_format(MessageFormat::Json));
         let json = overriding.as_ref().unwrap_or(json);

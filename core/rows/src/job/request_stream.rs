@@ -55,8 +55,15 @@ impl Job {
         }
 
         let request = signature.clone().map(|signature| (signature, Encoded::One(Bytes::new())));
-        let row =
-            Prepared { first: InputRow::default(), addresses, method, metadata: Metadata::new(), request, batch: None };
+        let row = Prepared {
+            cancel: None,
+            first: InputRow::default(),
+            addresses,
+            method,
+            metadata: Metadata::new(),
+            request,
+            batch: None,
+        };
         let calls = Vec::from_iter(indices.into_iter().map(|index| self.call(&row, index as usize)));
         let Ok(signature) = signature else { return Ok(start.run(Box::pin(stream::iter(calls)))) };
 

@@ -2,8 +2,8 @@
 
 use super::row::Parts;
 use crate::result_row::base64_string;
-use allcall_batch::{Bytes, Metadata, Status};
-use allcall_schema::{Json, MessageDescriptor, Tree};
+use allcall_batch::{Bytes, Cancel, Metadata, Status};
+use allcall_schema::{CellOptions, Json, MessageDescriptor, Tree};
 
 /// A request, with those parts of its call that are not the job's.
 #[derive(Default)]
@@ -15,6 +15,10 @@ pub struct Given {
     pub request: GivenRequest,
     /// Why the call cannot be made.
     pub fault: Option<Status>,
+    /// With these, the request's text is typed by the rules for a table's cells.
+    pub cells: Option<CellOptions>,
+    /// Ends this row's calls alone.
+    pub cancel: Option<Cancel>,
 }
 
 /// The request of a [`Given`].
@@ -70,7 +74,7 @@ impl Given {
             }
             (GivenRequest::Encoded { bytes, .. }, _) => Ok(bytes.clone()),
             (GivenRequest::Tree { tree, .. }, Some((json, message))) => {
-                Box::pin(json.encode_trees(message, |encoder| encoder.encode(&**tree, None, None))).await
+                Box::pin(json.encode_trees(message, |encoder| encoder.encode(&**tree, None, self.cells.as_ref()))).await
             }
             (GivenRequest::Tree { .. }, None) => Err(Status::invalid_argument("without a schema, a request is bytes")),
         }

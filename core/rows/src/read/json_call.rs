@@ -122,7 +122,7 @@ pub(super) fn check_not_misspelt(name: &str, has: impl Fn(&str) -> bool) -> Resu
 }
 
 /// Adds the headers of a JSON object.
-pub(super) fn add_metadata(metadata: &mut Metadata, json: &str) -> Result<(), Status> {
+pub fn add_metadata(metadata: &mut Metadata, json: &str) -> Result<(), Status> {
     let malformed =
         || Status::invalid_argument("`metadata` must be an object whose values are strings or lists of strings");
     for (name, values) in json::members(json).ok_or_else(malformed)? {

@@ -20,6 +20,7 @@ mod text_messages;
 pub use encoding::Encoding;
 #[cfg(feature = "jq")]
 pub use given::{Given, GivenRequest};
+pub use json_call::add_metadata;
 pub use merged_header::MergedHeader;
 pub use options::{InputFormat, Layout, ReadOptions};
 pub use row::Row;

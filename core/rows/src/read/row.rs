@@ -5,7 +5,7 @@ use super::table::TableRow;
 use super::{Broken, Layout, Setup, names};
 use crate::expression::Value;
 use crate::json;
-use allcall_batch::{Address, Metadata, Status};
+use allcall_batch::{Address, Cancel, Metadata, Status};
 use allcall_schema::{CellOptions, MessageDescriptor};
 use std::borrow::Cow;
 use std::fmt;
@@ -148,8 +148,22 @@ impl Row {
     }
 
     /// How its text is typed, if it is from a table.
-    pub(crate) fn cell_options(&self) -> Option<&CellOptions> {
+    #[doc(hidden)]
+    pub fn cell_options(&self) -> Option<&CellOptions> {
+        #[cfg(feature = "jq")]
+        if let Some(given) = self.as_given() {
+            return given.cells.as_ref();
+        }
         self.cells().map(TableRow::cell_options)
+    }
+
+    /// The signal that ends this row's calls alone.
+    pub(crate) fn cancel(&self) -> Option<Cancel> {
+        match &self.body {
+            #[cfg(feature = "jq")]
+            Body::Given(given) => given.cancel.clone(),
+            _ => None,
+        }
     }
 
     /// The first member of a JSON call that is neither one of its parts nor `kept`.

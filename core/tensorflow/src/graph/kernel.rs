@@ -2,11 +2,17 @@
 
 use super::{Node, Signature, ops};
 use crate::tensor::{DataType, Limit, Tensor};
-use allcall_batch::{Code, MaybeSendSync, Status};
+use allcall_batch::{BoxFuture, Code, MaybeSendSync, Status};
 use std::{collections::BTreeMap, fmt, sync::Arc};
 
 trait Compute: Fn(&mut Vec<Tensor>, Limit) -> Result<(), Status> + MaybeSendSync {}
 impl<F: Fn(&mut Vec<Tensor>, Limit) -> Result<(), Status> + MaybeSendSync> Compute for F {}
+
+/// The outputs of a node that waits.
+pub(crate) type Outputs = BoxFuture<'static, Result<Vec<Tensor>, Status>>;
+
+trait Start: Fn(Vec<Tensor>) -> Outputs + MaybeSendSync {}
+impl<F: Fn(Vec<Tensor>) -> Outputs + MaybeSendSync> Start for F {}
 
 trait Build: Fn(&Node<'_>, Limit) -> Result<Kernel, Status> + MaybeSendSync {}
 impl<F: Fn(&Node<'_>, Limit) -> Result<Kernel, Status> + MaybeSendSync> Build for F {}
@@ -16,7 +22,7 @@ impl<F: Fn(&Node<'_>, Limit) -> Result<Kernel, Status> + MaybeSendSync> Build fo
 /// Its inputs have the number and the dtypes that the signature gives. Before it allocates an output
 /// that may be larger than its inputs, it should ask the [`Limit`].
 #[derive(Clone)]
-pub struct Kernel(Arc<dyn Compute>);
+pub struct Kernel(Arc<dyn Compute>, Option<Arc<dyn Start>>);
 
 impl Kernel {
     /// A kernel with one output.
@@ -41,7 +47,20 @@ impl Kernel {
     pub(crate) fn in_place(
         compute: impl Fn(&mut Vec<Tensor>, Limit) -> Result<(), Status> + MaybeSendSync + 'static,
     ) -> Kernel {
-        Kernel(Arc::new(compute))
+        Kernel(Arc::new(compute), None)
+    }
+
+    /// A kernel that waits, as a flow's step does for its calls. Other nodes run meanwhile, and a step that ends early
+    /// drops the future. Its error is the step's as it stands, so it should say where it arose.
+    #[doc(hidden)]
+    pub fn waiting(start: impl Fn(Vec<Tensor>) -> Outputs + MaybeSendSync + 'static) -> Kernel {
+        Kernel(Arc::new(|_: &mut Vec<Tensor>, _| Ok(())), Some(Arc::new(start)))
+    }
+
+    /// Starts a kernel that waits, and takes the inputs out of `values`. Any other kernel gives `None`.
+    #[inline]
+    pub(crate) fn start(&self, values: &mut Vec<Tensor>) -> Option<Outputs> {
+        self.1.as_ref().map(|start| start(std::mem::take(values)))
     }
 
     /// Replaces the inputs in `values`, of which there must be as many as the node has, by the outputs.
@@ -52,6 +71,9 @@ impl Kernel {
 
     /// Wraps a user's kernel, so that an output of the wrong type or size fails its own node and not a later one.
     fn checked(self, expected: Vec<DataType>) -> Kernel {
+        if self.1.is_some() {
+            return self;
+        }
         Kernel::in_place(move |values, limit| {
             self.run(values, limit)?;
             if !values.iter().map(Tensor::dtype).eq(expected.iter().map(|dtype| dtype.stored())) {

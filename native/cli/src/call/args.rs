@@ -1,5 +1,6 @@
 //! The arguments of `allcall call`.
 
+use super::flow_rows::FlowJob;
 use super::reply_args::ReplyArgs;
 use super::rollout_args::RolloutArgs;
 use super::table_args::TableArgs;
@@ -61,7 +62,7 @@ pub(crate) struct CallArgs {
 
     /// The method, as pkg.Service/Method, or Service/Method if that is unique
     #[arg(value_name = "METHOD", value_parser = method)]
-    method_operand: Option<Method>,
+    pub(super) method_operand: Option<Method>,
 
     #[command(flatten, next_help_heading = "Requests")]
     pub(super) input: InputArgs,
@@ -95,6 +96,10 @@ pub(crate) struct CallArgs {
 
     #[command(flatten)]
     pub(super) connection: ConnectionArgs,
+
+    /// For `graph run --requests`, where each row is a run of this flow in place of a call.
+    #[arg(skip)]
+    pub(super) flow: Option<FlowJob>,
 }
 
 impl CallArgs {

@@ -14,7 +14,7 @@ impl CallArgs {
         let refuse = |message: &str| Err(Status::invalid_argument(message));
         let has_calls = self.input.has_calls();
         let Some(text) = &self.addresses else {
-            return if has_calls {
+            return if has_calls || self.flow.is_some() {
                 Ok(None)
             } else {
                 refuse("give ADDRESSES and a METHOD, or --calls FILE; see allcall call --help")

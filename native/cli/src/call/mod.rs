@@ -10,6 +10,8 @@ mod dry_run;
 mod embedded;
 #[cfg_attr(not(feature = "tables"), path = "failed_file_without_tables.rs")]
 mod failed_file;
+#[cfg_attr(not(feature = "tensorflow"), path = "flow_rows_without_tensorflow.rs")]
+mod flow_rows;
 mod form;
 mod health;
 mod job_options;
@@ -24,6 +26,8 @@ mod table_args;
 pub use crate::args::Given;
 pub(crate) use args::CallArgs;
 pub use embedded::Settings;
+#[cfg(feature = "tensorflow")]
+pub(crate) use flow_rows::{FlowJob, FlowRowArgs};
 pub(crate) use health::HealthArgs;
 
 use crate::exit::Exit;

@@ -16,15 +16,15 @@ use allcall::{Cancel, Code, Status};
 use std::io::{self, IsTerminal};
 
 pub(super) async fn run(args: &CallArgs, interrupt: &Cancel) -> Result<Exit, Status> {
-    let noun = if args.table.has_batches() { "row" } else { "call" };
+    let noun = if args.table.has_batches() || args.flow.is_some() { "row" } else { "call" };
     let summary = Summary::new(args.quorum()).counting(noun);
     // Everything that can be refused without a server is refused first.
     let addresses = args.given_addresses()?;
-    let client = args.connection.client()?;
+    let client = args.flow.as_ref().map_or_else(|| args.connection.client(), |flow| Ok(flow.client.clone()))?;
     let requests = Requests::open(args)?;
     let mut failed = FailedFile::open(args, requests.source())?;
     let mut destination = Destination::open(args, requests.source())?;
-    let schema = if args.messages.raw { None } else { Some(args.schema.read_files()?) };
+    let schema = if args.messages.raw || args.flow.is_some() { None } else { Some(args.schema.read_files()?) };
     // Where the first interrupt lets the running calls finish, the second cancels them.
     let signals =
         Vec::from_iter([interrupt.clone()].into_iter().chain(args.rollout.finishes_calls().then(Cancel::new)));
@@ -33,7 +33,10 @@ pub(super) async fn run(args: &CallArgs, interrupt: &Cancel) -> Result<Exit, Sta
         _ => args.batch_options(options, &destination).cancel(interrupt.clone()),
     });
     let options = args.job_options(addresses.clone(), schema.clone(), &client, &requests, &destination)?;
-    let mut job = Job::new(&with_headers(&client, &args.input.rpc_header)?, options).await;
+    let mut job = match &args.flow {
+        Some(flow) => flow.job(&client, options).await?,
+        None => Job::new(&with_headers(&client, &args.input.rpc_header)?, options).await,
+    };
     let notes = job.notes().clone();
 
     let settled = async {

@@ -12,7 +12,7 @@ pub(super) fn settings(args: &CallArgs, servers: &[Address], data: &[Box<str>]) 
     let switch = |is_on: bool| is_on.then(String::new);
     let single = [
         // Replicas are alike, so any may stand for another.
-        (ADDRESSES, (!batch.spread && !servers.is_empty()).then(|| joined(servers.iter()))),
+        (ADDRESSES, (!batch.spread && !servers.is_empty() && args.flow.is_none()).then(|| joined(servers.iter()))),
         (METHOD, args.method().map(ToString::to_string)),
         ("--cross", switch(batch.cross)),
         ("--spread", switch(batch.spread)),
@@ -32,6 +32,7 @@ pub(super) fn settings(args: &CallArgs, servers: &[Address], data: &[Box<str>]) 
     });
     let key = args.input.key_column.clone().map(|column| ("--key", column));
     let since_version_2 = key.into_iter().chain(args.table.settings());
+    let since_version_2 = since_version_2.chain(args.flow.iter().flat_map(|flow| flow.settings.clone()));
     let since_version_2 = Vec::from_iter(since_version_2.map(|(flag, value)| (flag.to_owned(), value)));
     let version_1 = match since_version_2.first() {
         Some((flag, _)) => Err(flag.clone()),

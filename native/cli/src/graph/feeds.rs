@@ -1,4 +1,4 @@
-//! The tensors that `--feeds` and `--feed` give.
+//! The tensors or values that `--feeds` and `--feed` give.
 
 use crate::args::read_text;
 use crate::exit::cannot;
@@ -8,11 +8,11 @@ use allcall::tensor::{DataType, Limit, Tensor};
 use clap::Args;
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 #[derive(Args)]
 pub(super) struct FeedArgs {
-    /// A JSON object with a tensor or a plain value for each name; - is stdin
+    /// A JSON object with a plain value, or for a graph a tensor, for each name; - is stdin
     #[arg(long, value_name = "FILE")]
     pub(super) feeds: Option<PathBuf>,
     /// One input, which overrides --feeds. A string needs no quotes. May be repeated
@@ -31,21 +31,14 @@ impl FeedArgs {
         let key = |name: &str| name.strip_suffix(":0").unwrap_or(name).to_owned();
         let mut feeds = BTreeMap::new();
         if let Some(path) = &self.feeds {
-            let failed = |cause: String| cannot(format_args!("read {}", path.display()), cause);
-            let text = read_text(path)?;
-            serde_json::from_str::<serde::de::IgnoredAny>(&text)
-                .map_err(|error| failed(format!("not valid JSON: {error}")))?;
-            let members =
-                json::members(&text).ok_or_else(|| failed("expected a JSON object of names and tensors".into()))?;
-            for (name, value) in members {
-                if feeds.insert(key(&name), (name.to_string(), parse(&name, value)?)).is_some() {
-                    return Err(failed(format!("`{name}` is given twice")));
+            for (name, value) in members_of(path, "tensors")? {
+                if feeds.insert(key(&name), (name.clone(), parse(&name, &value)?)).is_some() {
+                    return Err(given_twice(path, &name));
                 }
             }
         }
         for feed in &self.feed {
-            let (name, text) =
-                feed.split_once('=').ok_or_else(|| cannot(format_args!("feed `{feed}`"), "expected NAME=JSON"))?;
+            let (name, text) = split(feed)?;
             let (name, is_json) = (name.trim(), serde_json::from_str::<serde::de::IgnoredAny>(text).is_ok());
             let tensor = match (dtype_of(name), text.trim_start().starts_with(['"', '[', '{'])) {
                 (Some(DataType::String), false) => text.into(),
@@ -58,4 +51,46 @@ impl FeedArgs {
         }
         Ok(feeds.into_values().collect())
     }
+
+    /// Each feed of a flow by name.
+    pub(super) fn read_for_flow(&self) -> Result<BTreeMap<String, Feed>, Status> {
+        let mut feeds = BTreeMap::new();
+        if let Some(path) = &self.feeds {
+            for (name, json) in members_of(path, "values")? {
+                if feeds.insert(name.clone(), Feed::Json(json)).is_some() {
+                    return Err(given_twice(path, &name));
+                }
+            }
+        }
+        for feed in &self.feed {
+            let (name, text) = split(feed)?;
+            feeds.insert(name.trim().to_owned(), Feed::Typed(text.to_owned()));
+        }
+        Ok(feeds)
+    }
+}
+
+/// The value of a flow's input.
+pub(super) enum Feed {
+    Json(String),
+    /// As it was typed, where a string needs no quotes.
+    Typed(String),
+}
+
+fn split(feed: &str) -> Result<(&str, &str), Status> {
+    feed.split_once('=').ok_or_else(|| cannot(format_args!("feed `{feed}`"), "expected NAME=JSON"))
+}
+
+/// The names and the JSON of the `values` in a file.
+fn members_of(path: &Path, values: &str) -> Result<Vec<(String, String)>, Status> {
+    let failed = |cause: String| cannot(format_args!("read {}", path.display()), cause);
+    let text = read_text(path)?;
+    serde_json::from_str::<serde::de::IgnoredAny>(&text).map_err(|error| failed(format!("not valid JSON: {error}")))?;
+    let members =
+        json::members(&text).ok_or_else(|| failed(format!("expected a JSON object of names and {values}")))?;
+    Ok(members.into_iter().map(|(name, json)| (name.into_owned(), json.to_owned())).collect())
+}
+
+fn given_twice(path: &Path, name: &str) -> Status {
+    cannot(format_args!("read {}", path.display()), format_args!("`{name}` is given twice"))
 }

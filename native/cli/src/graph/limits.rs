@@ -20,7 +20,7 @@ pub(super) struct StepLimitArgs {
 
     /// The most that the step holds at a time [default: 2GiB]
     #[arg(long, value_name = "SIZE", value_parser = size)]
-    max_step_size: Option<usize>,
+    pub(super) max_step_size: Option<usize>,
 }
 
 impl StepLimitArgs {

@@ -1,10 +1,12 @@
 //! `allcall graph run`.
 
-use super::{feeds::FeedArgs, limits::StepLimitArgs, load, master, trace};
+use super::{Loaded, feeds::FeedArgs, flow, limits::StepLimitArgs, load, master, trace};
 use crate::args::{ConnectionArgs, LimitArgs, devices, with_graph_defaults};
+use crate::call::FlowRowArgs;
 use crate::exit::{Exit, cannot};
+use crate::schema::SchemaArgs;
 use crate::{advice, interrupt, terminal};
-use allcall::graph::{GraphManager, GraphOptions, Ops, Outline, Ran, Run};
+use allcall::graph::{GraphDef, GraphManager, GraphOptions, Ops, Outline, Ran, Run};
 use allcall::rows::json;
 use allcall::tensor::Tensor;
 use allcall::{Address, Code, Status};
@@ -16,31 +18,35 @@ use std::path::{Path, PathBuf};
 #[derive(Args)]
 #[command(mut_args(with_graph_defaults))]
 pub(super) struct RunArgs {
-    /// A GraphDef, binary or text; - is stdin
-    file: PathBuf,
+    /// A flow in YAML or JSON, or a binary or text GraphDef; - is stdin
+    pub(super) file: PathBuf,
     #[command(flatten)]
-    inputs: FeedArgs,
-    /// A tensor to print: NODE or NODE:OUTPUT. May be repeated [default: the graph's outputs, unless there is a --target]
+    pub(super) inputs: FeedArgs,
+    /// A flow's output to print, or a tensor: NODE or NODE:OUTPUT. May be repeated [default: the outputs, unless there is a --target]
     #[arg(long, value_name = "NAME")]
-    fetch: Vec<String>,
-    /// A node to run for its effect. May be repeated
+    pub(super) fetch: Vec<String>,
+    /// A step or a node to run for its effect. May be repeated
     #[arg(long, value_name = "NAME")]
-    target: Vec<String>,
+    pub(super) target: Vec<String>,
     /// The number of CPU devices that nodes can be placed on
     #[arg(long, value_name = "N", value_parser = devices, default_value = "1")]
     devices: usize,
     /// Run on a TensorFlow cluster, through the master at this address. The connection flags are then for the master
     #[arg(long, value_name = "ADDRESS", value_parser = address, conflicts_with = "devices")]
-    master: Option<Address>,
-    /// Write each node's time to a file that Perfetto opens
+    pub(super) master: Option<Address>,
+    /// Write the time of each step or node to a file that Perfetto opens
     #[arg(long, value_name = "FILE")]
-    trace: Option<PathBuf>,
+    pub(super) trace: Option<PathBuf>,
     #[command(flatten)]
-    connection: ConnectionArgs,
+    pub(super) rows: FlowRowArgs,
     #[command(flatten)]
-    limits: LimitArgs,
+    pub(super) schema: SchemaArgs,
     #[command(flatten)]
-    step_limits: StepLimitArgs,
+    pub(super) connection: ConnectionArgs,
+    #[command(flatten)]
+    pub(super) limits: LimitArgs,
+    #[command(flatten)]
+    pub(super) step_limits: StepLimitArgs,
 }
 
 /// A step that was attempted, whether or not it succeeded.
@@ -58,7 +64,16 @@ fn address(text: &str) -> Result<Address, String> {
 
 impl RunArgs {
     pub(super) async fn run(self) -> Result<Exit, Status> {
-        let StepResult { result, fetches, was_interrupted, trace_file } = match self.step().await {
+        let graph = match load(&self.file) {
+            Ok(Loaded::Flow(flow)) => return flow::run(self, flow).await,
+            Ok(_) if !self.rows.requests.is_empty() => {
+                return Err(Status::invalid_argument("--requests needs a flow, and this is a GraphDef"));
+            }
+            Ok(Loaded::Graph(graph, bytes)) => self.rows.check_unused().map(|()| (graph, bytes)),
+            Err(refusal) if !self.rows.requests.is_empty() => return Err(refusal),
+            Err(refusal) => Err(refusal),
+        };
+        let StepResult { result, fetches, was_interrupted, trace_file } = match self.step(graph).await {
             Ok(step) => step,
             Err(refusal) => return print(&[], Err(&refusal)).and(Err(refusal)),
         };
@@ -75,8 +90,8 @@ impl RunArgs {
     }
 
     /// Runs the step. An `Err` means that the graph or the arguments were refused before it started.
-    async fn step(&self) -> Result<StepResult, Status> {
-        let ((graph, bytes), ops) = (load(&self.file)?, Ops::standard());
+    async fn step(&self, graph: Result<(GraphDef, Vec<u8>), Status>) -> Result<StepResult, Status> {
+        let ((graph, bytes), ops) = (graph?, Ops::standard());
         let outline = Outline::new(&graph, &ops);
         let declared = self.declared_outputs(&outline);
         let placeholders: HashMap<_, _> =
@@ -134,7 +149,7 @@ impl RunArgs {
         Err(Status::invalid_argument(format!("the graph has no outputs, so give --fetch or --target{known}")))
     }
 
-    fn create_trace(&self, path: &Path) -> Result<File, Status> {
+    pub(super) fn create_trace(&self, path: &Path) -> Result<File, Status> {
         let failed = |cause: &dyn std::fmt::Display| cannot(format_args!("write {}", path.display()), cause);
         if [&self.file]
             .into_iter()

@@ -1,16 +1,17 @@
 //! `allcall graph show`.
 
-use super::load;
+use super::{Loaded, load};
 use crate::exit::Exit;
 use crate::terminal::{self, inert_line};
 use allcall::Status;
+use allcall::flow::Flow;
 use allcall::graph::{Input, Ops, Outline};
 use clap::Args;
 use std::path::PathBuf;
 
 #[derive(Args)]
 pub(super) struct ShowArgs {
-    /// A GraphDef, binary or text; - is stdin
+    /// A flow in YAML or JSON, or a binary or text GraphDef; - is stdin
     file: PathBuf,
     /// Draw the graph for Graphviz
     #[arg(long, conflicts_with = "mermaid")]
@@ -22,7 +23,10 @@ pub(super) struct ShowArgs {
 
 impl ShowArgs {
     pub(super) fn run(self) -> Result<Exit, Status> {
-        let ((graph, _), ops) = (load(&self.file)?, Ops::standard());
+        let (graph, ops) = match load(&self.file)? {
+            Loaded::Graph(graph, _) => (graph, Ops::standard()),
+            Loaded::Flow(flow) => return terminal::print(&self.of_flow(&flow)).map(|()| Exit::Ok),
+        };
         let outline = Outline::new(&graph, &ops);
         let text = if self.dot {
             outline.to_dot()
@@ -35,6 +39,26 @@ impl ShowArgs {
                 + &section("unsupported ops", outline.unsupported().iter().map(|(name, op)| format!("{op}  at {name}")))
         };
         terminal::print(&text).map(|()| Exit::Ok)
+    }
+
+    fn of_flow(&self, flow: &Flow) -> String {
+        if self.dot || self.mermaid {
+            return if self.dot { flow.to_dot() } else { flow.to_mermaid() };
+        }
+        let inputs = flow.inputs().map(|input| {
+            let description = input.description.map(|text| format!("  {text}")).unwrap_or_default();
+            let default = input.default.map(|json| format!("  (default: {json})")).unwrap_or_default();
+            format!("{}{description}{default}", input.name)
+        });
+        let steps = flow.steps().map(|step| match step.needs.join(", ") {
+            needs if needs.is_empty() => format!("{}  {}", step.name, step.method),
+            needs => format!("{}  {}  (after {needs})", step.name, step.method),
+        });
+        let description = flow.description().into_iter().flat_map(str::lines);
+        String::from_iter(description.map(|line| format!("{}\n", inert_line(line))))
+            + &section("inputs", inputs)
+            + &section("steps", steps)
+            + &section("outputs", flow.outputs().map(str::to_owned))
     }
 }
 

@@ -1,5 +1,6 @@
 //! A step's timeline in Chrome's trace event format, which Perfetto opens.
 
+use allcall::flow::StepRun;
 use allcall::graph::NodeStats;
 use serde_json::json;
 use std::cmp::Reverse;
@@ -35,5 +36,24 @@ pub(super) fn write(file: File, nodes: &[NodeStats]) -> io::Result<()> {
         write!(file, "{event}")?;
     }
     writeln!(file, "]}}")?;
+    file.flush()
+}
+
+/// Each step of a flow is a thread, named for its method.
+pub(super) fn write_flow(file: File, steps: &[StepRun]) -> io::Result<()> {
+    let micros = |time: Duration| time.as_secs_f64() * 1e6;
+    let events = (1..).zip(steps).flat_map(|(lane, step)| {
+        let method = step.method.as_str();
+        [
+            json!({"ph": "M", "name": "thread_name", "pid": 1, "tid": lane, "args": {"name": method}}),
+            json!({
+                "ph": "X", "name": step.name, "cat": method, "pid": 1, "tid": lane,
+                "ts": micros(step.start), "dur": micros(step.elapsed),
+                "args": {"method": method, "calls": step.calls, "failed": step.failed},
+            }),
+        ]
+    });
+    let mut file = BufWriter::new(file);
+    writeln!(file, "{}", json!({"traceEvents": Vec::from_iter(events)}))?;
     file.flush()
 }

@@ -11,7 +11,7 @@ pub(crate) const METHOD: &str = "the method";
 const INPUT: char = 'I';
 
 /// Each setting's letter. Result files hold these, so a letter never changes its meaning.
-const LETTERS: [(char, &str); 22] = [
+const LETTERS: [(char, &str); 24] = [
     ('A', ADDRESSES),
     ('B', "--bytes"),
     ('C', "--cross"),
@@ -31,7 +31,9 @@ const LETTERS: [(char, &str); 22] = [
     ('R', "--raw"),
     ('S', "--select"),
     ('T', "--batch"),
+    ('U', "--feed"),
     ('V', "--spread"),
+    ('W', "the flow"),
     ('X', "--expect"),
     ('Z', "--max-messages"),
 ];

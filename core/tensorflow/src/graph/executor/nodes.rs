@@ -96,6 +96,10 @@ impl Executor<'_> {
         match &instruction.action {
             Action::Kernel(kernel) => {
                 tensors.extend(unwrapped(values));
+                if let Some(outputs) = kernel.start(tensors) {
+                    self.waiting().kernels.push((task, outputs));
+                    return Ok(NodeState::Pending);
+                }
                 let (options, size) = (&step.host.options, byte_size(tensors));
                 if size < LONG_OP_BYTES {
                     kernel.run(tensors, options.max_tensor_bytes)?;

@@ -4,6 +4,7 @@ use super::calls::StepCalls;
 use super::{CountedTensor, Executor, Task};
 use crate::graph::RendezvousKey;
 use crate::graph::compile::{Action, SendRecvEdge, Source};
+use crate::graph::kernel::Outputs;
 use crate::graph::rendezvous::{Rendezvous, SlotKey, TensorOrDead};
 use allcall_batch::{BoxFuture, Code, Status};
 use futures_util::stream::FuturesUnordered;
@@ -15,6 +16,8 @@ use std::time::Duration;
 #[derive(Default)]
 pub(super) struct Waiting {
     pub(super) calls: Option<StepCalls>,
+    /// The nodes whose kernels wait. They are few, so all are polled at each turn.
+    pub(super) kernels: Vec<(Task, Outputs)>,
     /// `_Recv` nodes that wait on this step's rendezvous. Those that wait for the client sort first.
     local: BTreeMap<(Source, Task), SlotKey>,
     remote: FuturesUnordered<BoxFuture<'static, (Task, Result<TensorOrDead, Status>)>>,
@@ -66,6 +69,7 @@ impl<'a> Executor<'a> {
             self.check_interruptions()?;
             self.poll_receives(context)?;
             self.poll_calls(context)?;
+            self.poll_kernels(context)?;
             self.check_size()?;
             if !self.ready.is_empty() || self.units_running == 0 {
                 self.waiting().waiting_for_client_since = None;
@@ -123,11 +127,25 @@ impl<'a> Executor<'a> {
         Ok(())
     }
 
+    fn poll_kernels(&mut self, context: &mut Context<'_>) -> Result<(), Status> {
+        let mut position = 0;
+        while let Some((_, outputs)) = self.waiting().kernels.get_mut(position) {
+            let Poll::Ready(outputs) = outputs.poll_unpin(context) else {
+                position += 1;
+                continue;
+            };
+            let (task, _) = self.waiting().kernels.remove(position);
+            self.finish(task, &mut Vec::from_iter(outputs?.into_iter().map(|one| Some(CountedTensor::new(one)))))?;
+        }
+        Ok(())
+    }
+
     /// Fails a step that is deadlocked. For one that waits only for its client, returns the time at which it expires.
     fn check_progress(&mut self) -> Result<Option<Duration>, Status> {
         let host = self.step.host;
         let waiting = self.waiting();
-        if !waiting.remote.is_empty() || waiting.calls.as_ref().is_some_and(StepCalls::is_busy) {
+        let has_calls = waiting.calls.as_ref().is_some_and(StepCalls::is_busy);
+        if has_calls || !waiting.remote.is_empty() || !waiting.kernels.is_empty() {
             return Ok(None);
         }
         let now = host.dispatcher.clock().now();
