@@ -168,6 +168,7 @@ impl WorkerArgs {
         if self.connection.has_per_node_flags() {
             tracing::warn!("--protocol and --wait-for-ready are ignored: each Rpc node has its own");
         }
+        keep_freed_memory();
         let stop = interrupt::on_signal();
         let serve = move || {
             // With one thread, handing work from thread to thread would only add to each step's time.
@@ -238,6 +239,17 @@ impl WorkerArgs {
         // HTTP/2's own debug lines would show the headers of calls.
         let ours = Targets::new().with_target("allcall_worker", level).with_target(module_path!(), level);
         tracing_subscriber::registry().with(lines).with(ours).init();
+    }
+}
+
+/// Has glibc keep the memory of freed tensors for the next step. Faulting it in again costs more than all else that a
+/// step with large tensors does.
+///
+/// glibc serves blocks from its heaps up to the size of the largest that has been freed, if that is under 32 MiB, and
+/// keeps up to twice that size unused in each heap. See `M_MMAP_THRESHOLD` in mallopt(3). The block is never touched.
+fn keep_freed_memory() {
+    if cfg!(all(target_os = "linux", target_env = "gnu")) {
+        drop(std::hint::black_box(Vec::<u8>::with_capacity(31 << 20)));
     }
 }
 
