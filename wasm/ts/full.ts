@@ -7,6 +7,7 @@ import { checked } from "./options.js";
 
 export type { Answer, Ask, Attribute, GraphBuilder, Operand, Value } from "./full/builder.js";
 export type { Client, MethodInfo } from "./full/client.js";
+export type { Flow, FlowOptions, FlowRun, StepStats } from "./full/flow.js";
 export type { Graph, GraphNode, GraphOptions, NodeStats, Step, StepOptions } from "./full/graph.js";
 export type { JobInput, JobOptions } from "./full/job.js";
 export type { Json, Message } from "./full/json.js";

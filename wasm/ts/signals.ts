@@ -1,10 +1,12 @@
+import type { Signal } from "./host.js";
+
 /** The actions that wait for each signal. They share a listener, since Node warns of more than ten. */
 const WAITING = new WeakMap<AbortSignal, { actions: Set<() => void>; listener: () => void }>();
 
 /** The signals that cancel a batch, and those that drain it. */
 export interface Signals {
-  signals: readonly AbortSignal[];
-  drains?: readonly AbortSignal[];
+  signals: readonly Signal[];
+  drains?: readonly Signal[];
 }
 
 /** Work that a signal cancels, or lets finish the calls that are running. */

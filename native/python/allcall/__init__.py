@@ -1,7 +1,7 @@
 """Scatter-gather gRPC: many addresses, many requests, one outcome for each call.
 
-`Client` and `AsyncClient` make batches of calls. `Map` puts a table through a service, on one machine or on Dask, Ray
-or Spark.
+`Client` and `AsyncClient` make batches of calls, and run a `Flow`. `Map` puts a table through a service, on one machine
+or on Dask, Ray or Spark.
 """
 
 from importlib import import_module
@@ -12,8 +12,9 @@ if TYPE_CHECKING:
     from ._broadcast import Call, RequestStream
     from ._client import Client
     from ._errors import BadBatch, JobWarning, StatusError
+    from ._flow import Flow
     from ._map import Map
-    from ._options import BatchOptions, ClientOptions, MapOptions
+    from ._options import BatchOptions, ClientOptions, MapOptions, RunOptions
     from ._outcome import Message, Outcome
 
 __all__ = [
@@ -23,12 +24,14 @@ __all__ = [
     "Call",
     "Client",
     "ClientOptions",
+    "Flow",
     "JobWarning",
     "Map",
     "MapOptions",
     "Message",
     "Outcome",
     "RequestStream",
+    "RunOptions",
     "StatusError",
 ]
 
@@ -41,12 +44,14 @@ _MODULES = {
     "Call": "_broadcast",
     "Client": "_client",
     "ClientOptions": "_options",
+    "Flow": "_flow",
     "JobWarning": "_errors",
     "Map": "_map",
     "MapOptions": "_options",
     "Message": "_outcome",
     "Outcome": "_outcome",
     "RequestStream": "_broadcast",
+    "RunOptions": "_options",
     "StatusError": "_errors",
 }
 

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator, Callable, Iterable, Iterator
+import json
+from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator, Callable, Iterable, Iterator, Mapping
 from contextlib import aclosing
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -11,7 +12,8 @@ from typing import TYPE_CHECKING, Any
 from ._batch import BaseClient, Batch, in_order, only
 from ._broadcast import END, Call, RequestStream
 from ._client import Request
-from ._options import BatchOptions
+from ._flow import Flow, start
+from ._options import BatchOptions, RunOptions
 from ._outcome import Message, Outcome
 
 if TYPE_CHECKING:
@@ -84,6 +86,18 @@ class AsyncClient(BaseClient):
     ) -> Outcome[Any]:
         """As `Client.call`."""
         return only(await _all(self._batch("call", address, method, request, options)))
+
+    async def run(
+        self, flow: Flow, feeds: Mapping[str, Any] | None = None, **options: Unpack[RunOptions]
+    ) -> dict[str, Any]:
+        """As `Client.run`."""
+        running = start(self._session, flow, feeds, options)
+        try:
+            while (outputs := running.take()) is None:
+                await _until(running.has_ended_or)
+        finally:
+            running.abort()
+        return dict(json.loads(outputs))
 
 
 async def _until(is_ready_or: Callable[[Callable[[], object]], bool]) -> None:

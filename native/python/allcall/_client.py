@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import AsyncIterable, Generator, Iterable, Mapping
 from contextlib import closing
 from typing import TYPE_CHECKING, Any
 
 from ._batch import BaseClient, Batch, in_order, only
 from ._broadcast import END, Call, RequestStream
+from ._flow import Flow, start
 from ._messages import ProtobufMessage
-from ._options import BatchOptions
+from ._options import BatchOptions, RunOptions
 from ._outcome import Message, Outcome
 
 if TYPE_CHECKING:
@@ -104,6 +106,21 @@ class Client(BaseClient):
     ) -> Outcome[Any]:
         """Makes one call, and returns its outcome. Several addresses are replicas, of which one is called."""
         return only(_all(self._batch("call", address, method, request, options)))
+
+    def run(self, flow: Flow, feeds: Mapping[str, Any] | None = None, **options: Unpack[RunOptions]) -> dict[str, Any]:
+        """Runs a flow once, and returns its outputs. `feeds` has the value of each input.
+
+        Raises:
+            BadBatch: If the flow is refused before any call, as for a missing input or an unknown field.
+            StatusError: If the run fails. The message of a call that failed names its step, method and address.
+        """
+        running = start(self._session, flow, feeds, options)
+        try:
+            while (outputs := running.take()) is None:
+                running.wait()
+        finally:
+            running.abort()
+        return dict(json.loads(outputs))
 
 
 def _chunks(batch: Batch) -> Generator[list[Any], None, None]:

@@ -43,8 +43,8 @@ class ConnectionOptions(TypedDict, total=False):
     verbose: bool
 
 
-class JobOptions(TypedDict, total=False):
-    """What batches and tables have in common."""
+class CallOptions(TypedDict, total=False):
+    """What batches, tables and flows have in common."""
 
     # The schema.
     schema: object
@@ -67,15 +67,28 @@ class JobOptions(TypedDict, total=False):
     gzip: bool
     max_reply_size: Size | None
 
-    # The whole job.
-    spread: bool
-    each_ip: bool
-    exclude: Texts | None
+    # All calls together.
     concurrency: int | Literal["auto"] | None
     per_address: int | None
     rate: float | None
     deadline: Seconds | None
     buffer_size: Size | None
+
+
+class RunOptions(CallOptions, total=False):
+    """The keywords of a flow's run. Each replaces the client's own, except that headers are merged by name."""
+
+    fetch: Texts | None
+    target: Texts | None
+
+
+class JobOptions(CallOptions, total=False):
+    """What batches and tables have in common."""
+
+    # The whole job.
+    spread: bool
+    each_ip: bool
+    exclude: Texts | None
     stop_on_error: bool
     max_failures: int | None
     progress: bool

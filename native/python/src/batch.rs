@@ -1,13 +1,13 @@
 //! A batch under way. Its job runs on the connections' thread, and Python feeds it rows and takes its outcomes.
 
-use crate::connections::Running;
 use crate::errors::{self, Result};
 use crate::exit::{self, Inside};
 use crate::job::Job;
 use crate::outcomes::Outcomes;
 use crate::per_process::PerProcess;
-use crate::queues::{Callback, Queues};
+use crate::queues::Queues;
 use crate::requests::Kind;
+use crate::started::Started;
 use allcall::rows::{self, JobOptions};
 use allcall::{Client, Code, Status};
 use futures_util::{StreamExt, stream};
@@ -16,7 +16,6 @@ use pyo3::types::{PyIterator, PyList};
 use std::future::poll_fn;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
-use tokio::task::AbortHandle;
 
 /// How long a wait lasts before Python gets to handle signals and to draw its bar.
 pub(crate) const BETWEEN_SIGNAL_CHECKS: Duration = Duration::from_millis(50);
@@ -43,18 +42,6 @@ pub(crate) struct Batch {
     outcomes: Outcomes,
 }
 
-struct Started {
-    running: Arc<Running>,
-    queues: Arc<Queues>,
-    task: AbortHandle,
-}
-
-impl Drop for Started {
-    fn drop(&mut self) {
-        self.task.abort();
-    }
-}
-
 #[pymethods]
 impl Batch {
     /// Starts `job`. Its requests are of one `kind`, and `decode` makes a protobuf message of a method's response.
@@ -71,13 +58,8 @@ impl Batch {
         let client = parts.client.with(|options| if plan.is_gathered { options.unordered(true) } else { options });
         let surveys = flags.surveys() && plan.length.is_some() && !plan.is_one_stream;
 
-        let queues = Arc::<Queues>::default();
-        let ending = Ending(queues.clone());
-        let task = parts.running.runtime.spawn(async move {
-            let end = run(&client, options, plan, surveys, &ending.0).await;
-            ending.0.end(end);
-        });
-        let started = Started { running: parts.running.clone(), queues, task: task.abort_handle() };
+        let work = |queues| async move { run(&client, options, plan, surveys, &queues).await };
+        let started = Started::new(&parts.running, work);
         let outcomes = Outcomes::new(py, response_kind, decode, parts.client.options().get_keep_metadata())?;
         Ok(Self { started: PerProcess::new(started), kind, outcomes })
     }
@@ -147,29 +129,20 @@ impl Batch {
     /// Whether `take` has anything now. If not, `wake` is called on another thread once it has.
     fn has_results_or(&self, wake: Py<PyAny>) -> PyResult<bool> {
         let started = self.started.get()?;
-        Ok(started.queues.has_results_or(Callback(wake, started.running.callbacks())))
+        Ok(started.queues.has_results_or(started.callback(wake)))
     }
 
     /// As `has_results_or`, for room for rows.
     fn has_room_or(&self, wake: Py<PyAny>) -> PyResult<bool> {
         let started = self.started.get()?;
-        Ok(started.queues.has_room_or(Callback(wake, started.running.callbacks())))
+        Ok(started.queues.has_room_or(started.callback(wake)))
     }
 
     /// Aborts the calls that are running, and starts no other.
     fn abort(&self) {
         if let Ok(started) = self.started.get() {
-            started.task.abort();
+            started.abort();
         }
-    }
-}
-
-/// Ends the queues of a job that is aborted or panics, so that nothing waits for it.
-struct Ending(Arc<Queues>);
-
-impl Drop for Ending {
-    fn drop(&mut self) {
-        self.0.end(Err(Status::new(Code::Cancelled, "the batch was aborted")));
     }
 }
 

@@ -26,16 +26,23 @@ impl From<PyErr> for Error {
 
 impl From<Error> for PyErr {
     fn from(error: Error) -> Self {
-        let status = match error {
-            Error::Status(status) => status,
-            Error::Python(error) => return error,
-        };
-        Python::attach(|py| {
-            let fields = (status.code() as i32, status.code().name(), explained(&status));
-            let made = py.import("allcall._errors").and_then(|errors| errors.call_method1("bad_batch", fields));
-            made.map_or_else(|error| error, PyErr::from_value)
-        })
+        match error {
+            Error::Status(status) => Python::attach(|py| exception(py, "bad_batch", &status)),
+            Error::Python(error) => error,
+        }
     }
+}
+
+/// The exception for work that began and failed. Whatever its code, it is no `BadBatch`, since calls may have been made.
+pub(crate) fn failure(py: Python<'_>, status: &Status) -> PyErr {
+    exception(py, "StatusError", status)
+}
+
+/// Has `maker`, of the package's module of errors, make an exception.
+fn exception(py: Python<'_>, maker: &str, status: &Status) -> PyErr {
+    let fields = (status.code() as i32, status.code().name(), explained(status));
+    let made = py.import("allcall._errors").and_then(|errors| errors.call_method1(maker, fields));
+    made.map_or_else(|error| error, PyErr::from_value)
 }
 
 /// Hands a job's notes to Python's `warnings`.

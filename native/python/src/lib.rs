@@ -8,6 +8,7 @@ mod connections;
 mod data;
 mod errors;
 mod exit;
+mod flow;
 mod function;
 mod job;
 mod outcomes;
@@ -15,6 +16,7 @@ mod per_process;
 mod queues;
 mod requests;
 mod settings;
+mod started;
 mod table;
 
 use pyo3::prelude::*;
@@ -55,6 +57,8 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.py().import("atexit")?.call_method1("register", (wrap_pyfunction!(exit::begin, module)?,))?;
     module.add_class::<batch::Batch>()?;
     module.add_class::<connections::Connections>()?;
+    module.add_class::<flow::Flow>()?;
+    module.add_class::<flow::FlowRun>()?;
     module.add_class::<job::Job>()?;
     module.add_class::<table::Columns>()?;
     module.add_class::<settings::Schema>()?;

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from . import clients, python_library, result_files
 from .clients import FOLDER, METHOD, Client, Load
+from .flows import as_batches, as_flow
 from .limited_servers import CASES
 from .processes import BENCHMARK, COMMAND, ROOT, Run, Server, Words, medians, run, serving, with_open_files
 from .report import Goals, chart, figure, table
@@ -144,6 +145,17 @@ def tables(settings: Settings) -> None:
         ["The same", "a loop in pymilvus, without its start-up", *theirs],
     ]
     table(["Job", "Client", "Client CPU", "Wall"], lines)
+
+
+def flows(settings: Settings) -> None:
+    """The command with a flow of two steps and a run for each row, beside the same calls as two plain batches."""
+    lines: list[list[str | float]] = []
+    for count in (10_000, 100_000):
+        measured = settings.compare(replace(SMALL, calls=count), {"flow": as_flow, "batches": as_batches})
+        [cost, _, peak], [plain_cost, _, _] = measured.values()
+        ratio = settings.goals.at_most(f"a flow of {count:,} rows, against batches", cost / plain_cost, 2)
+        lines.append([f"{count:,}", cost, plain_cost, ratio, peak])
+    table(["Rows", "The flow, µs of CPU a row", "The batches", "Ratio", "The flow's peak, MB"], lines)
 
 
 def python(settings: Settings) -> None:
@@ -349,6 +361,7 @@ PARTS: dict[str, Callable[[Settings], None]] = {
         formats,
         startup,
         tables,
+        flows,
         python,
         peers,
         tls,

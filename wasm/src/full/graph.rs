@@ -1,7 +1,7 @@
 //! A graph whose steps JavaScript runs.
 
 use super::Task;
-use super::values::object;
+use super::values::{object, texts};
 use crate::Connections;
 use crate::error::StatusError;
 use crate::fields::Fields;
@@ -73,10 +73,6 @@ fn outline(graph: &GraphDef) -> JsValue {
         ("targets", texts(outline.targets().into_iter().map(|(name, _)| name))),
         ("nodes", nodes.collect::<Array>().into()),
     ])
-}
-
-fn texts(texts: impl IntoIterator<Item = impl AsRef<str>>) -> JsValue {
-    texts.into_iter().map(|text| JsValue::from(text.as_ref())).collect::<Array>().into()
 }
 
 fn stats(stats: &NodeStats) -> JsValue {

@@ -3,11 +3,11 @@
 use super::result_rows::{ResultRows, Wording};
 use super::rows::cell_reading;
 use super::stages::with_stages;
-use super::values::{object, promise};
+use super::values::{notes, object, promise};
 use super::{Task, Types, with_drain};
+use crate::Connections;
 use crate::error::StatusError;
 use crate::fields::Fields;
-use crate::{Connections, hints};
 use allcall_core::rows::{InputFormat, Job, JobOptions, Layout, Notes, Pairing, ReadOptions, Reader, Row};
 use allcall_core::{Bytes, Cancel, Status};
 use futures_util::{Stream, stream};
@@ -127,11 +127,7 @@ impl JobRun {
     /// The notes since this was last called.
     #[wasm_bindgen(js_name = takeNotes)]
     pub fn take_notes(&self) -> Array {
-        let notes = self.notes.take().into_iter().map(|note| {
-            let hint = hints::name(note.hint).into();
-            object([("problem", note.message.into()), ("hint", hint), ("isWarning", note.is_warning.into())])
-        });
-        notes.collect()
+        notes(self.notes.take())
     }
 
     /// Resolves to some rows, and to none at the end. It then rejects if the input could not be read to its end.

@@ -5,6 +5,7 @@ use super::{Builder, RowEncoder};
 use crate::Connections;
 use crate::error::StatusError;
 use crate::fields::{Fields, LastAddress};
+use allcall_core::flow::FlowOptions;
 use allcall_core::rows::JobOptions;
 use allcall_core::schema::{BytesAs, Json, MethodDescriptor, Schema, ServiceDescriptor, template};
 use allcall_core::{Address, Cancel, Code, Detail, Metadata, Method, Status};
@@ -43,6 +44,11 @@ impl Types {
 }
 
 impl Types {
+    /// The options of a flow that knows these types.
+    pub(super) fn flow_options(&self) -> FlowOptions {
+        FlowOptions::new().schema(self.schema.clone()).reflection(self.reflects)
+    }
+
     /// The options of a job that knows these types, and whose messages look as `settings` say.
     pub(super) fn job_options(&self, settings: &Fields) -> Result<JobOptions, Status> {
         let Style { proto_names, default_values, lenient, bytes } = Style::new(settings)?;

@@ -2,6 +2,7 @@
 
 mod builder;
 mod fleet;
+mod flow;
 mod graph;
 mod job;
 mod messages;
@@ -14,6 +15,7 @@ mod xla;
 
 pub use builder::Builder;
 pub(crate) use fleet::{with_drain, with_fleet_policies};
+pub use flow::Flow;
 pub use graph::Session;
 pub use job::{JobRun, start_job};
 pub use messages::{Messages, Types};

@@ -5,7 +5,7 @@ use allcall_core::{Cancel, Status};
 use js_sys::Promise;
 use wasm_bindgen::prelude::*;
 
-/// A step of a graph, a batch of XLA runs, or the start of a job.
+/// A step of a graph, a run of a flow, a batch of XLA runs, or the start of a job.
 #[wasm_bindgen]
 pub struct Task {
     cancel: Cancel,

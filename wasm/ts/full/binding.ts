@@ -3,6 +3,7 @@ import type { Connections, EventSink, Fields } from "../binding.js";
 import type { CheckedCall } from "../calls.js";
 import type { Hint } from "../hints.js";
 import type { Bytes, Stop } from "../outcome.js";
+import type { Flow, StepStats } from "./flow.js";
 import type { Graph, NodeStats } from "./graph.js";
 
 /** What the generated glue exports. */
@@ -10,6 +11,7 @@ export interface Binding {
   Connections: new (settings: Fields) => Connections;
   Types: new (settings: Fields) => Types;
   Session: new (connections: Connections, settings: Fields, source: Uint8Array) => Session;
+  Flow: new (name: string, text: string) => RawFlow;
   runComputation(connections: Connections, settings: Fields, sink: EventSink): Task<RawLiteral[]>;
   startJob(connections: Connections, types: Types, settings: Fields, wording: Wording): Task<JobRun>;
 }
@@ -54,7 +56,7 @@ export interface Stage {
 /** A job under way. Freeing it aborts its calls, once no `next` or `groups` is waiting. */
 export interface JobRun {
   outline(): { calls: number; excluded: number; csvHeader: string };
-  takeNotes(): { problem: string; hint: Hint | ""; isWarning: boolean }[];
+  takeNotes(): RawNote[];
   /** Gives no rows at the end. Await it before calling it again. */
   next(): Promise<Progress<RawRow>>;
   /** In place of `next`: runs the job to its end. */
@@ -68,6 +70,12 @@ export interface Progress<Item> {
   items: Item[];
   stopped: Stop | undefined;
   ok: boolean;
+}
+
+export interface RawNote {
+  problem: string;
+  hint: Hint | "";
+  isWarning: boolean;
 }
 
 export interface RawGroup {
@@ -111,6 +119,19 @@ export type RawLiteral = string | RawLiteral[] | null;
 export interface Session {
   outline(): Pick<Graph, "inputs" | "outputs" | "targets" | "nodes">;
   run(step: Fields): Task<{ outputs: string[]; stats: NodeStats[] }>;
+}
+
+/** A checked flow. The garbage collector frees it. */
+export interface RawFlow {
+  outline(): Omit<Flow, "run">;
+  run(connections: Connections, types: Types, settings: Fields): Task<RawFlowRun>;
+}
+
+export interface RawFlowRun {
+  /** JSON. */
+  outputs: string;
+  stats: StepStats[];
+  notes: RawNote[];
 }
 
 /** A graph that is being built, whose values are numbers. The garbage collector frees it. */

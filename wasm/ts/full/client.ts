@@ -6,9 +6,11 @@ import { withDescriptors } from "../descriptors.js";
 import { checked, type FleetPolicies, type Policies } from "../options.js";
 import type { Bytes, Outcome } from "../outcome.js";
 import { stopBy } from "../signals.js";
+import { mustBe } from "../status.js";
 import type { Binding, Messages } from "./binding.js";
 import { builderOf, type GraphBuilder } from "./builder.js";
 import { schemaCodec } from "./codec.js";
+import { type Flow, flowOf } from "./flow.js";
 import { GRAPH_OPTIONS, type Graph, type GraphOptions, loadGraph } from "./graph.js";
 import { JOB_OPTIONS, type JobInput, type JobOptions, jobOf } from "./job.js";
 import type { Message } from "./json.js";
@@ -75,6 +77,15 @@ export interface Client extends BaseClient<Message, FleetPolicies & JsonOptions,
    * ```
    */
   rowEncoder(table: Table, options?: Policies & JsonOptions): Promise<(cells: readonly string[]) => Bytes>;
+
+  /**
+   * Reads a flow in YAML or JSON, and throws with the line of any fault. `name` is what messages call it.
+   *
+   * ```ts
+   * const { outputs } = await client.loadFlow(text).run({ router, query: "tea" });
+   * ```
+   */
+  loadFlow(text: string, name?: string): Flow;
 
   /**
    * Starts a graph of calls. Its methods' types come from the descriptor set, or by reflection from `address`.
@@ -162,6 +173,16 @@ export function fullClientOf(
     },
 
     loadGraph: load,
+
+    loadFlow(text, name = "the flow") {
+      if (typeof text !== "string") throw mustBe("a flow", "a string", text);
+      const flow = new binding.Flow(String(name), text);
+      return flowOf(
+        flow,
+        (settings) => flow.run(connections, types, settings),
+        (options) => settingsOf(defaults, options),
+      );
+    },
 
     async methods(address = [], options = {}) {
       const methods = await withMessages(address, options, (messages) => messages.methods());

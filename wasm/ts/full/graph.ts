@@ -47,18 +47,19 @@ export interface GraphOptions
   devices?: number | undefined;
 }
 
-/** A graph's nodes say where each call goes, and what a failure does. */
-const NOT_FOR_GRAPHS: Rule = ["left out for a graph", () => false];
+/** A graph's nodes say where each call goes, and what a failure does. So do a flow's steps. */
+const NOT_FOR_GRAPHS: Rule = ["left out for a graph or a flow", () => false];
 
-export const GRAPH_OPTIONS: Rules<GraphOptions & Policies> = {
+export const CALL_OPTIONS: Rules<Omit<GraphOptions, "devices"> & Policies> = {
   ...POLICIES,
   ...forFleetPolicies(NOT_FOR_GRAPHS),
   pollMs: MILLISECONDS,
   spread: NOT_FOR_GRAPHS,
   quorum: NOT_FOR_GRAPHS,
   stopOnError: NOT_FOR_GRAPHS,
-  devices: COUNT,
 };
+
+export const GRAPH_OPTIONS: Rules<GraphOptions & Policies> = { ...CALL_OPTIONS, devices: COUNT };
 
 /** The options of one step. */
 export interface StepOptions {

@@ -4,5 +4,6 @@ import type { Binding } from "../full/binding.js";
 export { Connections, default } from "./small.js";
 export const Types: Binding["Types"];
 export const Session: Binding["Session"];
+export const Flow: Binding["Flow"];
 export const runComputation: Binding["runComputation"];
 export const startJob: Binding["startJob"];

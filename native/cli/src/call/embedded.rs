@@ -66,6 +66,12 @@ impl Settings {
         })
     }
 
+    /// The options of a flow's run.
+    #[cfg(feature = "tensorflow")]
+    pub fn flow_options(&self, schema: Schema, client: &Client) -> Result<allcall::flow::FlowOptions, Status> {
+        self.0.schema.flow_options(schema, client).map_err(reworded)
+    }
+
     /// How the cells of a table that is called `name` are read.
     pub fn read_options(&self, name: &str) -> ReadOptions {
         self.0.read.options(name, InputFormat::Csv)

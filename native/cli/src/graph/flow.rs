@@ -85,14 +85,8 @@ fn with_flags(args: &RunArgs, flow: Flow, client: &Client) -> Result<(FlowJob, S
     if args.master.is_some() {
         return Err(Status::invalid_argument("a flow cannot run on a cluster, since workers refuse expressions"));
     }
-    let (schema, resolver) = (args.schema.read_files()?, client.clone());
-    let mut options = (FlowOptions::new().schema(schema.clone()).reflection(args.schema.uses_reflection()))
-        .reflection_client(args.schema.reflection_client(client)?)
-        .max_step_bytes(args.step_limits.max_step_size)
-        .each_ip(move |names| {
-            let client = resolver.clone();
-            async move { client.each_ip(names).await }
-        });
+    let schema = args.schema.read_files()?;
+    let mut options = args.schema.flow_options(schema.clone(), client)?.max_step_bytes(args.step_limits.max_step_size);
     options = args.fetch.iter().fold(options, FlowOptions::fetch);
     options = args.target.iter().fold(options, FlowOptions::target);
     let chosen = args.fetch.iter().chain(&args.target).cloned();

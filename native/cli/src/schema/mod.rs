@@ -75,6 +75,21 @@ impl SchemaArgs {
         with_headers(client, &self.reflect_header)
     }
 
+    /// The options of a flow that starts from `schema`, and looks up types and names over `client`.
+    #[cfg(feature = "tensorflow")]
+    pub(crate) fn flow_options(
+        &self,
+        schema: Schema,
+        client: &allcall::Client,
+    ) -> Result<allcall::flow::FlowOptions, Status> {
+        let options = allcall::flow::FlowOptions::new().schema(schema).reflection(self.uses_reflection());
+        let resolver = client.clone();
+        Ok(options.reflection_client(self.reflection_client(client)?).each_ip(move |names| {
+            let client = resolver.clone();
+            async move { client.each_ip(names).await }
+        }))
+    }
+
     /// Writes the file of `--protoset-out`, if that is given.
     pub(crate) fn save(&self, schema: &Schema) -> Result<(), Status> {
         let Some(path) = &self.protoset_out else { return Ok(()) };

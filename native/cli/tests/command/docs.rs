@@ -2,7 +2,8 @@
 //!
 //! A line that starts with `$ ` is a command, and the lines after it are what it prints to stdout and
 //! stderr. Spacing and times are not compared, and `...` stands for any text. A command that shows no
-//! output only has to exit 0. `allcall demo --serve &` starts the fleet.
+//! output only has to exit 0. `allcall demo --serve &` starts the fleet. A `yaml` block that starts with a
+//! comment is a file of that name.
 
 use crate::shell::{Running, Shell};
 use regex_lite::Regex;
@@ -45,9 +46,19 @@ fn as_on_a_terminal(Step { output, .. }: &Step) -> String {
     format!("{table} {}", if has_summary { "export ALLCALL_SUMMARY=1;" } else { "" })
 }
 
+/// Writes the flows that a page of the docs shows.
+pub(crate) fn write_flows(page: impl AsRef<Path>, shell: &Shell) {
+    let text = std::fs::read_to_string(root().join(page)).unwrap();
+    for block in text.split("```yaml\n# ").skip(1).map(|rest| rest.split("```").next().unwrap()) {
+        let (name, flow) = block.split_once('\n').unwrap();
+        shell.write(name, flow);
+    }
+}
+
 /// Returns how many commands ran.
 fn run(page: &Path) -> usize {
     let shell = Shell::new();
+    write_flows(page, &shell);
     let mut fleet: Option<(Running, String)> = None;
     let steps = steps(&std::fs::read_to_string(page).unwrap());
     for step in &steps {

@@ -10,6 +10,7 @@ mod docs;
 mod echoing;
 mod etcd;
 mod fleets;
+mod flows;
 mod formats;
 mod graphs;
 mod grpcurl;

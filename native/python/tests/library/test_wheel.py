@@ -1,5 +1,6 @@
 """The wheel by itself, in an environment with no other package, and the examples in the docs."""
 
+import json
 import os
 import re
 import signal
@@ -10,6 +11,8 @@ from pathlib import Path
 
 import pytest
 from conftest import ECHO, ROOT, Lab
+
+import allcall
 
 (WHEEL,) = Path(sys.prefix).glob("allcall-*.whl")
 DEMO_PORTS = range(7701, 7706)
@@ -41,12 +44,12 @@ def fleet(programs: Path) -> Iterator[list[str]]:
 
 
 def run_examples(python: Path | str, page: str, fleet: list[str], most: int | None = None) -> None:
-    """Runs as one program the page's blocks of Python that say what they print, in comments that start with `#>`."""
+    """Runs as one program the page's blocks of Python that say what they print, in comments that start with `# >`."""
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
-    source = "".join([block for block in blocks if "#>" in block][:most])
+    source = "".join([block for block in blocks if "# >" in block][:most])
     for port, address in zip(DEMO_PORTS, fleet, strict=True):
         source = source.replace(f"127.0.0.1:{port}", address)
-    shown = re.findall(r"#> ?(.*)", source)
+    shown = re.findall(r"# > ?(.*)", source)
     assert shown
     assert subprocess.check_output([python, "-c", source], text=True, timeout=120).splitlines() == shown
 
@@ -63,6 +66,15 @@ def test_the_first_example_needs_no_other_package(programs: Path, fleet: list[st
 @pytest.mark.parametrize("page", ["README.md", "native/python/README.md", "docs/python.md", "docs/sharding.md"])
 def test_the_examples_print_what_they_say(fleet: list[str], page: str) -> None:
     run_examples(sys.executable, page, fleet)
+
+
+def test_a_flow_gives_the_same_outputs_as_from_the_command(programs: Path, fleet: list[str], tmp_path: Path) -> None:
+    file = tmp_path / "search.yaml"
+    file.write_text(re.findall(r"# search\.yaml\n(.*?)```", (ROOT / "docs/recipes.md").read_text(), re.DOTALL)[0])
+    feeds = ["--feed", f"router={fleet[0]}", "--feed", "query=tea"]
+    line = json.loads(subprocess.check_output([programs / "allcall", "graph", "run", file, *feeds], timeout=120))
+    assert allcall.Client().run(allcall.Flow(file), {"router": fleet[0], "query": "tea"}) == line["outputs"]
+    assert (len(line["outputs"]["top"]), line["outputs"]["failed"]) == (10, 1)
 
 
 def test_the_command_runs_the_demo(programs: Path) -> None:

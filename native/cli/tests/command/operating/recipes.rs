@@ -1,6 +1,7 @@
 //! The commands of `docs/recipes.md` that need more than the demo fleet, read from that page.
 
 use super::{Fleet, on_terminal};
+use crate::docs::write_flows;
 use crate::shell::{Shell, column, rows, wait_until};
 use allcall_tests::servers::{Etcd, Temporal, dead_address};
 use serde_json::{Value, json};
@@ -84,7 +85,27 @@ fn etcd_is_waited_for_dumped_page_by_page_and_saved() {
 }
 
 #[test]
-fn temporal_has_its_workflows_listed_and_those_of_one_type_terminated() {
+fn etcd_is_logged_in_to_and_read_with_the_token() {
+    let members = [Etcd::start()];
+    let shell = etcd_shell(&members);
+    write_flows("docs/recipes.md", &shell);
+    let etcdctl = "$ETCDCTL --command-timeout 60s --dial-timeout 60s --endpoints $ALL";
+    for words in ["put db/url postgres://db", "user add root:hunter2", "user grant-role root root", "auth enable"] {
+        shell.run(&format!("{etcdctl} {words}")).exits(0);
+    }
+    let read = recipe("read-secret.yaml").replace("localhost:2379", &members[0].address);
+    shell.write("login.json", r#"{"user": "root", "password": "hunter2"}"#);
+    assert_eq!(shell.run(&read).exits(0).rows()[0]["outputs"], json!({"value": "postgres://db"}));
+    assert_eq!(shell.run(&read.replace("db/url", "absent")).exits(1).rows()[0]["status"], "FAILED_PRECONDITION");
+
+    shell.write("login.json", r#"{"user": "root", "password": "hunter3"}"#);
+    let refused = shell.run(&format!("{} -v 2>&1", read.trim())).exits(1).stdout;
+    let place = format!("step `login` (etcdserverpb.Auth/Authenticate) at {}", members[0].address);
+    assert!(refused.contains(&place) && !refused.contains("hunter3"), "{refused}");
+}
+
+#[test]
+fn temporal_has_its_workflows_listed_and_counted_and_those_of_one_type_terminated() {
     let temporal = Temporal::start();
     let shell = Shell::new().with("A", &temporal.address).with_tool("TEMPORAL", "servers", "temporal");
     let run = |words| shell.run(&recipe(words).replace("localhost:7233", &temporal.address)).exits(0).rows();
@@ -114,6 +135,8 @@ fn temporal_has_its_workflows_listed_and_those_of_one_type_terminated() {
     };
     wait_for("ExecutionStatus='Running'", 25);
     assert_eq!(listed(), expected("RUNNING"));
+    write_flows("docs/recipes.md", &shell);
+    assert_eq!(run("count-types.yaml")[0]["outputs"], json!({"types": {"Cleanup": 9, "Order": 16}}));
     assert_eq!(column(&run("TerminateWorkflowExecution"), "/status"), ["OK"; 9]);
     wait_for("ExecutionStatus='Terminated'", 9);
     assert_eq!(listed(), expected("TERMINATED"));

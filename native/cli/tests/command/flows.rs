@@ -1,0 +1,165 @@
+//! `allcall graph` with flows, on the demo fleet. The core's tests cover timing and the reader's faults.
+
+use crate::docs::write_flows;
+use crate::shell::{Running, Shell, column, rows};
+use serde_json::{Value, json};
+
+const COPY: &str = "
+inputs: [server, from, to]
+steps:
+  old: {call: demo.Store/Get, to: $server, request: '{key: $from}'}
+  new: {call: demo.Store/Put, to: $server, request: '{key: $to, value: $old[0].value}'}
+outputs:
+  value: $old[0].value
+  revision: $new[0].revision
+";
+
+/// `$FLEET` lists the members, of which `$A` is up and `$DEAD` is down.
+fn fleet() -> (Running, Shell) {
+    let fleet = Shell::new().start("allcall demo --serve --port 0");
+    let addresses = fleet.line();
+    let shell = Shell::new().with("A", addresses.split(',').next().unwrap()).with("FLEET", &addresses);
+    let shell = shell.with("DEAD", addresses.rsplit(',').next().unwrap());
+    write_flows("docs/recipes.md", &shell);
+    shell.write("copy.yaml", COPY);
+    (fleet, shell)
+}
+
+fn put(shell: &Shell, key: &str, value: &str) {
+    shell.run(&format!("allcall call $A Store/Put -d '{}'", json!({"key": key, "value": value}))).exits(0);
+}
+
+fn keys(shell: &Shell) -> Value {
+    shell.run("allcall call $A Fleet/Status --select .keys").rows().remove(0)["response"].take()
+}
+
+#[test]
+fn the_search_gives_the_same_top_ten_as_plain_calls_and_traces_its_steps() {
+    let (_fleet, shell) = fleet();
+    let plain =
+        shell.run(r#"allcall call $FLEET Shard/Search -d '{"query": "tea"}' --format responses"#).exits(1).rows();
+    let list = |value: &Value| value.as_array().cloned().unwrap_or_default();
+    let mut hits =
+        Vec::from_iter(plain.iter().flat_map(|one| list(&one["titles"]).into_iter().zip(list(&one["scores"]))));
+    hits.sort_by(|(_, one), (_, other)| other.as_f64().unwrap().total_cmp(&one.as_f64().unwrap()));
+    let ran = shell.run("allcall graph run search.yaml --feed router=$A --feed query=tea --trace trace.json").exits(0);
+    assert_eq!(
+        ran.rows(),
+        [json!({"code": 0, "status": "OK", "message": "", "outputs": {"top": hits[..10], "failed": 1}})]
+    );
+
+    let trace = &rows(&shell.read("trace.json"))[0]["traceEvents"];
+    let spans = Vec::from_iter(list(trace).into_iter().filter(|event| event["ph"] == "X"));
+    assert_eq!(column(&spans, "/name"), ["route", "hits"]);
+    assert_eq!(spans[1]["args"], json!({"method": "demo.Shard/Search", "calls": 5, "failed": 1}));
+    for drawing in ["--dot", "--mermaid"] {
+        let drawn = shell.run(&format!("allcall graph show search.yaml {drawing}")).exits(0).stdout;
+        assert!(
+            drawn.contains("hits") && drawn.contains("demo.Shard/Search") && !drawn.contains("FlowStep"),
+            "{drawn}"
+        );
+    }
+}
+
+#[test]
+fn a_failure_names_its_step_method_and_address() {
+    let (_fleet, shell) = fleet();
+    shell.write("strict.yaml", shell.read("search.yaml").replace("skip", "fail"));
+    let line = shell.run("allcall graph run strict.yaml --feed router=$A --feed query=tea").exits(1).rows().remove(0);
+    let dead = shell.run("printf %s $DEAD").stdout;
+    assert_eq!((&line["status"], &line["outputs"]), (&json!("UNAVAILABLE"), &json!({})));
+    assert!(
+        line["message"].as_str().unwrap().starts_with(&format!("step `hits` (demo.Shard/Search) at {dead}")),
+        "{line}"
+    );
+}
+
+#[test]
+fn a_slip_in_any_step_is_refused_before_the_first_call() {
+    let (_fleet, shell) = fleet();
+    let good = "inputs: [server]
+steps:
+  put: {call: demo.Store/Put, to: $server, request: '{key: \"k\"}'}
+  get: {call: demo.Store/Get, to: $server, request: '{key: \"k\"}', after: put}
+outputs:
+  value: $get[0].value
+";
+    for (right, wrong, line, cause) in [
+        ("$get[0].value", "$gte[0].value", 6, "did you mean `$get`?"),
+        ("$get[0].value", "$get[0].valeu", 6, "did you mean `value`?"),
+        ("Store/Get", "Store/Gte", 4, "Get"),
+        ("\"k\"}', after", "\"k\", kye: 1}', after", 4, "no field `kye`"),
+        ("after: put", "after: put, select: .valeu", 4, "did you mean `value`?"),
+        ("after: put", "after: put, paginate: true", 4, "page"),
+    ] {
+        shell.write("flow.yaml", good.replace(right, wrong));
+        let ran = shell.run("allcall graph run flow.yaml --feed server=$A").exits(2);
+        assert!(
+            ran.stderr.contains(&format!("flow.yaml, line {line}")) && ran.stderr.contains(cause),
+            "{}",
+            ran.stderr
+        );
+    }
+    shell.write("flow.yaml", good);
+    for (flags, cause) in [
+        ("", "needs a value for its input `server`"),
+        ("--feed sevrer=$A", "did you mean `server`?"),
+        ("--feed server=$A --fetch valeu", "did you mean `value`?"),
+        ("--feed server=$A --master $A", "cannot run on a cluster"),
+        ("--feed server=$A -o out.jsonl", "--requests"),
+    ] {
+        let ran = shell.run(&format!("allcall graph run flow.yaml {flags}")).exits(2);
+        assert!(ran.stderr.contains(cause), "{}", ran.stderr);
+    }
+    assert_eq!(keys(&shell), 0);
+}
+
+#[test]
+fn a_flow_is_read_as_editors_save_it() {
+    let (_fleet, shell) = fleet();
+    put(&shell, "007", "Bond");
+    let as_json = json!({
+        "version": 1, "inputs": ["server", "from", "to"], "outputs": {"value": "$old[0].value"},
+        "steps": {"old": {"call": "Store/Get", "to": "$server", "request": {"key": "$from"}}},
+    });
+    let utf16 = Vec::from_iter(format!("\u{feff}{COPY}").encode_utf16().flat_map(u16::to_le_bytes));
+    let windows = format!("\u{feff}---{}", COPY.replace('\n', " \r\n"));
+    for text in
+        [as_json.to_string().into_bytes(), format!("{as_json:#}").replace("  ", "\t").into(), utf16, windows.into()]
+    {
+        shell.write("flow", text);
+        let ran = shell.run("allcall graph run - --feed server=$A --feed from=007 --feed to=1.10 < flow").exits(0);
+        assert_eq!(ran.rows()[0]["outputs"]["value"], "Bond");
+    }
+    shell.run(r#"allcall call $A Store/Get -d '{"key": "1.10"}'"#).exits(0);
+}
+
+#[test]
+fn each_row_is_a_run_and_only_a_mended_row_runs_again() {
+    let (_fleet, shell) = fleet();
+    shell.write_lines("puts", (0..300).map(|n| json!({"key": format!("{n:03}"), "value": format!("v{n}")})));
+    shell.run("allcall call $A Store/Put --requests puts").exits(0);
+    let table = Vec::from_iter((0..300).map(|n| format!("{n:03},copy{n}"))).join("\n");
+    shell.write("rows.csv", format!("from,to\n{}\n", table.replace("007,", "absent,")));
+    let command = "allcall graph run copy.yaml --feed server=$A --requests rows.csv --key to -o out.jsonl --resume";
+    shell.run(&format!("{command} --failed failed.csv")).exits(1);
+    let first = rows(&shell.read("out.jsonl"));
+    assert!(first[7]["message"].as_str().unwrap().starts_with("step `old` (demo.Store/Get) at "), "{}", first[7]);
+    assert_eq!(
+        (&first[7]["status"], shell.read("failed.csv").as_str()),
+        (&json!("NOT_FOUND"), "from,to\nabsent,copy7\n")
+    );
+
+    shell.write("rows.csv", format!("from,to\n{table}\n"));
+    shell.run(command).exits(0);
+    let mut second = rows(&shell.read("out.jsonl"));
+    second.sort_by_key(|row| row["index"].as_u64());
+    assert_eq!(column(&second, "/response/value"), Vec::from_iter((0..300).map(|n| format!("v{n}"))));
+    // The store counts every write.
+    assert_eq!(column(&second[7..8], "/response/revision"), ["600"]);
+
+    shell.write("copy.yaml", COPY.replace("$old[0].value}", "\"other\"}"));
+    shell.run(command).refuses("the flow");
+    shell.write("rows.csv", "form,to\na,b\n");
+    shell.run("allcall graph run copy.yaml --feed server=$A --requests rows.csv").refuses("`from`");
+}
