@@ -118,9 +118,7 @@ class Batch:
         if taken is None and self._input_error is not None:
             raise self._input_error
         if taken is None and self._verb != "responses" and not self.native.is_whole():
-            warn(
-                "the batch stopped before the end of its iterator, and the rest have no outcomes; a list gets all"
-            )
+            warn("the batch stopped before the end of its iterator, and the rest have no outcomes; a list gets all")
         if self._bar and taken is not None:
             self._done += sum(event.seq is None for event in taken)
             self._failed += sum(not event.ok for event in taken)

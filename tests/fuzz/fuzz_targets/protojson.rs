@@ -15,7 +15,8 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         let _ = json.encode(&message, &text).now_or_never();
         if let Some(tree) = JsonTree::new(&text) {
             let cells = CellOptions::new();
-            let _ = json.encode_trees(&message, |encoder| encoder.encode(&tree, Some(&text), Some(&cells))).now_or_never();
+            let _ =
+                json.encode_trees(&message, |encoder| encoder.encode(&tree, Some(&text), Some(&cells))).now_or_never();
         }
         let mut decoded = String::new();
         if json.decode(&message, input, &mut decoded).now_or_never().unwrap().is_ok() {

@@ -91,6 +91,7 @@ async fn written_to_a_stalled_consumer(streams: u32, order: Order, buffer_size: 
     let client = Client::new().with(|options| options.buffer_size(buffer_size).concurrency(streams as usize));
     let mut events = client.streams((0..streams).map(|_| order.to(server.address())));
     assert!(matches!(events.next().await, Some(Event::Message(_))));
+    server.until(|tally| tally.written >= buffer_size / 4).await;
     let mut written = 0;
     // Each of these round trips would let more through, if anything did.
     while std::mem::replace(&mut written, server.tally().written) + 10_000 < written {

@@ -3,7 +3,7 @@
 use super::calls::Calls;
 use super::results::Results;
 use allcall_batch::support::lock;
-use allcall_batch::{Cancel, Code, Dispatcher, Status};
+use allcall_batch::{Cancel, Code, Dispatcher, MaybeSend, Status};
 use allcall_rows::{Job, JobOptions, Notes, ResultRow, Row};
 use allcall_schema::CellOptions;
 use futures_channel::{mpsc, oneshot};
@@ -101,7 +101,7 @@ impl Running {
         &self,
         dispatcher: &Dispatcher,
         options: JobOptions,
-        rows: impl Stream<Item = Row> + Send + 'static,
+        rows: impl Stream<Item = Row> + MaybeSend + 'static,
     ) -> Result<(), Status> {
         let job = Job::new(dispatcher, options.live_input(true)).await;
         self.0.notes.get_or_init(|| job.notes().clone());

@@ -248,6 +248,7 @@ impl ValT for Val {
 
     fn into_string(self) -> Self {
         match self {
+            Self::String(digits, Origin::Decimal) => Self::String(digits, Origin::Plain),
             Self::String(..) => self,
             _ => self.to_plain_text().into(),
         }

@@ -116,9 +116,9 @@ pub(crate) struct ConnectionArgs {
 /// Rewords the help of the flags whose defaults are TensorFlow's for the calls of a graph.
 pub(crate) fn with_graph_defaults(flag: clap::Arg) -> clap::Arg {
     match flag.get_id().as_str() {
-        "plaintext" => flag.help("Use no TLS for addresses without a scheme, which is the default for a GraphDef, and for a flow on loopback"),
+        "plaintext" => flag.help("Use no TLS for addresses without a scheme, which is the default for a graph"),
         "tls" => flag.help("Use TLS for addresses without a scheme"),
-        "timeout" => flag.help("The time for a call whose step or node sets none, as 300ms or 48h [default: 30s; none for a GraphDef]"),
+        "timeout" => flag.help("The time for a call whose node sets none, as 300ms or 48h [default: none]"),
         _ => flag,
     }
 }

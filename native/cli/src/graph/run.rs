@@ -16,7 +16,7 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 
 #[derive(Args)]
-#[command(mut_args(with_graph_defaults))]
+#[command(mut_args(with_flow_defaults))]
 pub(super) struct RunArgs {
     /// A flow in YAML or JSON, or a binary or text GraphDef; - is stdin
     pub(super) file: PathBuf,
@@ -180,4 +180,17 @@ fn print(fetches: &[String], result: Result<&[Tensor], &Status>) -> Result<(), S
         }
         out.write_all(b"}}\n")
     })
+}
+
+/// Rewords the help of the flags whose defaults differ between a graph and a flow.
+fn with_flow_defaults(flag: clap::Arg) -> clap::Arg {
+    match flag.get_id().as_str() {
+        "plaintext" => flag.help(
+            "Use no TLS for addresses without a scheme, which is the default for a graph, and for a flow on loopback",
+        ),
+        "timeout" => flag.help(
+            "The time for a call whose step or node sets none, as 300ms or 48h [default: none for a graph; 30s for a flow]",
+        ),
+        _ => with_graph_defaults(flag),
+    }
 }

@@ -66,7 +66,7 @@ fn a_failure_names_its_step_method_and_address() {
     let (_fleet, shell) = fleet();
     shell.write("strict.yaml", shell.read("search.yaml").replace("skip", "fail"));
     let line = shell.run("allcall graph run strict.yaml --feed router=$A --feed query=tea").exits(1).rows().remove(0);
-    let dead = shell.run("printf %s $DEAD").stdout;
+    let dead = shell.run("echo $DEAD").stdout.trim_end().to_owned();
     assert_eq!((&line["status"], &line["outputs"]), (&json!("UNAVAILABLE"), &json!({})));
     assert!(
         line["message"].as_str().unwrap().starts_with(&format!("step `hits` (demo.Shard/Search) at {dead}")),

@@ -140,7 +140,10 @@ fn a_batch_is_one_stream_of_requests() {
         ))
     };
     assert_eq!(column(&run("Scorer/Join").exits(0).rows(), "/response/count"), ["2", "2", "1"]);
-    assert_eq!(column(&run("Scorer/DoubleEach --each '.values[]'").exits(0).rows(), "/response"), ["2", "4", "6"]);
+    // Streams are written as they end.
+    let mut rows = run("Scorer/DoubleEach --each '.values[]'").exits(0).rows();
+    rows.sort_by_key(|row| row["index"].as_u64());
+    assert_eq!(column(&rows, "/response"), ["2", "4", "6"]);
     run("Scorer/DoubleEach").refuses("each row's result");
 }
 
