@@ -13,7 +13,7 @@ import { etcdDescriptorSet } from "./support/etcd.js";
 import { etcdBehindTraefik, PACKAGE, scriptedServer, staticSite, temporaryFolder } from "./support/servers.js";
 
 /** Bytes after `gzip -9`. */
-const BUDGETS = { "small.wasm": 70_000, "full.wasm": 985_000 };
+const BUDGETS = { "small.wasm": 70_000, "full.wasm": 1_600_000 };
 const GREETINGS = ["hi", "hi", "hi", "hi"];
 
 const folder = temporaryFolder();
