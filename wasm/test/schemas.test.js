@@ -273,10 +273,11 @@ test("the README's programs run", () => {
     const input = program.replace(/127\.0\.0\.1:770(\d)/g, (_, member) => fleet[member - 1]);
     return execFileSync(process.execPath, ["--input-type=module"], { input, cwd: PACKAGE, encoding: "utf8" });
   });
-  assert.equal(printed.length, 5);
+  assert.equal(printed.length, 6);
   assert.match(printed[0], /^(\S+ \[[^\]]+\]\n){2}\S+ UNAVAILABLE\n$/);
   assert.match(printed[1], /^queries.csv: passed over 1 blank row.*\n.*"OK".*\n.*"INVALID_ARGUMENT".*\nfalse\n$/);
   assert.match(printed[2], /^2\.4\.1 \S+ \S+\n2\.3\.9 \S+\nUNAVAILABLE \S+\n$/);
   assert.equal(printed[3], "ada\n");
-  assert.equal(printed[4].match(/^ {2}['"]/gm).length, 10);
+  assert.equal(printed[4], "4\n");
+  assert.equal(printed[5].match(/^ {2}['"]/gm).length, 10);
 });

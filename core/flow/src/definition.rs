@@ -2,7 +2,7 @@
 
 use allcall_batch::{Address, Code, Method, Status, Wave};
 use allcall_jq::Expression;
-use allcall_schema::BytesAs;
+use allcall_schema::{BytesAs, CellOptions, bool_of_cell, number_of_cell};
 use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::time::Duration;
@@ -167,17 +167,23 @@ impl Step {
 }
 
 impl Input {
-    /// The JSON of a value that was typed without quotes. Text that would not be printed the same way again, such as
-    /// `1.10`, stays text, and so does any text for an input whose default is a string.
-    pub(crate) fn json_of_text(&self, text: &str) -> String {
-        let takes_text = self.default.as_ref().is_some_and(|default| default.starts_with('"'));
-        let is_json = match text.trim_start().bytes().next() {
-            _ if serde_json::from_str::<serde::de::IgnoredAny>(text).is_err() => false,
-            Some(b'"' | b'[' | b'{') => true,
-            _ if takes_text => false,
-            _ => self.default.is_some() || allcall_jq::Value::json(text).to_json() == text,
+    /// The JSON of a value that was typed without quotes. It has the type of the input's default, by the rules for cells.
+    /// Without such a default, text that would not be printed the same way again, such as `1.10`, stays text.
+    pub(crate) fn json_of_text(&self, text: &str, cells: &CellOptions) -> Result<String, Status> {
+        let is_json = serde_json::from_str::<serde::de::IgnoredAny>(text).is_ok();
+        let typed = match self.default.as_ref().and_then(|json| json.bytes().next()) {
+            _ if is_json && text.trim_start().starts_with(['"', '[', '{']) => return Ok(text.to_owned()),
+            Some(b't' | b'f') => bool_of_cell(text, cells),
+            Some(b'-' | b'0'..=b'9') => number_of_cell(text, cells),
+            Some(b'[' | b'{' | b'n') if is_json => return Ok(text.to_owned()),
+            None if is_json && allcall_jq::Value::json(text).to_json() == text => return Ok(text.to_owned()),
+            _ => return Ok(allcall_rows::json::quoted(text)),
         };
-        if is_json { text.to_owned() } else { allcall_rows::json::quoted(text) }
+        typed.map(|json| json.unwrap_or_else(|| "null".to_owned())).map_err(|error| {
+            let message =
+                format!("input `{}` has the type of its default, and its value {}", self.name, error.message());
+            error.with_message(message)
+        })
     }
 }
 

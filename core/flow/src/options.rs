@@ -1,8 +1,8 @@
 //! What a run of a flow is given besides its client.
 
 use crate::definition::Input;
-use allcall_batch::{Address, BoxFuture, Dispatcher, MaybeSend, MaybeSendSync};
-use allcall_schema::Schema;
+use allcall_batch::{Address, BoxFuture, Dispatcher, MaybeSend, MaybeSendSync, Status};
+use allcall_schema::{CellOptions, Schema};
 use std::{fmt, sync::Arc};
 
 pub(crate) trait Resolve: Fn(Vec<Address>) -> BoxFuture<'static, Vec<Address>> + MaybeSendSync {}
@@ -15,10 +15,10 @@ pub(crate) enum Feed {
 }
 
 impl Feed {
-    pub(crate) fn json(&self, input: &Input) -> String {
+    pub(crate) fn json(&self, input: &Input) -> Result<String, Status> {
         match self {
-            Self::Json(json) => json.clone(),
-            Self::Text(text) => input.json_of_text(text),
+            Self::Json(json) => Ok(json.clone()),
+            Self::Text(text) => input.json_of_text(text, &CellOptions::default()),
         }
     }
 }

@@ -19,6 +19,14 @@ pub struct Note {
     pub is_warning: bool,
 }
 
+impl Note {
+    /// A warning without a hint.
+    #[doc(hidden)]
+    pub fn warning(message: String) -> Self {
+        Self { message, hint: None, is_warning: true }
+    }
+}
+
 /// The notes of a job, until they are taken. Clones share them.
 #[derive(Clone, Debug, Default)]
 pub struct Notes(Arc<Mutex<Vec<Note>>>);

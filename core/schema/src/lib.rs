@@ -32,7 +32,7 @@ mod template;
 
 #[doc(hidden)]
 pub use columns::FieldFinder;
-pub use columns::{CellOptions, Columns, DateOrder, DecimalMark, UnknownColumns};
+pub use columns::{CellOptions, Columns, DateOrder, DecimalMark, UnknownColumns, bool_of_cell, number_of_cell};
 #[doc(hidden)]
 pub use files::has_presence;
 pub use json::{BytesAs, Json, MessageFormat};

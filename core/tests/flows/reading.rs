@@ -50,6 +50,13 @@ fn each_fault_has_its_line_and_a_way_out() {
         ("to: $server}", "to: $server, after: one}", 4, "`one` needs `one`"),
         ("to: $server}", "to: $server[]}", 4, "single quotes"),
         ("all: $two", "all: $outcomes.tow", 10, "did you mean `two`?"),
+        ("retries: 2", "select: {name, version}", 8, "`name` has no value"),
+        ("retries: 2", "select: {n: .name}", 8, "`.name` would be text"),
+        ("retries: 2", "headers: {authorization: Bearer $server}", 8, "write `\\($server)`"),
+        ("retries: 2", "request: {id: ['${limit}']}", 8, "write `\\($limit)`"),
+        ("retries: 2", "when: [$limit == 1]", 8, "not true or false"),
+        ("retries: 2", "expect:", 8, "it is empty"),
+        ("    to: $one", "\tto: $one", 7, "not tabs"),
         ("  two:", "  server:", 5, "already the name of an input"),
         ("  two:", "  step-two:", 5, "did you mean `step_two`?"),
     ] {

@@ -132,6 +132,13 @@ fn a_step_has_the_policies_of_a_batch() {
         ("to: ['a:1', 'down:1'], quorum: 2, on_failure: skip", "UNAVAILABLE", "a0 d0"),
         ("to: ['a:1', 'b:1'], waves: 1, pause: 5ms", "[2,0,0]", "a0 b15"),
         ("to: ['a:1', 'down:1', 'b:1'], waves: 1, on_failure: skip", "UNAVAILABLE", "a0 d10"),
+        ("to: ['down:1', 'a:1'], concurrency: 1, stop_on_error: true, on_failure: skip", "UNAVAILABLE", "d0"),
+        ("to: ['a:1', 'b:1'], request: {service: [1]}, on_failure: skip", "INVALID_ARGUMENT", ""),
+        ("to: ['a:[1-2]'], on_failure: skip", "INVALID_ARGUMENT", ""),
+        ("to: ['a:1', 'b:[1-2]'], on_failure: skip", "[1,0,3]", "a0"),
+        ("to: ['a:1, b:1,']", "[2,0,0]", "a0 b0"),
+        (r#"to: ['a:1'], when: '"false"'"#, "INVALID_ARGUMENT", ""),
+        ("to: ['a:1'], when: '0'", "INVALID_ARGUMENT", ""),
         ("to: ['silent:1'], timeout: 1s, on_failure: skip", "[0,4]", "s0"),
     ] {
         assert_eq!(ran(keys), (outputs.to_owned(), starts.to_owned()), "{keys}");
@@ -174,4 +181,50 @@ fn rows_run_under_one_concurrency_and_each_fails_alone() {
         assert_eq!(row.response().map(String::from), expected, "{:?}", row.outcome());
     }
     assert_eq!(sim.attempts().iter().map(|record| record.running).max(), Some(8));
+}
+
+#[test]
+fn a_failed_stream_fails_the_run_while_the_others_are_open() {
+    let sim = Sim::new();
+    let flow = Flow::parse("f.yaml", "steps: {s: {call: grpc.health.v1.Health/Watch, to: ['silent:1', 'down:1']}}");
+    let failure = sim.run(flow.unwrap().run(&client(&sim), options())).unwrap().outputs.unwrap_err();
+    assert_eq!((failure.code(), sim.now_ms()), (Code::Unavailable, 10));
+}
+
+#[test]
+fn a_step_that_skips_all_its_calls_gets_a_warning() {
+    let warnings = |to: &str| {
+        let (sim, flow) = (Sim::new(), flow("[]", &[("s", &format!("to: {to}, on_failure: skip"))], "1"));
+        Vec::from_iter(sim.run(flow.run(&client(&sim), options())).unwrap().notes.into_iter().map(|note| note.message))
+    };
+    assert_eq!(
+        warnings("['down:1']"),
+        ["step `s`: every call failed, the first as UNAVAILABLE, so it has no responses"]
+    );
+    assert_eq!(warnings("['down:1', 'a:1']"), [""; 0]);
+}
+
+#[test]
+fn an_error_in_headers_quotes_no_value() {
+    let failure = |headers: &str| {
+        let (sim, keys) = (Sim::new(), format!("to: ['a:1'], headers: '{{authorization: {headers}}}'"));
+        let flow = flow("{login: hunter2}", &[("s", &keys)], "1");
+        sim.run(flow.run(&client(&sim), options())).unwrap().outputs.unwrap_err().message().to_owned()
+    };
+    for headers in ["$login.token", "($login + 1)", "[{$login}]"] {
+        let message = failure(headers);
+        assert!(message.contains("`headers`") && !message.contains("hunter2"), "{message}");
+    }
+}
+
+#[test]
+fn text_round_a_variable_stays_as_it_was_written() {
+    let output = |flow: &str| {
+        let sim = Sim::new();
+        sim.run(Flow::parse("f.yaml", flow).unwrap().run(&client(&sim), options())).unwrap().outputs.unwrap()
+    };
+    let yaml = r#"{inputs: {q: tea}, steps: {}, outputs: {o: ['C:\new "\($q + ")\("(")")" \($q)', 'costs $5']}}"#;
+    assert_eq!(output(yaml), r#"{"o":["C:\\new \"tea)(\" tea","costs $5"]}"#);
+    let json = r#"{"steps": {}, "outputs": {"o": ["\ud83d\ude00\u00e9\u00e9", "\\ud83d\\ude00"]}}"#;
+    assert_eq!(output(json), r#"{"o":["😀éé","\\ud83d\\ude00"]}"#);
 }

@@ -2,6 +2,7 @@
 
 use allcall_rows::json;
 use saphyr_parser::{Event, Parser, ScalarStyle, ScanError};
+use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
@@ -63,6 +64,7 @@ pub(super) fn parse(text: &str) -> Read<Node> {
     if let Some(position) = text.find('\0') {
         return fault(text[..position].matches('\n').count() + 1, "a flow is text, and this has a zero byte");
     }
+    let text = &*with_yaml_escapes(text);
     let (mut open, mut anchors, mut root, mut total) = (Vec::<Open>::new(), HashMap::<usize, Node>::new(), None, 0);
     for event in Parser::new_from_str(text) {
         let (event, span) = event.or_else(|error| malformed(text, &error))?;
@@ -120,14 +122,35 @@ pub(super) fn parse(text: &str) -> Read<Node> {
     root.map_or_else(|| fault(1, "the flow is empty; it needs `steps`"), Ok)
 }
 
+/// JSON may spell one character as two `\u` escapes, as Python does for an emoji. YAML spells it as one `\U` escape.
+fn with_yaml_escapes(text: &str) -> Cow<'_, str> {
+    if !text.contains("\\u") || serde_json::from_str::<serde::de::IgnoredAny>(text).is_err() {
+        return text.into();
+    }
+    let (mut yaml, mut rest) = (String::new(), text);
+    while let Some(start) = rest.find('\\') {
+        let pair = rest.get(start..start + 12).and_then(|pair| serde_json::from_str(&format!("\"{pair}\"")).ok());
+        let (escape, length) = match pair.filter(|letter: &char| letter.len_utf16() == 2) {
+            Some(letter) => (format!("\\U{:08x}", u32::from(letter)), 12),
+            None => (rest[start..start + 2].to_owned(), 2),
+        };
+        yaml.extend([&rest[..start], &escape]);
+        rest = &rest[start + length..];
+    }
+    (yaml + rest).into()
+}
+
 fn too_deep<T>(line: usize) -> Read<T> {
     fault(line, format!("the flow is nested more than {DEEPEST} deep"))
 }
 
 fn malformed<T>(text: &str, error: &ScanError) -> Read<T> {
     let line = error.marker().line().clamp(1, text.lines().count().max(1));
-    let has_variable = text.lines().nth(line - 1).is_some_and(|line| line.contains('$'));
-    let advice = if has_variable { "; an expression with brackets or `: ` needs single quotes round it" } else { "" };
+    let advice = match text.lines().nth(line - 1).unwrap_or_default() {
+        line if line.trim_start_matches(' ').starts_with('\t') => "; YAML is indented with spaces, not tabs",
+        line if line.contains('$') => "; an expression with brackets or `: ` needs single quotes round it",
+        _ => "",
+    };
     fault(line, format!("this is not valid YAML or JSON: {}{advice}", error.info()))
 }
 

@@ -3,6 +3,7 @@
 mod document;
 mod names;
 mod step;
+mod template;
 
 pub(crate) use names::suggestion;
 
@@ -40,7 +41,9 @@ fn definition(name: &str, root: &Node) -> Read<Definition> {
 
     let mut names = Names::default();
     let inputs = get("inputs").map_or(Ok(Vec::new()), |inputs| read_inputs(inputs, &mut names))?;
-    let Some(steps) = get("steps") else { return fault(root.line, "the flow has no `steps`") };
+    let Some(steps) = get("steps").filter(|steps| !steps.is_null()) else {
+        return fault(root.line, "the flow has no `steps`");
+    };
     let steps = named_parts(steps, "steps")?;
     names.steps = steps.iter().map(|step| names.check_new(&step.name, step.line)).collect::<Read<_>>()?;
     let steps = steps.iter().map(|member| step::read(member, &names)).collect::<Read<Vec<_>>>()?;

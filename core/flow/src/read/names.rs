@@ -1,6 +1,7 @@
 //! The names of a flow's inputs and steps, and the expressions that use them.
 
 use super::document::{Kind, Node, Read, fault, shortened};
+use super::template;
 use crate::definition::{Binding, Formula, Source};
 use allcall_batch::Address;
 use allcall_jq::{Expression, Variable};
@@ -76,7 +77,10 @@ impl Names {
         let code = match &*node.kind {
             Kind::Scalar { text, .. } if text.trim().is_empty() => return fault(line, format!("{place} is empty")),
             Kind::Scalar { text, .. } => text.trim().to_owned(),
-            _ => node.written(&embedded),
+            _ => match template::mistake(node, step.map(|_| &*key), &[&self.inputs[..], &self.steps].concat()) {
+                Some(mistake) => return fault(line, format!("{place}: {mistake}")),
+                None => template::jq(node),
+            },
         };
         let expression = Expression::parse_with_variables(&code).or_else(|error| {
             let is_address =
@@ -112,14 +116,4 @@ impl Names {
             Ok,
         )
     }
-}
-
-/// The jq for a string inside a mapping or a list, if it starts with a variable or has a `\(…)` in it.
-fn embedded(text: &str) -> Option<String> {
-    let variable = text.strip_prefix('$');
-    if variable.is_some_and(|name| name.starts_with(|first: char| first.is_ascii_alphabetic() || first == '_')) {
-        // The line end closes any comment.
-        return Some(format!("({text}\n)"));
-    }
-    text.contains("\\(").then(|| format!("\"{text}\""))
 }

@@ -84,6 +84,7 @@ pub(super) fn read(Member { name, line, value }: &Member, names: &Names) -> Read
             "request" => request = Some(formula(value)?),
             "headers" => headers = Some(formula(value)?),
             "when" => when = Some(formula(value)?),
+            "expect" if value.items().is_empty() => refuse("it is empty".to_owned())?,
             "expect" => stages.expects = value.items().iter().map(formula).collect::<Read<_>>()?,
             "next" => stages.next = Some(formula(value)?),
             "each" => stages.each = Some(formula(value)?),

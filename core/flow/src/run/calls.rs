@@ -26,8 +26,14 @@ impl Calls {
     pub(super) fn of(step: &Step, scope: &Scope<'_>, max_bytes: usize) -> Result<Option<Self>, Status> {
         if let Some(when) = &step.when {
             let result = scope.at_most_one(when, "`any` or `all` makes one of several")?;
-            if result.is_none_or(|result| matches!(result.node(), Node::Null | Node::Bool(false))) {
-                return Ok(None);
+            match result.as_ref().map(Tree::node) {
+                Some(Node::Bool(true)) => {}
+                None | Some(Node::Null | Node::Bool(false)) => return Ok(None),
+                // To jq, the text "false", the number 0 and an empty list are all true.
+                Some(other) => {
+                    let cause = format!("it gives {}, and must give true or false; {TRUE_OR_FALSE}", kind(&other));
+                    return Err(scope.blame(when, Status::invalid_argument(cause)));
+                }
             }
         }
         let addresses = addresses(&scope.results(&step.to)?, step.settings.spread);
@@ -58,7 +64,7 @@ impl Calls {
         }
         let mut calls = Self { addresses, requests, headers: vec![Metadata::new()], is_cross, count };
         if let Some(formula) = step.headers.as_ref().filter(|_| count > 0) {
-            let results = scope.results(formula)?;
+            let results = scope.secret_results(formula)?;
             calls.set_headers(&results).map_err(|error| scope.blame(formula, error))?;
         }
         Ok(Some(calls))
@@ -100,6 +106,7 @@ impl Calls {
     }
 }
 
+const TRUE_OR_FALSE: &str = "compare it with something, or give the input a default of true or false";
 const CROSS_OR_SPREAD: &str =
     "; add `cross: true` to send every request to every address, or `spread: true` to send each to one";
 
@@ -135,13 +142,14 @@ pub(super) fn addresses(results: &[Value], spreads: bool) -> Result<Vec<String>,
 }
 
 fn add_addresses(result: &dyn Tree, addresses: &mut Vec<String>) -> Result<(), Status> {
-    let kind = match result.node() {
+    match result.node() {
         _ if addresses.len() > MOST_CALLS => {
-            return Err(Status::new(Code::ResourceExhausted, format!("it gives more than {MOST_CALLS} addresses")));
+            Err(Status::new(Code::ResourceExhausted, format!("it gives more than {MOST_CALLS} addresses")))
         }
         Node::Text(list) => {
-            addresses.extend(list.split(',').take(MOST_CALLS + 1).map(|address| address.trim().to_owned()));
-            return Ok(());
+            let list = list.trim_end().trim_end_matches(',').split(',');
+            addresses.extend(list.take(MOST_CALLS + 1).map(|address| address.trim().to_owned()));
+            Ok(())
         }
         Node::List => {
             let mut added = Ok(());
@@ -149,15 +157,25 @@ fn add_addresses(result: &dyn Tree, addresses: &mut Vec<String>) -> Result<(), S
                 added = add_addresses(item, addresses);
                 added.is_ok()
             });
-            return added;
+            added
         }
+        other => {
+            let kind = kind(&other);
+            Err(Status::invalid_argument(format!("an address is a string such as \"host:443\", and this is {kind}")))
+        }
+    }
+}
+
+fn kind(node: &Node<'_>) -> &'static str {
+    match node {
         Node::Null => "null",
         Node::Bool(_) => "true or false",
         Node::Whole(_) | Node::Float(_) => "a number",
+        Node::Text(_) => "text",
+        Node::List => "a list",
         Node::Object => "an object",
         Node::Bytes(_) | Node::Other => "bytes",
-    };
-    Err(Status::invalid_argument(format!("an address is a string such as \"host:443\", and this is {kind}")))
+    }
 }
 
 fn metadata(result: &Value) -> Result<Metadata, Status> {

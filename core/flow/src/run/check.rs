@@ -54,6 +54,20 @@ pub(super) async fn before_calls(context: &Context, graph: &Graph, inputs: &[Opt
     Ok(())
 }
 
+/// Finds the fields that do not exist, for a step whose method may have been found only since the first call.
+pub(super) fn once_found(context: &Context, position: usize) -> Result<(), Status> {
+    let state = &context.steps[position];
+    if state.found.get().is_none() {
+        return Ok(());
+    }
+    state.checked.get_or_init(|| check_step(context, position, &context.given_inputs()?)).clone()
+}
+
+/// Tries `formula` on examples alone, so that an error holds nothing of the inputs or the replies.
+pub(super) fn on_examples(context: &Context, formula: &Formula) -> Result<(), Status> {
+    try_out(context, formula, &Value::null(), &vec![None; context.definition.inputs.len()]).map(drop)
+}
+
 fn unbound(formula: &Formula) -> allcall_jq::Expression {
     let count = formula.bindings.len();
     formula.expression.bound(move || vec![Value::null(); count])

@@ -135,7 +135,7 @@ impl Context {
         let mut values = Vec::from_iter(inputs.iter().map(|input| input.default.clone().map(Bytes::from)));
         for (name, feed) in &self.options.feeds {
             let position = self.find("input", name, inputs.iter().map(|input| &input.name))?;
-            let json = feed.json(&inputs[position]);
+            let json = feed.json(&inputs[position])?;
             serde_json::from_str::<serde::de::IgnoredAny>(&json).map_err(|error| {
                 Status::invalid_argument(format!("the value of input `{name}` is not JSON: {error}"))
             })?;
@@ -159,6 +159,10 @@ impl Context {
             note.message = format!("step `{}`: {}", self.definition.steps[step].name, note.message);
             self.tell(note);
         }
+    }
+
+    fn warn(&self, message: String) {
+        self.tell(Note::warning(message));
     }
 
     fn tell(&self, note: Note) {

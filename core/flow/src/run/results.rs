@@ -9,14 +9,23 @@ use allcall_tensorflow::tensor::Tensor;
 /// What a response or a row costs besides its JSON.
 const ENTRY_SIZE: usize = 64;
 
+/// The kinds of failure, with the one that says most about the cause first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Kind {
+    /// The flow gave an address or a request that could not be sent.
+    Unfit,
+    Other,
+    Cancelled,
+}
+
 /// The results of one step in one run. Each entry has the index of its call.
 pub(super) struct Results {
     responses: Vec<(u64, Bytes)>,
     /// Only if an expression reads them.
     outcomes: Option<(Writer, Vec<(u64, Bytes)>)>,
     failed: Vec<u64>,
-    /// The failure to tell: the first by index, but one that was not cancelled before one that was.
-    failure: Option<((bool, u64), String, Status)>,
+    /// The failure to tell: the first of its kind.
+    failure: Option<((Kind, u64), String, Status)>,
     pub(super) calls: u64,
     bytes: usize,
     max_bytes: usize,
@@ -32,9 +41,14 @@ impl Results {
     /// Takes a row of the call that has `index` in this step. It fails once the results are too large.
     pub(super) fn add(&mut self, index: u64, row: &ResultRow) -> Result<(), Status> {
         let outcome = row.outcome();
-        if let Some(Err(status)) = outcome.map(|outcome| &outcome.result) {
+        if let Some((Err(status), sent)) = outcome.map(|outcome| (&outcome.result, outcome.sent)) {
             self.failed.push(index);
-            let rank = (status.code() == Code::Cancelled, index);
+            let kind = match status.code() {
+                Code::InvalidArgument if !sent => Kind::Unfit,
+                Code::Cancelled => Kind::Cancelled,
+                _ => Kind::Other,
+            };
+            let rank = (kind, index);
             if self.failure.as_ref().is_none_or(|(first, ..)| rank < *first) {
                 self.failure = Some((rank, row.address().into_owned(), status.clone()));
             }
@@ -59,8 +73,13 @@ impl Results {
         self.failed.len() as u64
     }
 
-    /// Fails if the step has failed. `on_failure: skip` forgives failed calls, but not a quorum that is missed or a budget
-    /// that is spent. `interruption` is why the whole run must end, if it must.
+    pub(super) fn code_if_all_failed(&self) -> Option<Code> {
+        self.failure.as_ref().filter(|_| self.failed() == self.calls).map(|(.., status)| status.code())
+    }
+
+    /// Fails if the step has failed. `on_failure: skip` forgives failed calls, but not a quorum that is missed, a budget
+    /// that is spent, or a call that could not be sent as written when no other has succeeded. `interruption` is why the
+    /// whole run must end, if it must.
     pub(super) fn judge(
         &self,
         step: &Step,
@@ -70,6 +89,8 @@ impl Results {
         let (settings, failed) = (&step.settings, self.failed());
         let succeeded = self.calls - failed;
         let budget = settings.max_failures.or((!settings.waves.is_empty()).then_some(0));
+        let is_spent = settings.stop_on_error || budget.is_some_and(|most| failed > most);
+        let is_unfit = succeeded == 0 && matches!(self.failure, Some(((Kind::Unfit, _), ..)));
         let summary = match settings.quorum {
             Some(quorum) if succeeded >= quorum => return Ok(()),
             Some(quorum) => format!("the quorum of {quorum} was not reached: {} succeeded", counted(succeeded, "call")),
@@ -77,7 +98,7 @@ impl Results {
                 "no call was made, so nothing was seen to be as expected".to_owned()
             }
             None if failed == 0 && report.is_none_or(|report| report.first_unread().is_none()) => return Ok(()),
-            None if step.skips_failures && interruption.is_none() && budget.is_none_or(|most| failed <= most) => {
+            None if step.skips_failures && interruption.is_none() && !is_spent && !is_unfit => {
                 return Ok(());
             }
             None if failed > 1 => format!("{failed} of {} failed", counted(self.calls, "call")),

@@ -11,7 +11,7 @@ use allcall_batch::transport::{Attempt, Failure, Progress, Reply, async_trait};
 use allcall_batch::{Bytes, Dispatcher, Options, Status, Transport};
 use allcall_jq::Value;
 use allcall_rows::{Expression, Job, JobOptions, LocalFunction, Notes, Pairing, Row};
-use allcall_schema::{Node, Tree, folded_name};
+use allcall_schema::{Node, Tree, folded_name, nearest_name};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -23,7 +23,7 @@ struct Runs {
     graph: Graph,
     /// The value of each input for the rows that have none.
     given: Vec<Option<Bytes>>,
-    is_table: Arc<AtomicBool>,
+    has_seen_a_row: AtomicBool,
 }
 
 pub(crate) async fn for_rows(
@@ -39,11 +39,9 @@ pub(crate) async fn for_rows(
     let time_left = job_options.get_deadline().map(|limit| limit.saturating_sub(context.now() - began));
     job_options = job_options.deadline(time_left);
 
-    let inputs = Vec::from_iter(definition.inputs.iter().cloned().zip(given.iter().map(Option::is_some)));
-    let runs = Arc::new(Runs { context, graph, given, is_table: Arc::default() });
-    let is_table = runs.is_table.clone();
-    let map =
-        Expression::of_values(move |row| Ok(Value::bytes(request(row, &inputs, is_table.load(Ordering::Relaxed)))));
+    let runs = Arc::new(Runs { context, graph, given, has_seen_a_row: AtomicBool::new(false) });
+    let of_rows = runs.clone();
+    let map = Expression::of_values(move |row| of_rows.request(row).map(Value::bytes));
     let name = definition.name.rsplit(['/', '\\']).next().unwrap_or_default();
     let rows = rows.local_function(runs.clone()).map(map).addresses([name]).method(METHOD).pairing(Pairing::InOrder);
     Ok(Job::new(&dispatcher.with(|_| job_options).with_transport(runs), rows).await)
@@ -64,27 +62,49 @@ fn for_runs(given: &Options) -> Options {
     given.get_drain().cloned().into_iter().fold(options, Options::drain)
 }
 
-/// A line for each input: its JSON, or nothing if the row leaves it to a feed or a default. `inputs` says which have one.
-fn request(row: &Value, inputs: &[(Input, bool)], is_table: bool) -> Vec<u8> {
-    let mut lines = String::with_capacity(64);
-    for (input, is_given) in inputs {
-        if let Some(value) = row.member(&input.name) {
-            match value.node() {
-                Node::Null if *is_given => {}
-                Node::Text(text) if is_table && text.is_empty() && *is_given => {}
-                // A cell is text, unless the input's default shows that something else is meant.
-                Node::Text(text) if is_table && input.default.as_ref().is_some_and(|json| !json.starts_with('"')) => {
-                    lines += &Value::json(&input.json_of_text(&text)).to_json();
-                }
-                _ => lines += &value.to_json(),
+impl Runs {
+    /// A line for each input: its JSON, or nothing if the row leaves it to a feed or a default.
+    fn request(&self, row: &Value) -> Result<Vec<u8>, Status> {
+        if row.node() != Node::Object {
+            return Err(Status::invalid_argument("a row of a flow is an object, with a member for each input"));
+        }
+        if !self.has_seen_a_row.swap(true, Ordering::Relaxed) {
+            self.warn_of_misspelt_columns(row);
+        }
+        let mut lines = String::with_capacity(64);
+        for (input, given) in self.context.definition.inputs.iter().zip(&self.given) {
+            let json = row.member(&input.name).map(|value| self.json_of(&value, input, given.is_some())).transpose()?;
+            lines.extend(json.filter(|json| json != "null" || given.is_none()));
+            lines.push('\n');
+        }
+        Ok(lines.into_bytes())
+    }
+
+    fn json_of(&self, value: &Value, input: &Input, is_given: bool) -> Result<String, Status> {
+        // Only a table has options for its cells.
+        let (Node::Text(text), Some(cells)) = (value.node(), self.context.cells.get()) else {
+            return Ok(value.to_json());
+        };
+        Ok(match &input.default {
+            _ if text.is_empty() && is_given => "null".to_owned(),
+            // A cell is text, unless the input's default shows that something else is meant.
+            Some(json) if !json.starts_with('"') => Value::json(&input.json_of_text(&text, cells)?).to_json(),
+            _ => value.to_json(),
+        })
+    }
+
+    /// An input that has a feed or a default needs no column, so a slip in its column's name would pass unseen.
+    fn warn_of_misspelt_columns(&self, row: &Value) {
+        let (inputs, mut unused) = (&self.context.definition.inputs, row.member_names().unwrap_or_default());
+        let (found, missing): (Vec<_>, Vec<_>) = inputs.iter().partition(|input| row.member(&input.name).is_some());
+        unused.retain(|column| found.iter().all(|input| folded_name(&input.name) != folded_name(column)));
+        for Input { name, .. } in missing {
+            if let Some(column) = nearest_name(name, &unused) {
+                self.context.warn(format!("the flow does not read the column `{column}`; did you mean `{name}`?"));
             }
         }
-        lines.push('\n');
     }
-    lines.into_bytes()
-}
 
-impl Runs {
     fn inputs(&self, request: &Bytes) -> Result<Vec<Bytes>, Status> {
         let lines = request.split(|&byte| byte == b'\n').zip(&self.given).zip(&self.context.definition.inputs);
         let value = |((line, given), input): ((&[u8], &Option<Bytes>), &Input)| match (line, given) {
@@ -116,7 +136,6 @@ impl LocalFunction for Runs {
     fn check_input(&self, first: &Row) -> Result<(), Status> {
         let (Some(columns), Some(cells)) = (first.header(), first.cell_options()) else { return Ok(()) };
         self.context.cells.get_or_init(|| cells.clone());
-        self.is_table.store(true, Ordering::Relaxed);
         let has_column = |input: &Input| columns.iter().any(|name| folded_name(name) == folded_name(&input.name));
         let mut inputs = self.context.definition.inputs.iter().zip(&self.given);
         let Some((input, _)) = inputs.find(|(input, given)| given.is_none() && !has_column(input)) else {

@@ -1,11 +1,11 @@
 //! Runs one step: its calls are the rows of a job.
 
-use super::Context;
 use super::calls::Calls;
 use super::results::Results;
 use super::shared_job::SharedJob;
 use super::shared_limits::SharedLimits;
 use super::values::Values;
+use super::{Context, check};
 use crate::StepRun;
 use crate::definition::{Formula, Settings, Source, Step, sources};
 use allcall_batch::support::lock;
@@ -27,6 +27,8 @@ pub(super) struct StepState {
     /// With the step's own reflection, which remembers the servers that have failed it.
     schema: Schema,
     pub(super) found: OnceLock<Found>,
+    /// Whether its expressions fit the method that was found.
+    pub(super) checked: OnceLock<Result<(), Status>>,
     keeps_outcomes: bool,
     /// Whether its calls can share a job with those of other runs, since no policy ties them together.
     can_share: bool,
@@ -39,6 +41,8 @@ pub(super) struct Found {
     pub(super) reply: Shape,
     /// The type of its responses, unless `each` or `select` make something that is no message.
     pub(super) response: Option<Shape>,
+    /// Whether a failed call cancels the others. It fails the run in any case, and the other streams might never end.
+    ends_at_failure: bool,
 }
 
 impl Found {
@@ -55,7 +59,8 @@ impl Found {
             examples.iter().all(|example| example.message_type().as_ref() == Some(&message)).then(|| shape(message))
         };
         let response = if step.stages.reshape() { reshaped() } else { Some(reply.clone()) };
-        Self { method, reply, response }
+        let ends_at_failure = method.is_server_streaming() && !step.skips_failures && step.settings.quorum.is_none();
+        Self { method, reply, response, ends_at_failure }
     }
 }
 
@@ -86,6 +91,7 @@ impl StepState {
             dispatcher: context.dispatcher.with(|options| with_settings(options, settings)).with_transport(transport),
             schema: context.schema_for(step)?,
             found: OnceLock::new(),
+            checked: OnceLock::new(),
             keeps_outcomes: read.iter().any(is_own),
             can_share: can_share && context.has_many_runs,
             shared_job: OnceLock::new(),
@@ -200,7 +206,8 @@ pub(super) async fn run(context: Arc<Context>, position: usize, values: Values) 
                 .await
                 .map_err(named)?;
         }
-        let shared_job = state.found.get().filter(|_| state.can_share).and_then(|_| {
+        check::once_found(&context, position)?;
+        let shared_job = state.found.get().filter(|found| state.can_share && !found.ends_at_failure).and_then(|_| {
             let options = || job_options(&context, position, |formula| formula.expression.clone()).ok();
             state.shared_job.get_or_init(|| SharedJob::start(&state.dispatcher, options()?)).as_ref()
         });
@@ -218,6 +225,10 @@ pub(super) async fn run(context: Arc<Context>, position: usize, values: Values) 
     stop_timer(&context, timer, &results);
     let is_whole = results.failed() == 0 && report.as_ref().is_none_or(Report::is_success);
     results.judge(step, report.as_ref(), if is_whole { None } else { context.interruption() })?;
+    if let Some(code) = results.code_if_all_failed() {
+        check::once_found(&context, position)?;
+        context.warn(format!("step `{}`: every call failed, the first as {code}, so it has no responses", step.name));
+    }
     Ok(results.into_tensors())
 }
 
@@ -233,7 +244,10 @@ async fn own_job(
     let state = &context.steps[position];
     let options = job_options(context, position, |formula| values.bind(context, formula))?;
     let time_left = end.map(|end| end.saturating_sub(context.now()));
-    let mut job = Job::new(&state.dispatcher.with(|options| options.deadline(time_left)), options).await;
+    let stops =
+        state.dispatcher.options().get_stop_on_error() || state.found.get().is_some_and(|found| found.ends_at_failure);
+    let dispatcher = state.dispatcher.with(|options| options.deadline(time_left).stop_on_error(stops));
+    let mut job = Job::new(&dispatcher, options).await;
     let rows = Vec::from_iter(calls.into_rows(context.cells(), None).map(Ok));
     job.survey_rows(&rows).await;
     let mut run = job.start(stream::iter(rows)).await?;

@@ -1,6 +1,6 @@
 //! From the tensors that a node takes to the variables of its expressions.
 
-use super::{Context, json_value};
+use super::{Context, check, json_value};
 use crate::definition::{Binding, Formula, Source};
 use allcall_batch::{Bytes, Status};
 use allcall_jq::{Shape, Value};
@@ -98,6 +98,16 @@ impl Scope<'_> {
         };
         let results = formula.expression.run_with(&Value::null(), variables(&formula.bindings, read));
         results.map_err(|error| self.blame(formula, error))
+    }
+
+    /// As [`results`](Self::results), but an error quotes no value.
+    pub(super) fn secret_results(&self, formula: &Formula) -> Result<Vec<Value>, Status> {
+        self.results(formula).map_err(|error| {
+            let hidden = "it failed, for a reason that is not shown since it may quote a secret; \
+                          to see it, try the expression as an output";
+            let misspelt = check::on_examples(self.context, formula).err();
+            self.blame(formula, misspelt.unwrap_or_else(|| error.with_message(hidden)))
+        })
     }
 
     /// Its result, if it has one. Several are an error, which ends with `advice`.

@@ -26,6 +26,25 @@ pub(super) enum CellType {
     JsonOrText,
 }
 
+/// A cell as `true` or `false`, or `None` if it is unset. An error's message is the rest of a sentence about the cell.
+#[doc(hidden)]
+pub fn bool_of_cell(cell: &str, options: &CellOptions) -> Result<Option<String>, Status> {
+    let mut json = String::new();
+    Ok(CellType::Bool.write(cell, options, &mut json)?.then_some(json))
+}
+
+/// As [`bool_of_cell`], for a JSON number.
+#[doc(hidden)]
+pub fn number_of_cell(cell: &str, options: &CellOptions) -> Result<Option<String>, Status> {
+    let Some(text) = CellType::Float.content(cell) else { return Ok(None) };
+    let plain = number::float(text, options.decimal_mark)?;
+    match (plain.parse::<i128>(), plain.parse::<f64>()) {
+        (Ok(whole), _) => Ok(Some(whole.to_string())),
+        (_, Ok(float)) if float.is_finite() => Ok(Some(format!("{float:?}"))),
+        _ => Err(Status::invalid_argument("is not a number")),
+    }
+}
+
 impl CellType {
     pub(super) fn of(kind: &Kind) -> Self {
         match kind {

@@ -11,6 +11,7 @@ mod time;
 mod typed;
 
 pub(crate) use cell::cell_json;
+pub use cell::{bool_of_cell, number_of_cell};
 pub use fields::FieldFinder;
 pub use options::{CellOptions, DateOrder, DecimalMark, UnknownColumns};
 

@@ -66,6 +66,8 @@ impl FlowRowArgs {
             (self.key_column.is_some(), "--key COLUMN"),
             (!self.keep.is_empty(), "--keep"),
             (self.shard.is_some(), "--shard"),
+            (self.max_failures.is_some(), "--max-failures"),
+            (self.stop_on_error, "--stop-on-error"),
             (self.output.output.is_some(), "--output"),
             (self.output.resume, "--resume"),
             (self.output.failed.is_some(), "--failed"),
@@ -74,6 +76,11 @@ impl FlowRowArgs {
             Some((_, flag)) => Err(Status::invalid_argument(format!("{flag} needs a flow and the rows of --requests"))),
             None => Ok(()),
         }
+    }
+
+    /// The files that the job replaces or removes.
+    pub(crate) fn written_files(&self) -> impl Iterator<Item = &PathBuf> {
+        self.output.output.iter().chain(&self.output.failed)
     }
 
     /// Runs `flow` for each row, and writes the rows as `call` does.

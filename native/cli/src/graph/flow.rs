@@ -75,6 +75,7 @@ async fn for_rows(args: RunArgs, flow: Flow) -> Result<Exit, Status> {
     if args.trace.is_some() {
         return Err(Status::invalid_argument("--trace shows one run, so it does not go with --requests"));
     }
+    args.rows.written_files().try_for_each(|path| args.check_is_no_input(path))?;
     let client = args.connection.client()?;
     let (job, schema) = with_flags(&args, flow, &client)?;
     let exit = args.rows.run(job, args.limits).await?;

@@ -150,15 +150,17 @@ impl RunArgs {
     }
 
     pub(super) fn create_trace(&self, path: &Path) -> Result<File, Status> {
-        let failed = |cause: &dyn std::fmt::Display| cannot(format_args!("write {}", path.display()), cause);
-        if [&self.file]
-            .into_iter()
-            .chain(&self.inputs.feeds)
-            .any(|input| same_file::is_same_file(input, path).unwrap_or(false))
-        {
-            return Err(failed(&"it is also an input"));
+        self.check_is_no_input(path)?;
+        File::create(path).map_err(|error| cannot(format_args!("write {}", path.display()), error))
+    }
+
+    /// Refuses to write over the graph or its feeds.
+    pub(super) fn check_is_no_input(&self, path: &Path) -> Result<(), Status> {
+        let mut inputs = [&self.file].into_iter().chain(&self.inputs.feeds);
+        if inputs.any(|input| same_file::is_same_file(input, path).unwrap_or(false)) {
+            return Err(cannot(format_args!("write {}", path.display()), "it is also an input"));
         }
-        File::create(path).map_err(|error| failed(&error))
+        Ok(())
     }
 }
 

@@ -163,3 +163,59 @@ fn each_row_is_a_run_and_only_a_mended_row_runs_again() {
     shell.write("rows.csv", "form,to\na,b\n");
     shell.run("allcall graph run copy.yaml --feed server=$A --requests rows.csv").refuses("`from`");
 }
+
+#[test]
+fn a_cell_or_a_feed_has_the_type_of_its_default() {
+    let shell = Shell::new();
+    shell.write("flow.yaml", "inputs: {apply: true, n: 5}\nsteps: {}\noutputs: {o: '[$apply, $n]'}");
+    shell.write("rows.csv", "apply,n\nFALSE,007\nno,+1.5\n0,NULL\n,\nmaybe,1\nyes,many\n");
+    let rows = shell.run("allcall graph run flow.yaml --requests rows.csv").exits(1).rows();
+    let expected = [json!([false, 7]), json!([false, 1.5]), json!([false, 5]), json!([true, 5])];
+    assert_eq!(column(&rows[..4], "/response/o"), expected);
+    for (row, input) in rows[4..].iter().zip(["`apply`", "`n`"]) {
+        assert!(row["status"] == "INVALID_ARGUMENT" && row["message"].as_str().unwrap().contains(input), "{row}");
+    }
+    let line = shell.run("allcall graph run flow.yaml --feed apply=False").exits(0).rows();
+    assert_eq!(column(&line, "/outputs/o"), [json!([false, 5])]);
+    shell.run("allcall graph run flow.yaml --feed apply=maybe").exits(2);
+}
+
+#[test]
+fn a_default_does_not_hide_a_misspelt_column() {
+    let shell = Shell::new();
+    shell.write("flow.yaml", "inputs: {text: hello}\nsteps: {}\noutputs: {o: $text}");
+    for (file, rows) in [("rows.csv", "id,txet\n1,a\n"), ("rows.jsonl", r#"{"id": 1, "txet": "a"}"#)] {
+        shell.write(file, rows);
+        let ran = shell.run(&format!("allcall graph run flow.yaml --requests {file}")).exits(0);
+        assert!(ran.stderr.contains("`txet`; did you mean `text`?"), "{}", ran.stderr);
+    }
+    shell.write("rows.jsonl", "{}\n5\n");
+    let rows = shell.run("allcall graph run flow.yaml --requests rows.jsonl").exits(1).rows();
+    assert_eq!(column(&rows, "/status"), ["OK", "INVALID_ARGUMENT"]);
+}
+
+#[test]
+fn skipping_failures_does_not_hide_a_slip_that_shows_only_once_the_step_runs() {
+    let (_fleet, shell) = fleet();
+    let good =
+        "{inputs: [server], steps: {s: {call: demo.Shard/Search, to: $server, when: 'true', on_failure: skip, KEY}}}";
+    for (key, cause) in
+        [("request: {qeury: tea}", "`query`?"), ("select: .titels", "`titles`?"), ("request: {limit: tea}", "limit")]
+    {
+        shell.write("flow.yaml", good.replace("KEY", key));
+        let line = shell.run("allcall graph run flow.yaml --feed server=$FLEET").exits(1).stdout;
+        assert!(line.contains(cause), "{line}");
+    }
+}
+
+#[test]
+fn results_are_never_written_over_the_flow_or_its_feeds() {
+    let shell = Shell::new();
+    let files = [("flow.yaml", "{inputs: [a], steps: {}}"), ("feeds.json", r#"{"a": 1}"#), ("rows.jsonl", "{}")];
+    files.iter().for_each(|(name, text)| shell.write(name, text));
+    for flags in ["--failed flow.yaml", "--failed ./feeds.json", "-o flow.yaml --overwrite"] {
+        let ran = shell.run(&format!("allcall graph run flow.yaml --feeds feeds.json --requests rows.jsonl {flags}"));
+        assert!(ran.exits(2).stderr.contains("it is also an input"));
+    }
+    assert!(files.iter().all(|(name, text)| shell.read(name) == *text));
+}
