@@ -146,11 +146,15 @@ fn too_deep<T>(line: usize) -> Read<T> {
 
 fn malformed<T>(text: &str, error: &ScanError) -> Read<T> {
     let line = error.marker().line().clamp(1, text.lines().count().max(1));
-    let advice = match text.lines().nth(line - 1).unwrap_or_default() {
-        line if line.trim_start_matches(' ').starts_with('\t') => "; YAML is indented with spaces, not tabs",
-        line if line.contains('$') => "; an expression with brackets or `: ` needs single quotes round it",
-        _ => "",
-    };
+    // The parser may name the line before the one with the tab.
+    let mut near = text.lines().zip(1..).skip(line - 1).take(2);
+    let tabbed = near.find(|(text, _)| text.trim_start_matches(' ').starts_with('\t'));
+    // JSON may be indented with tabs.
+    if let Some((_, line)) = tabbed.filter(|_| !text.trim_start().starts_with('{')) {
+        return fault(line, format!("this is not valid YAML: {}; indent with spaces, not tabs", error.info()));
+    }
+    let has_variable = text.lines().nth(line - 1).is_some_and(|line| line.contains('$'));
+    let advice = if has_variable { "; an expression with brackets or `: ` needs single quotes round it" } else { "" };
     fault(line, format!("this is not valid YAML or JSON: {}{advice}", error.info()))
 }
 

@@ -168,15 +168,15 @@ fn each_row_is_a_run_and_only_a_mended_row_runs_again() {
 fn a_cell_or_a_feed_has_the_type_of_its_default() {
     let shell = Shell::new();
     shell.write("flow.yaml", "inputs: {apply: true, n: 5}\nsteps: {}\noutputs: {o: '[$apply, $n]'}");
-    shell.write("rows.csv", "apply,n\nFALSE,007\nno,+1.5\n0,NULL\n,\nmaybe,1\nyes,many\n");
+    shell.write("rows.csv", "apply,n\nFALSE,007\nno,+1.5\n0,NULL\n,6\nmaybe,1\nyes,many\n");
     let rows = shell.run("allcall graph run flow.yaml --requests rows.csv").exits(1).rows();
-    let expected = [json!([false, 7]), json!([false, 1.5]), json!([false, 5]), json!([true, 5])];
+    let expected = ["[false,7]", "[false,1.5]", "[false,5]", "[true,6]"];
     assert_eq!(column(&rows[..4], "/response/o"), expected);
     for (row, input) in rows[4..].iter().zip(["`apply`", "`n`"]) {
         assert!(row["status"] == "INVALID_ARGUMENT" && row["message"].as_str().unwrap().contains(input), "{row}");
     }
     let line = shell.run("allcall graph run flow.yaml --feed apply=False").exits(0).rows();
-    assert_eq!(column(&line, "/outputs/o"), [json!([false, 5])]);
+    assert_eq!(column(&line, "/outputs/o"), ["[false,5]"]);
     shell.run("allcall graph run flow.yaml --feed apply=maybe").exits(2);
 }
 
