@@ -45,11 +45,14 @@ enum Kind {
     #[cfg(feature = "jq")]
     Jq(jq::Expression),
     #[cfg(feature = "jq")]
-    OfValues(Arc<OfValues>),
+    OfValues(Arc<dyn OfValues>),
 }
 
 #[cfg(feature = "jq")]
-type OfValues = dyn Fn(&jq::Value) -> Result<jq::Value, Status> + Send + Sync;
+trait OfValues: Fn(&jq::Value) -> Result<jq::Value, Status> + MaybeSendSync {}
+
+#[cfg(feature = "jq")]
+impl<F: Fn(&jq::Value) -> Result<jq::Value, Status> + MaybeSendSync> OfValues for F {}
 
 impl Expression {
     /// A closure that takes JSON text, and gives the JSON text of each result.
@@ -94,7 +97,7 @@ impl Expression {
     /// A closure with one result, which needs no JSON text.
     #[cfg(feature = "jq")]
     #[doc(hidden)]
-    pub fn of_values(function: impl Fn(&jq::Value) -> Result<jq::Value, Status> + Send + Sync + 'static) -> Self {
+    pub fn of_values(function: impl Fn(&jq::Value) -> Result<jq::Value, Status> + MaybeSendSync + 'static) -> Self {
         Self(Kind::OfValues(Arc::new(function)))
     }
 
