@@ -20,7 +20,10 @@ def cluster() -> Iterator[None]:
 
 
 def test_mlserver_gives_scikit_learns_predictions(iris: Iris) -> None:
-    done = iris.classifier()(ray.data.from_pandas(iris.flowers, override_num_blocks=5))
+    # Under pandas 3, Ray fails to split a frame by `override_num_blocks`.
+    size = len(iris.flowers) // 5
+    blocks = [iris.flowers.iloc[start : start + size] for start in range(0, len(iris.flowers), size)]
+    done = iris.classifier()(ray.data.from_pandas(blocks))
     assert isinstance(done, ray.data.Dataset)
     assert [(row["id"], row["response"]) for row in done.take_all()] == list(enumerate(iris.predictions))
 
