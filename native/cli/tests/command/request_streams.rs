@@ -27,7 +27,8 @@ fn a_file_that_is_uploaded_as_a_stream_reads_back_the_same() {
     // The server takes fixed ports, so it runs in a network of its own.
     let script = r#"
         mkdir data; "$WEED" server -master.telemetry=false -ip 127.0.0.1 -master.peers none -dir data -volume.max 1 &> log &
-        trap 'kill -9 $!' EXIT
+        server=$!
+        trap 'kill -9 $server' EXIT
         call() { allcall call 127.0.0.1:18080 "volume_server_pb.VolumeServer/$1" "${@:2}"; }
         call Ping --wait-for-ready --timeout 80s > /dev/null
         call ReceiveFile -d @in.ec00
