@@ -1,0 +1,14 @@
+description: Ask a router for shards, search them all, and keep the top ten
+inputs:
+  router: {description: The address of any member of the demo fleet}
+  query: tail latency
+steps:
+  route: {call: demo.Router/Route, to: $router, request: {query: $query}}
+  hits:
+    call: demo.Shard/Search
+    to: $route[].shards[]
+    request: {query: $query}
+    on_failure: skip
+outputs:
+  top: '[$hits[] | [.titles, .scores] | transpose[]] | sort_by(-.[1])[:10] | map(.[0])'
+  failed: '[$outcomes.hits[] | select(.code != 0) | .address]'
