@@ -1,4 +1,4 @@
-// Starts the demo fleet and serves the console beside it, on loopback, until it is interrupted.
+// Starts the demo fleet and serves the static console beside it, on loopback, until it is interrupted.
 import { execFileSync, spawn } from "node:child_process";
 import { existsSync } from "node:fs";
 import { createInterface } from "node:readline";
@@ -28,19 +28,25 @@ async function startFleet() {
   throw new Error("the demo fleet did not start");
 }
 
-if (!existsSync(here("../dist/full.js")) || !existsSync(here("../node_modules/vite"))) {
-  execFileSync(here("../scripts/build"), { stdio: "inherit" });
+if (!existsSync(here("dist/index.html")) || !existsSync(here("../node_modules/vite"))) {
+  execFileSync(here("../scripts/build-console"), { stdio: "inherit" });
 }
-const addresses = await startFleet();
+const session = JSON.stringify({ addresses: (await startFleet()).split(","), isDemo: true });
+
+/** Gives the page the fleet's addresses. */
+const demoSession = {
+  name: "demo-session",
+  configurePreviewServer(server) {
+    server.middlewares.use("/session.json", (_, response) => response.end(session));
+  },
+};
 
 // Vite may have been installed a moment ago.
-const { createServer } = await import("vite");
-const fleetTag = { tag: "meta", attrs: { name: "demo-fleet", content: addresses } };
-const server = await createServer({
+const { preview } = await import("vite");
+const server = await preview({
   root: here("."),
-  server: { host: "127.0.0.1", port: Number(flags.port), fs: { allow: [here("..")] } },
-  plugins: [{ name: "demo-fleet", transformIndexHtml: () => [fleetTag] }],
+  preview: { host: "127.0.0.1", port: Number(flags.port) },
+  plugins: [demoSession],
   logLevel: "warn",
 });
-await server.listen();
 console.log(`The console is at ${server.resolvedUrls.local[0]}`);

@@ -5,6 +5,8 @@
 #![cfg(target_arch = "wasm32")]
 
 mod connections;
+#[cfg(feature = "console")]
+mod console;
 mod error;
 mod feed;
 mod fields;

@@ -43,13 +43,15 @@ async function openApplication(url) {
 
 test("it has its licence and README, the workspace's version, and no dependencies", () => {
   assert.match(String(installed("LICENSE")), /Apache License/);
+  assert.match(String(installed("THIRD-PARTY-NOTICES.txt")), /^wasm-bindgen [\d.]+: LICENSE-MIT$/m);
   assert.match(String(installed("README.md")).slice(0, 400), /gRPC-Web/);
   assert.equal(JSON.parse(installed("package.json")).dependencies, undefined);
   assert.ok(readFileSync(join(PACKAGE, "../Cargo.toml"), "utf8").includes(`\nversion = "${version}"`));
 });
 
 test("it holds only the built package, and each entry exports only what is documented", async () => {
-  assert.deepEqual(readdirSync(join(folder, "node_modules/allcall")), ["LICENSE", "README.md", "dist", "package.json"]);
+  const files = ["LICENSE", "README.md", "THIRD-PARTY-NOTICES.txt", "dist", "package.json"];
+  assert.deepEqual(readdirSync(join(folder, "node_modules/allcall")), files);
   const script = `for (const entry of ["allcall", "allcall/full"]) console.log(...Object.keys(await import(entry)))`;
   assert.equal(
     await run(process.execPath, "--input-type=module", "--eval", script),

@@ -1,15 +1,13 @@
 import { element } from "./dom.js";
-import { BatchForm } from "./form.js";
-import { GraphView } from "./graph-view.js";
-import { ResultsView } from "./results-view.js";
+import { BatchForm } from "./form/form.js";
+import { GraphView } from "./graph/graph-view.js";
+import { ResultsView } from "./results/results-view.js";
+import { runBatch } from "./results/runner.js";
 import { RunControls } from "./run-controls.js";
-import { runBatch } from "./runner.js";
+import { loadSession } from "./session.js";
 import { watchTheme } from "./theme.js";
 
-/** The addresses that `start.js` puts in the page. */
-const demoFleet = document.querySelector<HTMLMetaElement>("meta[name=demo-fleet]")?.content.split(",") ?? [];
-
-const form = new BatchForm(demoFleet);
+const form = new BatchForm((await loadSession()).addresses);
 const results = new ResultsView();
 const graph = new GraphView(() => form.fleet());
 new RunControls("batch", async (running) => runBatch(await form.job(running.signal), results, running));

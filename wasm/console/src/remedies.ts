@@ -1,4 +1,4 @@
-import { type Hint, StatusError } from "allcall/full";
+import { type Hint, StatusError } from "./engine/allcall.js";
 
 /** How to mend each kind of error, in the names of the page's controls. It is empty where the page has none. */
 export const REMEDIES: Record<Hint, string> = {

@@ -1,4 +1,4 @@
-import type { Client, Graph, Policies } from "allcall/full";
+import type { Client, Graph, Policies } from "../engine/allcall.js";
 
 /** Asks a router which shards to search, searches them all, and keeps the ten best hits. */
 export async function topTenGraph(client: Client, addresses: string[], options: Policies): Promise<Graph> {

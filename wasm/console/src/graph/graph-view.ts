@@ -1,12 +1,12 @@
-import { createClient, type Graph, type NodeStats, type Tensor, type TensorLike } from "allcall/full";
-import { bytesOf, download, element, onClick, onFileDropped, onFilePicked, setText, showProblem } from "./dom.js";
+import { bytesOf, download, element, onClick, onFileDropped, onFilePicked, setText, showProblem } from "../dom.js";
+import { createClient, type Graph, type NodeStats, type Tensor, type TensorLike } from "../engine/allcall.js";
+import type { Fleet } from "../form/methods.js";
+import { counted, duration } from "../format.js";
+import { messageOf } from "../remedies.js";
+import { RunControls } from "../run-controls.js";
 import { drawGraph } from "./drawing.js";
 import { topTenGraph } from "./example-graph.js";
-import { counted, duration } from "./format.js";
 import { mainSteps } from "./main-steps.js";
-import type { Fleet } from "./methods.js";
-import { messageOf } from "./remedies.js";
-import { RunControls } from "./run-controls.js";
 
 const MOST_OUTPUT_ROWS = 100;
 const LONGEST_OUTPUT = 300;

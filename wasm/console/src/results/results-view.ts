@@ -1,4 +1,4 @@
-import { download, element, onClick, setText } from "./dom.js";
+import { download, element, onClick, setText } from "../dom.js";
 import type { Results, Row } from "./results.js";
 import { Summary } from "./summary.js";
 import { Table } from "./table.js";

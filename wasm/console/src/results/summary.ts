@@ -1,5 +1,5 @@
-import { element, setText } from "./dom.js";
-import { count, duration } from "./format.js";
+import { element, setText } from "../dom.js";
+import { count, duration } from "../format.js";
 import type { Results } from "./results.js";
 
 /** The figures of a run, its progress bar, and a count for each status that filters the rows. */

@@ -1,5 +1,5 @@
-import { element } from "./dom.js";
-import { duration } from "./format.js";
+import { element } from "../dom.js";
+import { duration } from "../format.js";
 import type { Results, Row, SortKey } from "./results.js";
 
 const ROW_HEIGHT = 30;

@@ -1,6 +1,6 @@
 import { graphlib, layout } from "@dagrejs/dagre";
-import type { GraphNode, NodeStats } from "allcall/full";
-import { count, duration } from "./format.js";
+import type { GraphNode, NodeStats } from "../engine/allcall.js";
+import { count, duration } from "../format.js";
 
 const [WIDTH, HEIGHT] = [188, 42];
 /** Laying out more takes seconds, and nobody could read it. */

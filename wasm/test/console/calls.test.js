@@ -2,68 +2,32 @@
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { after, afterEach, beforeEach, test } from "node:test";
+import { test } from "node:test";
 import { createClient } from "allcall/full";
-import { launchChromium } from "./support/browser.js";
-import { etcdDescriptorSet } from "./support/etcd.js";
-import { behindTraefik, COMMAND, firstLine, PACKAGE, scriptedServer } from "./support/servers.js";
-import { inWordsOf, ROW_CASES, shopServer } from "./support/shop.js";
+import {
+  button,
+  downloaded,
+  dropFiles,
+  ended,
+  field,
+  frame,
+  keepAddresses,
+  openForEachTest,
+  page,
+  run,
+  staticConsole,
+} from "../support/console.js";
+import { etcdDescriptorSet } from "../support/etcd.js";
+import { behindTraefik, scriptedServer } from "../support/servers.js";
+import { inWordsOf, ROW_CASES, shopServer } from "../support/shop.js";
 
-const started = firstLine(process.execPath, [join(PACKAGE, "console/start.js"), "--port", "0", "--command", COMMAND]);
-const [announcement, browser] = await Promise.all([started, launchChromium()]);
-const [url] = announcement.match(/http\S+/);
-after(() => browser.close());
+await openForEachTest(await staticConsole());
 
-let page;
-let errors;
-beforeEach(async () => {
-  page = await browser.newPage({ viewport: { width: 1360, height: 860 } });
-  errors = [];
-  page.on("pageerror", (error) => errors.push(error));
-  await page.goto(url);
-  await page.locator("#method option").first().waitFor({ state: "attached" });
-});
-afterEach(async () => {
-  await page.close();
-  assert.deepEqual(errors, []);
-});
-
-const field = (label) => page.getByLabel(label, { exact: true });
-const button = (name) => page.getByRole("button", { name });
 const counts = () => page.locator("#counts button").allTextContents();
 const column = (number) => page.locator(`#table tbody td:nth-child(${number})`).allTextContents();
-const frame = () =>
-  page.evaluate(() => new Promise((drawn) => requestAnimationFrame(() => requestAnimationFrame(drawn))));
-
-async function ended(state = /^Done/) {
-  await page.locator("#batch-state", { hasText: state }).waitFor({ timeout: 200_000 });
-  await frame();
-}
-
-async function run(state) {
-  await button("Run").click();
-  await ended(state);
-}
-
-async function keepAddresses(count) {
-  await field("Addresses").fill((await field("Addresses").inputValue()).split("\n").slice(0, count).join("\n"));
-}
-
-async function downloaded(name) {
-  const [download] = await Promise.all([page.waitForEvent("download"), button(name).click()]);
-  return readFileSync(await download.path(), "utf8");
-}
 
 async function drop(name, content) {
-  const dataTransfer = await page.evaluateHandle(
-    ([name, bytes]) => {
-      const transfer = new DataTransfer();
-      transfer.items.add(new File([Uint8Array.from(bytes)], name));
-      return transfer;
-    },
-    [name, [...Buffer.from(content)]],
-  );
-  await page.dispatchEvent("#results", "drop", { dataTransfer });
+  await dropFiles("#results", { [name]: content });
   await page.getByText(name).first().waitFor();
 }
 

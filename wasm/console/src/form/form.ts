@@ -1,9 +1,9 @@
-import type { Job, JobOptions, Note } from "allcall/full";
-import { element, onClick, onFileDropped, onFilePicked, setText, showProblem } from "./dom.js";
-import { count, counted } from "./format.js";
+import { element, onClick, onFileDropped, onFilePicked, setText, showProblem } from "../dom.js";
+import type { Job, JobOptions, Note } from "../engine/allcall.js";
+import { count, counted } from "../format.js";
+import { REMEDIES } from "../remedies.js";
+import { MOST_ROWS } from "../results/results.js";
 import { type Fleet, MethodPicker } from "./methods.js";
-import { REMEDIES } from "./remedies.js";
-import { MOST_ROWS } from "./results.js";
 import { type RowsFile, readingOptions, readRowsFile } from "./rows-file.js";
 
 const POLICIES = ["concurrency", "timeoutMs", "retries", "rate", "hedge", "quorum"] as const;

@@ -1,6 +1,7 @@
 // A file of rows, and the controls that say how to read it.
-import type { JobInput, JobOptions } from "allcall/full";
-import { bytesOf, element } from "./dom.js";
+
+import { bytesOf, element } from "../dom.js";
+import type { JobInput, JobOptions } from "../engine/allcall.js";
 
 export type RowsFile = Required<Pick<JobInput, "name" | "requests">>;
 

@@ -1,6 +1,6 @@
-import type { Job, Stop } from "allcall/full";
-import { showNotes } from "./form.js";
-import { count, counted } from "./format.js";
+import type { Job, Stop } from "../engine/allcall.js";
+import { showNotes } from "../form/form.js";
+import { count, counted } from "../format.js";
 import { MOST_ROWS, Results } from "./results.js";
 import type { ResultsView } from "./results-view.js";
 

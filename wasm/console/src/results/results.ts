@@ -1,4 +1,4 @@
-import type { JobRow } from "allcall/full";
+import type { JobRow } from "../engine/allcall.js";
 
 /** A page is no place for more, and an endless stream would otherwise fill the memory. */
 export const MOST_ROWS = 200_000;

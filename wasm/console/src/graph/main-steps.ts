@@ -1,4 +1,4 @@
-import type { GraphNode } from "allcall/full";
+import type { GraphNode } from "../engine/allcall.js";
 
 /** Ops that only bring values into the shape that the next step needs. */
 const RESHAPING = new Set(

@@ -1,5 +1,5 @@
-import { element } from "./dom.js";
-import { duration } from "./format.js";
+import { element } from "../dom.js";
+import { duration } from "../format.js";
 import type { Results, Row } from "./results.js";
 
 const AXIS_HEIGHT = 18;

@@ -1,6 +1,6 @@
-import { createClient, type Metadata, type MethodInfo } from "allcall/full";
-import { bytesOf, element, onClick, onFilePicked } from "./dom.js";
-import { messageOf } from "./remedies.js";
+import { bytesOf, element, onClick, onFilePicked } from "../dom.js";
+import { createClient, type Metadata, type MethodInfo } from "../engine/allcall.js";
+import { messageOf } from "../remedies.js";
 
 const REFLECTION_TIMEOUT_MS = 5000;
 

@@ -1,0 +1,1 @@
+//! What only the console needs. Its other side is `../console/src/engine`.
