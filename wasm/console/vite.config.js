@@ -1,5 +1,6 @@
 import { readFileSync } from "node:fs";
 import { fileURLToPath } from "node:url";
+import { bundledPackages } from "./bundled-packages.js";
 
 const here = (path) => fileURLToPath(new URL(path, import.meta.url));
 
@@ -19,11 +20,13 @@ const glueImports = () => ({
     importer?.endsWith("/glue/console.js") ? here(`../ts/glue/${path.replace(/\.js$/, ".ts")}`) : undefined,
 });
 
+const packages = () => bundledPackages(here("glue/packages.txt"));
+
 export default {
   base: "./",
-  plugins: [includes, glueImports()],
+  plugins: [includes, glueImports(), packages()],
   resolve: { alias: { "#glue": here("glue/console.js") } },
-  worker: { format: "es", plugins: () => [glueImports()] },
+  worker: { format: "es", plugins: () => [glueImports(), packages()] },
   // With every file in one folder, a relative URL means the same in the page and in its workers.
   build: { assetsDir: "", assetsInlineLimit: 0, target: "es2022" },
 };

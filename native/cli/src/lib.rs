@@ -7,11 +7,13 @@ mod args;
 mod call;
 mod completion;
 mod demo;
+mod device;
 mod exit;
 #[cfg(feature = "tensorflow")]
 mod graph;
 mod input;
 mod interrupt;
+mod man;
 mod output;
 mod read_limited;
 mod results;
@@ -71,6 +73,8 @@ enum Command {
     Worker(Box<worker::WorkerArgs>),
     /// Print a completion script for a shell
     Completions(completion::CompletionArgs),
+    /// Write a manual page for the command and for each subcommand
+    Man(man::ManArgs),
 }
 
 impl Command {
@@ -88,6 +92,7 @@ impl Command {
             #[cfg(feature = "tensorflow")]
             Self::Worker(args) => args.run().await,
             Self::Completions(args) => args.run(Cli::command()),
+            Self::Man(args) => args.run(Cli::command()),
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use super::args::CallArgs;
 use super::form::Form;
+use crate::device::is_device;
 use crate::exit::cannot;
 use crate::input::Source;
 use crate::output::{
@@ -57,12 +58,6 @@ impl Destination {
         if args.rollout.dry_run && !flags.resume {
             return Ok(plain);
         }
-        // /dev/stdout may lead to a file that the shell has opened, which is not ours to replace.
-        let is_device = |path: &Path| {
-            path.starts_with("/dev/stdout")
-                || path.starts_with("/dev/fd")
-                || path.metadata().is_ok_and(|kind| !kind.is_file())
-        };
         let Some(path) = path.filter(|path| !is_device(path)) else {
             if flags.resume {
                 return Err(Status::invalid_argument("--resume needs --output FILE, with a regular file"));

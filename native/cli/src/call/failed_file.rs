@@ -3,6 +3,7 @@
 //! The run only notes their positions. They are copied from the input when it has ended, so a pipe is recorded.
 
 use super::args::CallArgs;
+use crate::device::is_device;
 use crate::exit::cannot;
 use crate::input::{Decoding, Source, real_path};
 use crate::terminal::{self, counted};
@@ -156,12 +157,6 @@ impl Origin {
         let file = SharedFile::new(file);
         Subset::of(vec![Box::new(move || Ok(decoding.pipe(&name, file.at(0).chain(End { is_whole }))))], &reader)
     }
-}
-
-/// Whether it is something to write to, and not a file to replace. /dev/stderr may lead to a file that the shell has opened.
-fn is_device(path: &Path) -> bool {
-    ["/dev/stdout", "/dev/stderr", "/dev/fd"].iter().any(|device| path.starts_with(device))
-        || path.metadata().is_ok_and(|kind| !kind.is_file())
 }
 
 fn is_same_file(path: &Path, other: io::Result<Handle>) -> bool {

@@ -16,6 +16,7 @@ mod graphs;
 mod grpcurl;
 mod input;
 mod keys;
+mod man;
 mod mapping;
 mod operating;
 mod outages;
