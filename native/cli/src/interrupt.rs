@@ -43,22 +43,27 @@ fn listen() -> io::Result<Signals> {
     use tokio::signal::unix::{SignalKind, signal};
     // Once SIGXFSZ is caught, passing `ulimit -f` is a write error like a full disk, not sudden death.
     drop(signal(SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw()))?);
-    Ok(Signals([signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?]))
+    Ok(Signals(signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?))
 }
 
 #[cfg(unix)]
-struct Signals([tokio::signal::unix::Signal; 2]);
+struct Signals(tokio::signal::unix::Signal, tokio::signal::unix::Signal);
 
-#[cfg(unix)]
+/// Ctrl-Break stands for SIGTERM, since it is the one signal that a program can send to a single other one.
+#[cfg(windows)]
+fn listen() -> io::Result<Signals> {
+    Ok(Signals(tokio::signal::windows::ctrl_c()?, tokio::signal::windows::ctrl_break()?))
+}
+
+#[cfg(windows)]
+struct Signals(tokio::signal::windows::CtrlC, tokio::signal::windows::CtrlBreak);
+
 impl Signals {
     async fn recv(&mut self) {
-        let [interrupt, terminate] = &mut self.0;
+        let Self(interrupt, terminate) = self;
         tokio::select! {
             _ = interrupt.recv() => {}
             _ = terminate.recv() => {}
         }
     }
 }
-
-#[cfg(windows)]
-use tokio::signal::windows::ctrl_c as listen;

@@ -134,12 +134,14 @@ impl Echo {
     }
 
     /// A healthy server on a unix socket.
+    #[cfg(unix)]
     pub fn on_unix_socket(path: &Path) -> Self {
         let listener = std::os::unix::net::UnixListener::bind(path).expect("the socket binds");
         Self::on_unix_listener(listener, format!("unix://{}", path.display()).into())
     }
 
     /// A healthy server on `listener`, which is at `address`.
+    #[cfg(unix)]
     pub fn on_unix_listener(listener: std::os::unix::net::UnixListener, address: Address) -> Self {
         Self::run(vec![address], Behaviour::default(), |server| server.listen_unix(listener))
     }

@@ -56,6 +56,7 @@ impl Server {
         }
     }
 
+    #[cfg(unix)]
     pub(super) async fn listen_unix(self: Arc<Self>, listener: std::os::unix::net::UnixListener) {
         listener.set_nonblocking(true).expect("a listener can be non-blocking");
         let listener = tokio::net::UnixListener::from_std(listener).expect("tokio takes the listener");

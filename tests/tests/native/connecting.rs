@@ -139,6 +139,7 @@ async fn a_malformed_address_fails_alone() {
     assert_ok(&outcomes[1]);
 }
 
+#[cfg(unix)]
 #[tokio::test]
 async fn a_unix_socket_is_called_as_localhost() {
     let folder = tempfile::tempdir().unwrap();

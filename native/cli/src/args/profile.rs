@@ -28,8 +28,9 @@ struct Profiles {
 
 impl Profiles {
     fn read() -> Result<Self, Status> {
-        // A relative HOME would lead into the working folder.
-        let folder = dirs::config_dir().filter(|folder| folder.is_absolute());
+        // `dirs` reads the variable only on Linux. A relative path would lead into the working folder.
+        let folders = [std::env::var_os("XDG_CONFIG_HOME").map(PathBuf::from), dirs::config_dir()];
+        let folder = folders.into_iter().flatten().find(|folder| folder.is_absolute());
         let folder = folder
             .ok_or_else(|| Status::invalid_argument("there is no config folder for profiles; set XDG_CONFIG_HOME"))?;
         let path = folder.join("allcall").join("profiles.toml");

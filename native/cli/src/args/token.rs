@@ -72,11 +72,25 @@ impl Tokens {
     }
 }
 
+#[cfg(not(windows))]
+fn in_shell(command: &str) -> Command {
+    let mut shell = Command::new("sh");
+    shell.args(["-c", command]);
+    shell
+}
+
+#[cfg(windows)]
+fn in_shell(command: &str) -> Command {
+    use std::os::windows::process::CommandExt;
+    let mut shell = Command::new("cmd");
+    // `arg` would put a backslash before each quote, which cmd keeps. With /S, cmd drops only the outer pair.
+    shell.args(["/S", "/C"]).raw_arg(format!("\"{command}\""));
+    shell
+}
+
 /// What a shell command prints. It shares stderr, but not stdin, which may hold the rows.
 fn run(command: &str) -> io::Result<String> {
-    let shell = if cfg!(windows) { ["cmd", "/C"] } else { ["sh", "-c"] };
-    let mut child =
-        Command::new(shell[0]).args([shell[1], command]).stdin(Stdio::null()).stdout(Stdio::piped()).spawn()?;
+    let mut child = in_shell(command).stdin(Stdio::null()).stdout(Stdio::piped()).spawn()?;
     let (stdout, deadline) = (child.stdout.take().expect("it is piped"), Instant::now() + COMMAND_TIME);
     let (sender, printed) = mpsc::channel();
     std::thread::spawn(move || sender.send(io::read_to_string(stdout.take(MAX_TOKEN_SIZE))));
@@ -98,4 +112,13 @@ fn run(command: &str) -> io::Result<String> {
     child.kill()?;
     child.wait()?;
     Err(io::Error::other(format!("it did not end within {COMMAND_TIME:?}")))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_shell_gets_a_command_with_its_quotes() {
+        let expected = if cfg!(windows) { r#""a  b""# } else { "a  b" };
+        assert_eq!(super::run(r#"echo "a  b""#).unwrap().trim_end(), expected);
+    }
 }

@@ -1,6 +1,6 @@
 //! Locking a file, and replacing one atomically.
 
-use std::fs::{self, File, TryLockError};
+use std::fs::{self, File, OpenOptions};
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
@@ -18,8 +18,7 @@ impl LockedFile {
     pub(super) fn open(path: &Path) -> io::Result<Self> {
         let is_unused = !path.exists();
         loop {
-            let file = File::options().read(true).write(true).create(true).truncate(false).open(path)?;
-            lock(&file)?;
+            let file = open_alone(File::options().read(true).write(true).create(true).truncate(false), path)?;
             // The run that held the lock may have replaced or removed the file between the opening and the locking.
             let locked = same_file::Handle::from_file(file.try_clone()?)?;
             match same_file::Handle::from_path(path) {
@@ -57,9 +56,8 @@ pub(super) fn replace(
 ) -> io::Result<File> {
     remove_spare(path)?;
     let spare = spare_path(path);
-    let file = File::create_new(&spare)?;
+    let file = open_alone(File::options().read(true).write(true).create_new(true), &spare)?;
     let fill = || {
-        lock(&file)?;
         file.set_permissions(model.metadata()?.permissions())?;
         let mut out = BufWriter::with_capacity(64 << 10, &file);
         write(&mut out)?;
@@ -94,10 +92,49 @@ fn spare_path(path: &Path) -> PathBuf {
     path.with_file_name(format!(".{}.allcall-new", path.file_name().unwrap_or_default().display()))
 }
 
-fn lock(file: &File) -> io::Result<()> {
+/// Opens a file that no other run can write until it is closed. Anyone can still read it.
+#[cfg(not(windows))]
+fn open_alone(options: &mut OpenOptions, path: &Path) -> io::Result<File> {
+    let file = options.open(path)?;
     match file.try_lock() {
-        Err(TryLockError::WouldBlock) => Err(io::Error::other("another run is writing to it")),
-        Err(TryLockError::Error(error)) if error.kind() != io::ErrorKind::Unsupported => Err(error),
-        _ => Ok(()),
+        Err(fs::TryLockError::WouldBlock) => Err(io::Error::other("another run is writing to it")),
+        Err(fs::TryLockError::Error(error)) if error.kind() != io::ErrorKind::Unsupported => Err(error),
+        _ => Ok(file),
+    }
+}
+
+/// On Windows a lock would keep readers out too, so the file is shared for everything but writing.
+#[cfg(windows)]
+fn open_alone(options: &mut OpenOptions, path: &Path) -> io::Result<File> {
+    use std::os::windows::fs::OpenOptionsExt;
+    const FILE_SHARE_READ: u32 = 1;
+    const FILE_SHARE_DELETE: u32 = 4;
+    const ERROR_SHARING_VIOLATION: i32 = 32;
+    options.share_mode(FILE_SHARE_READ | FILE_SHARE_DELETE).open(path).map_err(|error| match error.raw_os_error() {
+        Some(ERROR_SHARING_VIOLATION) => io::Error::other("another run is writing to it, or a program has it open"),
+        _ => error,
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_locked_file_can_be_read_and_replaced_but_not_locked_again() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("rows.jsonl");
+        let assert_held_with = |text: &str| {
+            assert_eq!(fs::read_to_string(&path).unwrap(), text);
+            let refusal = LockedFile::open(&path).err().unwrap().to_string();
+            assert!(refusal.starts_with("another run is writing to it"), "{refusal}");
+        };
+        let mut locked = LockedFile::open(&path).unwrap();
+        locked.file.write_all(b"first").unwrap();
+        assert_held_with("first");
+        locked.file = replace(&locked.path, &locked.file, |out| out.write_all(b"second")).unwrap();
+        assert_held_with("second");
+        drop(locked);
+        assert_eq!(LockedFile::open(&path).unwrap().length().unwrap(), 6);
     }
 }

@@ -42,8 +42,9 @@ impl Fault {
 
     /// Whether the process or the system has no file descriptor left.
     pub(in crate::native) fn is_out_of_descriptors(&self) -> bool {
-        // ENFILE and EMFILE, which have these numbers on every unix and no `ErrorKind`.
-        cfg!(unix) && matches!(self.error.as_ref().and_then(io::Error::raw_os_error), Some(23 | 24))
+        // They have no `ErrorKind`: WSAEMFILE and WSAENOBUFS, or ENFILE and EMFILE, which are the same on every unix.
+        let codes = if cfg!(windows) { [10024, 10055] } else { [23, 24] };
+        self.error.as_ref().and_then(io::Error::raw_os_error).is_some_and(|code| codes.contains(&code))
     }
 }
 
