@@ -10,5 +10,7 @@ steps:
     request: {query: $query}
     on_failure: skip
 outputs:
-  top: '[$hits[] | [.titles, .scores] | transpose[]] | sort_by(-.[1])[:10] | map(.[0])'
+  top: >-
+    [$hits[] | [.titles, .scores] | transpose[] | {title: .[0], score: .[1]}]
+    | sort_by(-.score)[:10] | map(.title)
   failed: '[$outcomes.hits[] | select(.code != 0) | .address]'

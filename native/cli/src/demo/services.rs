@@ -12,12 +12,16 @@ use std::time::{Duration, SystemTime};
 use xxhash_rust::xxh3::xxh3_64;
 
 const STORE_CAPACITY: usize = 256 << 20;
+const LONGEST_VERSION: usize = 64;
 
+/// All that calls can change in the fleet.
 #[derive(Default)]
 pub(super) struct Store {
     entries: HashMap<String, (String, u64)>,
     revision: u64,
     size: usize,
+    /// The versions of the members that were upgraded, by their names.
+    versions: HashMap<&'static str, String>,
 }
 
 /// A failed call's code, message and one error detail, which is JSON.
@@ -49,9 +53,14 @@ pub(super) async fn answer(
     let serving = || json!({"status": "SERVING"});
     let replies = match method.as_str() {
         "demo.Fleet/Status" => Ok(once(status(&fleet, member))),
+        "demo.Fleet/Upgrade" => store(&fleet).upgrade(member, text("version")).map(once),
         "demo.Store/Put" => store(&fleet).put(text("key"), text("value")).map(once),
         "demo.Store/Get" => store(&fleet).get(text("key")).map(once),
-        "demo.Model/Classify" => Ok(once(classify(text("id"), text("text")))),
+        "demo.Model/Classify" => Ok(once(classify(&request))),
+        "demo.Model/ClassifyBatch" => {
+            let items = request["items"].as_array().into_iter().flatten();
+            Ok(once(json!({"results": Vec::from_iter(items.map(classify))})))
+        }
         "demo.Logs/Tail" => Ok(log_lines(index).take(count("lines").unwrap_or(usize::MAX)).boxed()),
         "demo.Router/Route" => Ok(once(json!({"shards": fleet.addresses()}))),
         "demo.Shard/Search" => {
@@ -86,17 +95,32 @@ fn store(fleet: &Fleet) -> MutexGuard<'_, Store> {
 
 fn status(fleet: &Fleet, Member { name, version, zone, .. }: &Member) -> Value {
     let uptime = format!("{}s", fleet.started.elapsed().as_secs());
-    json!({"name": name, "version": version, "zone": zone, "uptime": uptime, "keys": store(fleet).entries.len()})
+    let store = store(fleet);
+    let version = store.versions.get(name).map_or(*version, String::as_str);
+    json!({"name": name, "version": version, "zone": zone, "uptime": uptime, "keys": store.entries.len()})
+}
+
+fn bad_field(message: &'static str, field: &str, rule: &str) -> CallError {
+    let violations = json!([{"field": field, "description": rule}]);
+    let detail = json!({"@type": "type.googleapis.com/google.rpc.BadRequest", "fieldViolations": violations});
+    CallError(Code::InvalidArgument, message, detail)
 }
 
 impl Store {
+    fn upgrade(&mut self, member: &Member, version: &str) -> Result<Value, CallError> {
+        if !(1..=LONGEST_VERSION).contains(&version.len()) {
+            let rule = format!("must have from 1 to {LONGEST_VERSION} bytes");
+            return Err(bad_field("the version is empty or too long", "version", &rule));
+        }
+        self.versions.insert(member.name, version.to_owned());
+        Ok(json!({"version": version}))
+    }
+
     fn put(&mut self, key: &str, value: &str) -> Result<Value, CallError> {
         let cost = |value: &str| key.len() + value.len() + 100;
         let size = self.size + cost(value) - self.entries.get(key).map_or(0, |(old, _)| cost(old));
         if key.is_empty() {
-            let violations = json!([{"field": "key", "description": "must not be empty"}]);
-            let detail = json!({"@type": "type.googleapis.com/google.rpc.BadRequest", "fieldViolations": violations});
-            return Err(CallError(Code::InvalidArgument, "the key is empty", detail));
+            return Err(bad_field("the key is empty", "key", "must not be empty"));
         }
         if size > STORE_CAPACITY {
             let detail =
@@ -123,18 +147,18 @@ fn words(text: &str) -> impl Iterator<Item = String> {
     text.split(|letter: char| !letter.is_alphanumeric()).filter(|word| !word.is_empty()).map(str::to_lowercase)
 }
 
-fn classify(id: &str, text: &str) -> Value {
+fn classify(request: &Value) -> Value {
     const PRAISE: [&str; 10] =
         ["good", "great", "love", "fast", "reliable", "excellent", "happy", "works", "best", "easy"];
     const BLAME: [&str; 10] = ["bad", "awful", "hate", "slow", "broken", "terrible", "late", "broke", "worst", "poor"];
     let (mut mood, mut sign) = (0_i32, 1);
-    for word in words(text) {
+    for word in words(request["text"].as_str().unwrap_or_default()) {
         mood += sign * (i32::from(PRAISE.contains(&&*word)) - i32::from(BLAME.contains(&&*word)));
         sign = if word == "not" { -1 } else { 1 };
     }
     let label = ["NEGATIVE", "NEUTRAL", "POSITIVE"][(mood.signum() + 1) as usize];
     let score = 1.0 / (1.0 + f64::from(-mood.abs()).exp());
-    json!({"id": id, "label": label, "score": (score * 100.0).round() / 100.0})
+    json!({"id": request["id"], "label": label, "score": (score * 100.0).round() / 100.0})
 }
 
 fn log_lines(member: usize) -> BoxStream<'static, Value> {
