@@ -86,6 +86,18 @@ fn calls_with_their_own_headers_share_an_outage_but_not_a_refusal_and_ask_only_t
 }
 
 #[test]
+fn reflection_has_the_token_of_its_batch() {
+    let sim = Sim::new();
+    let guarded = sim.dispatcher(|attempt| match attempt.metadata.get("authorization") {
+        Some("Bearer good") => answer(attempt),
+        _ => Script::status(Code::Unauthenticated),
+    });
+    let dispatcher = guarded.with(|options| options.token_with(async || Ok("good".to_owned())));
+    let schema = Schema::new().with_reflection(&dispatcher, ["guarded"]);
+    assert_eq!(sim.run(schema.method(&"shop.Shop/Pay".into())).unwrap().input().full_name(), "shop.Payment");
+}
+
+#[test]
 fn the_older_version_is_tried_second_and_then_remembered() {
     let sim = Sim::new();
     assert_eq!(look_up(&sim, &["alpha"], "shop.Shop/Pay").unwrap(), "shop.Payment");

@@ -277,10 +277,10 @@ impl Options {
         side.with_fleet(|fleet| fleet.longest_redial_wait = poll)
     }
 
-    /// The defaults, with these options' headers and header callback.
+    /// The defaults, with these options' headers, header callback and token.
     #[doc(hidden)]
     pub fn with_only_headers(self) -> Self {
-        Self { metadata: self.metadata, metadata_source: self.metadata_source, ..Self::new() }
+        Self { metadata: self.metadata, metadata_source: self.metadata_source, token: self.token, ..Self::new() }
     }
 
     /// The timeout of a unary call that was given none.
