@@ -21,8 +21,19 @@ impl Connections {
     /// Also reads the client's policies, so that a bad one is found at once.
     #[wasm_bindgen(constructor)]
     pub fn new(settings: &Fields) -> Result<Connections, StatusError> {
+        Self::over(transport(settings)?, settings)
+    }
+
+    /// A batch that has sent nothing yet.
+    pub fn start(&self, settings: &Fields, source: CallSource, sink: EventSink) -> Result<Run, StatusError> {
+        Ok(Run::new(&self.dispatcher(settings)?, settings, source, sink))
+    }
+}
+
+impl Connections {
+    pub(crate) fn over(transport: Arc<dyn Transport>, settings: &Fields) -> Result<Self, StatusError> {
         drop(settings::options(settings)?);
-        let (transport, clock) = (transport(settings)?, Arc::new(JsClock::new()));
+        let clock = Arc::new(JsClock::new());
         let dispatcher = if cfg!(feature = "full") {
             // A graph names its protocol. Under either name it gets the client's own.
             let mut registry = Registry::new();
@@ -35,13 +46,6 @@ impl Connections {
         Ok(Self { dispatcher: dispatcher.with_spawner(Arc::new(JsSpawner)) })
     }
 
-    /// A batch that has sent nothing yet.
-    pub fn start(&self, settings: &Fields, source: CallSource, sink: EventSink) -> Result<Run, StatusError> {
-        Ok(Run::new(&self.dispatcher(settings)?, settings, source, sink))
-    }
-}
-
-impl Connections {
     pub(crate) fn dispatcher(&self, settings: &Fields) -> Result<Dispatcher, Status> {
         let options = settings::options(settings)?;
         Ok(self.dispatcher.with(|_| options))

@@ -112,6 +112,15 @@ impl Metadata {
     }
 }
 
+/// Headers or trailers as they came from a server, which may use the names that a caller may not.
+pub fn received_metadata(entries: impl IntoIterator<Item = (String, String)>) -> Metadata {
+    let mut metadata = Metadata::new();
+    for (name, value) in entries {
+        metadata.push(name, value);
+    }
+    metadata
+}
+
 fn checked_name(name: &str) -> Result<String, Status> {
     let name = name.trim_ascii().to_ascii_lowercase();
     if name.is_empty() || !name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-.".contains(&byte)) {

@@ -2,6 +2,7 @@
 #![doc(hidden)]
 #![cfg_attr(not(feature = "tensorflow"), allow(dead_code, unused_imports, reason = "shared with those subcommands"))]
 
+mod accept;
 mod advice;
 mod args;
 mod call;
@@ -19,6 +20,7 @@ mod read_limited;
 mod results;
 mod schema;
 mod terminal;
+mod ui;
 #[cfg(feature = "tensorflow")]
 mod worker;
 #[cfg(feature = "tensorflow")]
@@ -60,6 +62,8 @@ enum Command {
     List(schema::ListArgs),
     /// Show a method, service or type, with a request template
     Describe(schema::DescribeArgs),
+    /// Serve the console: a page for making calls to any server, and for reading their results
+    Ui(Box<ui::UiArgs>),
     /// Run or show a flow or a graph of calls
     #[cfg(feature = "tensorflow")]
     Graph(Box<graph::GraphArgs>),
@@ -78,12 +82,13 @@ enum Command {
 }
 
 impl Command {
-    async fn run(self) -> Result<Exit, Status> {
+    async fn run(self, flags: Vec<args::GivenFlag>) -> Result<Exit, Status> {
         match self {
             Self::Call(args) => args.run().await,
             Self::Health(args) => args.run().await,
             Self::List(args) => args.run().await,
             Self::Describe(args) => args.run().await,
+            Self::Ui(args) => args.run(flags).await,
             #[cfg(feature = "tensorflow")]
             Self::Graph(args) => args.run().await,
             #[cfg(feature = "tensorflow")]
@@ -97,12 +102,12 @@ impl Command {
     }
 }
 
-fn run(cli: Cli) -> Result<Exit, Status> {
+fn run(cli: Cli, flags: Vec<args::GivenFlag>) -> Result<Exit, Status> {
     // Each connection needs a file descriptor. If the limit cannot be raised, the client keeps under it.
     let _ = rlimit::increase_nofile_limit(u64::MAX);
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let runtime = runtime.map_err(|error| exit::cannot("start", error))?;
-    let exit = runtime.block_on(cli.command.run());
+    let exit = runtime.block_on(cli.command.run(flags));
     // A name lookup that hangs must not keep the process alive.
     runtime.shutdown_background();
     exit
@@ -113,7 +118,7 @@ fn run(cli: Cli) -> Result<Exit, Status> {
 pub fn main(words: Vec<OsString>) -> u8 {
     PROGRAM.get_or_init(|| words.first().cloned().unwrap_or_default());
     let (result, variables) = match args::parse(words) {
-        Ok(args::Parsed { cli, variables }) => (run(cli), variables),
+        Ok(args::Parsed { cli, variables, flags }) => (run(cli, flags), variables),
         Err(error) => (Err(error), Vec::new()),
     };
     let exit = result.unwrap_or_else(|error| {

@@ -17,8 +17,14 @@ export interface RelaySession {
   /** Whether servers are asked for the types that those files lack. */
   reflects: boolean;
   /** The policies that the command line set, which hold unless the page sets others. */
-  policies: { timeoutMs?: number; retries?: number; retryOn?: number[]; waitForReady?: boolean };
-  /** The schema and connection flags of the command line, in order. */
+  policies: {
+    timeoutMs?: number;
+    retries?: number;
+    retryOn?: number[];
+    retryThrottle?: boolean;
+    waitForReady?: boolean;
+  };
+  /** The schema and connection flags of the command line, in order. `profile` stands for the flags that it sets. */
   flags: Flag[];
 }
 

@@ -1,1 +1,3 @@
 //! What only the console needs. Its other side is `../console/src/engine`.
+
+mod relay;

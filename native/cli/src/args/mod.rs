@@ -36,6 +36,14 @@ pub(crate) struct Parsed<Cli> {
     pub(crate) cli: Cli,
     /// The variables that added flags to it.
     pub(crate) variables: Vec<String>,
+    /// The flags that were typed or set by a variable. Those of a profile are not listed, but `--profile` is.
+    pub(crate) flags: Vec<GivenFlag>,
+}
+
+/// A flag by its long name, without the dashes. A switch has no value.
+pub(crate) struct GivenFlag {
+    pub(crate) name: String,
+    pub(crate) value: Option<String>,
 }
 
 /// Reads a command line, and adds the flags of `ALLCALL_*` variables and then those of a profile. Exits for
@@ -50,7 +58,7 @@ pub(crate) fn parse<Cli: Parser>(typed: Vec<OsString>) -> Result<Parsed<Cli>, St
         add_settings(&root, &mut trial)?;
         words = Words::read(&root, key_flag::resolved(&typed, trial.value("cert").is_some()))?;
     }
-    let variables = add_settings(&root, &mut words)?;
+    let (variables, flags) = add_settings(&root, &mut words)?;
     let words = words.all;
     let parsed = root.try_get_matches_from_mut(words).and_then(|matches| Cli::from_arg_matches(&matches));
     let cli = parsed.unwrap_or_else(|error| {
@@ -58,16 +66,20 @@ pub(crate) fn parse<Cli: Parser>(typed: Vec<OsString>) -> Result<Parsed<Cli>, St
         name_variables(&variables);
         std::process::exit(error.exit_code())
     });
-    Ok(Parsed { cli, variables })
+    Ok(Parsed { cli, variables, flags })
 }
 
-/// Adds the flags of variables and of a profile, and returns the names of those variables.
-fn add_settings(root: &Command, words: &mut Words<'_>) -> Result<Vec<String>, Status> {
+/// Adds the flags of variables and of a profile, and returns [`Parsed::variables`] and [`Parsed::flags`].
+fn add_settings(root: &Command, words: &mut Words<'_>) -> Result<(Vec<String>, Vec<GivenFlag>), Status> {
     if words.all.iter().any(|word| word == "--help" || word == "-h") {
-        return Ok(Vec::new());
+        return Ok(Default::default());
     }
     let variables = environment::apply(words, |name| std::env::var_os(name))?;
-    profile::apply(root, words).map(|()| variables)
+    let given = |(flag, value): &(&Arg, Option<String>)| {
+        Some(GivenFlag { name: flag.get_long()?.to_owned(), value: value.clone() })
+    };
+    let flags = words.flags.iter().filter_map(given).collect();
+    profile::apply(root, words).map(|()| (variables, flags))
 }
 
 /// After a failure, tells of the flags that do not show on the command line.

@@ -29,7 +29,7 @@ pub(super) struct Member {
     pub(super) address: SocketAddr,
 }
 
-pub(super) struct Fleet {
+pub(crate) struct Fleet {
     pub(super) members: Vec<Member>,
     pub(super) schema: Schema,
     pub(super) store: Mutex<Store>,
@@ -40,7 +40,7 @@ pub(super) struct Fleet {
 
 impl Fleet {
     /// Serves on loopback, for as long as the runtime lives. A `first_port` of 0 takes any free ports.
-    pub(super) fn start(first_port: u16) -> Result<Arc<Self>, Status> {
+    pub(crate) fn start(first_port: u16) -> Result<Arc<Self>, Status> {
         let descriptions = [
             ("ada", "2.4.1", "east", Health::Healthy),
             ("bob", "2.4.1", "east", Health::Healthy),
@@ -73,12 +73,12 @@ impl Fleet {
         Ok(fleet)
     }
 
-    pub(super) fn addresses(&self) -> Vec<String> {
+    pub(crate) fn addresses(&self) -> Vec<String> {
         self.members.iter().map(|member| member.address.to_string()).collect()
     }
 
     /// A line for each member.
-    pub(super) fn member_list(&self) -> String {
+    pub(crate) fn member_list(&self) -> String {
         let line = |Member { name, address, health, .. }: &Member| match health {
             Health::Healthy => format!("  {name}  {address}\n"),
             Health::Slow => format!("  {name}  {address}  slow: takes {} ms\n", SLOW_DELAY.as_millis()),

@@ -2,6 +2,7 @@
 
 use super::fleet::Fleet;
 use super::{reflection, services};
+use crate::accept::next_connection;
 use allcall::{BoxStream, Bytes, Code, Detail, Method, Status};
 use base64::{Engine, engine::general_purpose::STANDARD_NO_PAD};
 use flate2::read::GzDecoder;
@@ -17,7 +18,6 @@ use prost::bytes::BytesMut;
 use std::convert::Infallible;
 use std::io::Read;
 use std::sync::Arc;
-use std::time::Duration;
 use tokio::net::TcpListener;
 
 const LARGEST_REQUEST: usize = 4 << 20;
@@ -32,14 +32,9 @@ type Body = UnsyncBoxBody<Bytes, Infallible>;
 
 pub(super) async fn serve(listener: TcpListener, fleet: Arc<Fleet>, member: usize) {
     loop {
-        let Ok((socket, _)) = listener.accept().await else {
-            // Most likely the process is out of file descriptors for now.
-            tokio::time::sleep(Duration::from_millis(50)).await;
-            continue;
-        };
+        let socket = next_connection(&listener).await;
         let fleet = fleet.clone();
         tokio::spawn(async move {
-            socket.set_nodelay(true)?;
             let mut server = hyper_util::server::conn::auto::Builder::new(TokioExecutor::new());
             // Quorums and hedges cancel calls in bulk, which h2 by default takes for an attack.
             server.http2().max_concurrent_streams(1024).max_pending_accept_reset_streams(4096);

@@ -6,10 +6,11 @@ mod reflection;
 mod services;
 mod tour;
 
+pub(crate) use fleet::Fleet;
+
 use crate::exit::Exit;
 use crate::{interrupt, terminal};
 use allcall::Status;
-use fleet::Fleet;
 
 const FIRST_PORT: u16 = 7701;
 

@@ -112,6 +112,16 @@ impl SchemaArgs {
         Ok(())
     }
 
+    /// The `--proto` and `--protoset` files.
+    pub(crate) fn files(&self) -> impl Iterator<Item = &PathBuf> {
+        self.proto.iter().chain(&self.protoset)
+    }
+
+    /// Whether `--protoset-out` is given.
+    pub(crate) fn is_saved(&self) -> bool {
+        self.protoset_out.is_some()
+    }
+
     fn has_files(&self) -> bool {
         !self.proto.is_empty() || !self.protoset.is_empty()
     }

@@ -38,4 +38,5 @@ mod shell;
 mod spreadsheets;
 mod streams;
 mod temporal;
+mod ui;
 mod xla;

@@ -2,3 +2,11 @@
 export * from "../../../ts/glue/full.js";
 
 export default function init(options: { module_or_path: URL }): Promise<unknown>;
+
+/** One worker's link to `allcall ui`. It sends on the socket, and is told what the socket receives. */
+export class RelayLink {
+  constructor(socket: WebSocket);
+  receive(packet: Uint8Array): void;
+  close(): void;
+  connections(settings: object): import("../../../ts/binding.js").Connections;
+}
