@@ -13,7 +13,7 @@ import {
 import { createClient } from "allcall/full";
 import { etcdDescriptorSet } from "./support/etcd.js";
 import { collect } from "./support/scripts.js";
-import { demoFleet, PACKAGE } from "./support/servers.js";
+import { demoFleet, PACKAGE, ROOT } from "./support/servers.js";
 
 const fleet = await demoFleet();
 const [address, , , , dead] = fleet;
@@ -267,17 +267,31 @@ test("a cell that could be read two ways names the option that settles it", asyn
   assert.deepEqual(settled(["1,234", "01/02/2030"]), unsettled(["1234", "2030-02-01T01:30:00Z"]));
 });
 
-test("the README's programs run", () => {
-  const programs = [...readFileSync(join(PACKAGE, "README.md"), "utf8").matchAll(/```js\n(.*?)```/gs)];
-  const printed = programs.map(([, program]) => {
+/** What each program of a page prints, with the demo's usual addresses in place of those of the running fleet. */
+function printedBy(page) {
+  return [...readFileSync(join(ROOT, page), "utf8").matchAll(/```js\n(.*?)```/gs)].map(([, program]) => {
     const input = program.replace(/127\.0\.0\.1:770(\d)/g, (_, member) => fleet[member - 1]);
-    return execFileSync(process.execPath, ["--input-type=module"], { input, cwd: PACKAGE, encoding: "utf8" });
+    const printed = execFileSync(process.execPath, ["--input-type=module"], { input, cwd: PACKAGE, encoding: "utf8" });
+    return printed.replace(/127\.0\.0\.1:\d+/g, (address) => `127.0.0.1:${7701 + fleet.indexOf(address)}`);
   });
-  assert.equal(printed.length, 6);
+}
+
+test("the guide's program prints what it says", () => {
+  const page = "docs/guides/browser.md";
+  const shown = readFileSync(join(ROOT, page), "utf8").match(/(?<=^\/\/ > ).*\n/gm);
+  assert.deepEqual(printedBy(page), [shown.join("")]);
+});
+
+test("the manual's graph gives ten titles", () => {
+  assert.equal(printedBy("docs/tensorflow/graphs.md")[0].match(/^ {2}['"]/gm).length, 10);
+});
+
+test("the README's programs run", () => {
+  const printed = printedBy("wasm/README.md");
+  assert.equal(printed.length, 5);
   assert.match(printed[0], /^(\S+ \[[^\]]+\]\n){2}\S+ UNAVAILABLE\n$/);
   assert.match(printed[1], /^queries.csv: passed over 1 blank row.*\n.*"OK".*\n.*"INVALID_ARGUMENT".*\nfalse\n$/);
   assert.match(printed[2], /^2\.4\.1 \S+ \S+\n2\.3\.9 \S+\nUNAVAILABLE \S+\n$/);
   assert.equal(printed[3], "ada\n");
   assert.equal(printed[4], "4\n");
-  assert.equal(printed[5].match(/^ {2}['"]/gm).length, 10);
 });

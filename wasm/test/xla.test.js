@@ -29,7 +29,7 @@ after(() => browser.close());
 
 /** Starts traefik with the routes that the manual gives. */
 async function proxyAsDocumented() {
-  const [, routes] = /```yaml\n(.*?)```/s.exec(readFileSync(join(ROOT, "docs/xla.md"), "utf8"));
+  const [, routes] = /```yaml\n(.*?)```/s.exec(readFileSync(join(ROOT, "docs/tensorflow/xla.md"), "utf8"));
   const [file, proxy] = [join(folder, "routes.yml"), await deadAddress()];
   writeFileSync(file, routes.replace("127.0.0.1:7710", bridge).replace("http://localhost:8000", site));
   await firstLine("traefik", [

@@ -5,13 +5,13 @@
 //! output only has to exit 0. `allcall demo --serve &` starts the fleet. A `yaml` block that starts with a
 //! comment is a file of that name.
 
-use crate::shell::{Running, Shell};
-use regex_lite::Regex;
+use crate::shell::Shell;
+use regex_lite::{Captures, Regex};
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-const DEMO_ADDRESSES: [&str; 5] =
-    ["127.0.0.1:7701", "127.0.0.1:7702", "127.0.0.1:7703", "127.0.0.1:7704", "127.0.0.1:7705"];
+/// The demo's flow, which the guides have the reader copy.
+pub(crate) const SEARCH_FLOW: &str = include_str!("../../src/demo/search.yaml");
 
 struct Step {
     command: String,
@@ -46,32 +46,47 @@ fn as_on_a_terminal(Step { output, .. }: &Step) -> String {
     format!("{table} {}", if has_summary { "export ALLCALL_SUMMARY=1;" } else { "" })
 }
 
+/// The text of a page, by its path in the repository.
+pub(crate) fn page_text(page: impl AsRef<Path>) -> String {
+    std::fs::read_to_string(root().join(page)).unwrap()
+}
+
 /// Writes the flows that a page of the docs shows.
 pub(crate) fn write_flows(page: impl AsRef<Path>, shell: &Shell) {
-    let text = std::fs::read_to_string(root().join(page)).unwrap();
-    for block in text.split("```yaml\n# ").skip(1).map(|rest| rest.split("```").next().unwrap()) {
+    for block in page_text(page).split("```yaml\n# ").skip(1).map(|rest| rest.split("```").next().unwrap()) {
         let (name, flow) = block.split_once('\n').unwrap();
         shell.write(name, flow);
     }
+}
+
+/// `text` with the ports of a fleet that is running in place of the demo's usual ones, 7701 to 7705.
+fn with_ports(text: &str, ports: &[String]) -> String {
+    let shown = Regex::new(r"\[770([1-5])-770([1-5])\]|\b770([1-5])\b").unwrap();
+    let actual = |found: &Captures<'_>| {
+        let member = |group: usize| found[group].parse::<usize>().unwrap() - 1;
+        match found.get(3) {
+            Some(_) => ports[member(3)].clone(),
+            None => format!("[{}]", ports[member(1)..=member(2)].join(",")),
+        }
+    };
+    shown.replace_all(text, actual).into_owned()
 }
 
 /// Returns how many commands ran.
 fn run(page: &Path) -> usize {
     let shell = Shell::new();
     write_flows(page, &shell);
-    let mut fleet: Option<(Running, String)> = None;
-    let steps = steps(&std::fs::read_to_string(page).unwrap());
+    shell.write("search.yaml", SEARCH_FLOW);
+    let (mut fleets, mut ports) = (Vec::new(), Vec::new());
+    let steps = steps(&page_text(page));
     for step in &steps {
         if step.command.starts_with("allcall demo --serve") {
             let running = shell.start("allcall demo --serve --port 0");
-            let addresses = running.line();
-            fleet = Some((running, addresses));
+            ports = running.line().split(',').map(|address| address.replace("127.0.0.1:", "")).collect();
+            fleets.push(running);
             continue;
         }
-        let moved = |text: &str| {
-            let addresses = DEMO_ADDRESSES.iter().zip(fleet.iter().flat_map(|(_, addresses)| addresses.split(',')));
-            addresses.fold(text.to_owned(), |text, (shown, actual)| text.replace(shown, actual))
-        };
+        let moved = |text: &str| with_ports(text, &ports);
         let ran = shell.run(&format!("exec 2>&1; {} {}", as_on_a_terminal(step), moved(&step.command)));
         let parts =
             Vec::from_iter(comparable(&moved(&step.output)).split("...").map(|part| regex_lite::escape(part.trim())));
@@ -87,14 +102,15 @@ fn root() -> PathBuf {
 }
 
 fn pages() -> Vec<PathBuf> {
-    let folders = ["", "docs", "wasm", "native/python"].map(|folder| root().join(folder));
+    let folders =
+        ["", "docs", "docs/guides", "docs/tensorflow", "wasm", "native/python"].map(|folder| root().join(folder));
     let paths = folders.iter().flat_map(|folder| folder.read_dir().unwrap()).map(|entry| entry.unwrap().path());
     paths.filter(|path| path.extension().is_some_and(|extension| extension == "md")).collect()
 }
 
 #[test]
 fn the_commands_in_the_docs_print_what_they_show() {
-    assert!(pages().iter().map(|page| run(page)).sum::<usize>() >= 10);
+    assert!(pages().iter().map(|page| run(page)).sum::<usize>() >= 30);
 }
 
 /// The flags in the help of `command`, and of all of its subcommands, each with the command that has it.
@@ -113,13 +129,18 @@ fn flags_of(command: &str) -> Vec<(String, String)> {
 
 #[test]
 fn the_docs_name_every_flag_of_every_subcommand() {
-    let text: String = pages().iter().map(|page| std::fs::read_to_string(page).unwrap()).collect();
+    let text: String = pages().iter().map(page_text).collect();
     let named: HashSet<&str> =
         Regex::new(r"--[a-z0-9-]+").unwrap().find_iter(&text).map(|flag| flag.as_str()).collect();
     let flags = flags_of("allcall");
     assert!(flags.contains(&("allcall graph run".into(), "--fetch".into())), "{flags:?}");
     let missing = Vec::from_iter(flags.iter().filter(|(_, flag)| !named.contains(flag.as_str())));
     assert!(missing.is_empty(), "{missing:?}");
+}
+
+/// A page without its blocks of code, where `#` starts no heading and `](` no link.
+fn prose(page: &Path) -> String {
+    page_text(page).split("```").step_by(2).collect()
 }
 
 #[test]
@@ -131,11 +152,10 @@ fn every_link_in_the_docs_leads_to_a_file_and_a_heading() {
     };
     let mut broken = Vec::new();
     for page in pages() {
-        for found in link.captures_iter(&std::fs::read_to_string(&page).unwrap()) {
+        for found in link.captures_iter(&prose(&page)) {
             let target = if found[1].is_empty() { page.clone() } else { page.with_file_name(&found[1]) };
             let has_heading = |wanted: regex_lite::Match<'_>| {
-                let text = std::fs::read_to_string(&target).unwrap();
-                text.lines().any(|line| line.starts_with('#') && anchor(line) == wanted.as_str())
+                prose(&target).lines().any(|line| line.starts_with('#') && anchor(line) == wanted.as_str())
             };
             if !target.exists() || !found.get(2).is_none_or(has_heading) {
                 broken.push(format!("{}: {}", page.display(), &found[0]));
@@ -143,4 +163,15 @@ fn every_link_in_the_docs_leads_to_a_file_and_a_heading() {
         }
     }
     assert_eq!(broken, [""; 0]);
+}
+
+#[test]
+fn every_page_of_the_docs_is_linked_from_the_readme_or_the_index_of_its_section() {
+    let is_linked = |page: &Path, index: &str| {
+        let path = page.strip_prefix(root().join(index).parent().unwrap());
+        path.is_ok_and(|path| page_text(index).contains(&format!("]({}", path.display())))
+    };
+    let manual = pages().into_iter().filter(|page| page.starts_with(root().join("docs")));
+    let unlinked = manual.filter(|page| !is_linked(page, "README.md") && !is_linked(page, "docs/tensorflow/README.md"));
+    assert_eq!(Vec::from_iter(unlinked), Vec::<PathBuf>::new());
 }

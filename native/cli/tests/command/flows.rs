@@ -1,6 +1,6 @@
 //! `allcall graph` with flows, on the demo fleet. The core's tests cover timing and the reader's faults.
 
-use crate::docs::write_flows;
+use crate::docs::SEARCH_FLOW;
 use crate::shell::{Running, Shell, column, rows};
 use serde_json::{Value, json};
 
@@ -20,7 +20,7 @@ fn fleet() -> (Running, Shell) {
     let addresses = fleet.line();
     let shell = Shell::new().with("A", addresses.split(',').next().unwrap()).with("FLEET", &addresses);
     let shell = shell.with("DEAD", addresses.rsplit(',').next().unwrap());
-    write_flows("docs/recipes.md", &shell);
+    shell.write("search.yaml", SEARCH_FLOW);
     shell.write("copy.yaml", COPY);
     (fleet, shell)
 }
@@ -43,10 +43,9 @@ fn the_search_gives_the_same_top_ten_as_plain_calls_and_traces_its_steps() {
         Vec::from_iter(plain.iter().flat_map(|one| list(&one["titles"]).into_iter().zip(list(&one["scores"]))));
     hits.sort_by(|(_, one), (_, other)| other.as_f64().unwrap().total_cmp(&one.as_f64().unwrap()));
     let ran = shell.run("allcall graph run search.yaml --feed router=$A --feed query=tea --trace trace.json").exits(0);
-    assert_eq!(
-        ran.rows(),
-        [json!({"code": 0, "status": "OK", "message": "", "outputs": {"top": hits[..10], "failed": 1}})]
-    );
+    let top = Vec::from_iter(hits[..10].iter().map(|(title, _)| title));
+    let outputs = json!({"top": top, "failed": [shell.run("echo $DEAD").stdout.trim_end()]});
+    assert_eq!(ran.rows(), [json!({"code": 0, "status": "OK", "message": "", "outputs": outputs})]);
 
     let trace = &rows(&shell.read("trace.json"))[0]["traceEvents"];
     let spans = Vec::from_iter(list(trace).into_iter().filter(|event| event["ph"] == "X"));

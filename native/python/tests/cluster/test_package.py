@@ -46,11 +46,8 @@ def test_one_command_runs_a_batch_on_a_local_cluster() -> None:
 
 
 @pytest.mark.usefixtures("fleet")
-@pytest.mark.parametrize("page", ["docs/cluster.md", "native/python/README.md"])
-def test_the_python_example_prints_what_it_says(
-    cluster: Cluster, page: str, capsys: pytest.CaptureFixture[str]
-) -> None:
-    source = example(page, "python", "try_rpc")
+def test_the_python_example_prints_what_it_says(cluster: Cluster, capsys: pytest.CaptureFixture[str]) -> None:
+    source = example("docs/tensorflow/cluster.md", "python", "try_rpc")
     exec(source.replace("127.0.0.1:2222", cluster.master), {})
     assert capsys.readouterr().out.strip() == source.rsplit("# ", 1)[1].strip()
 

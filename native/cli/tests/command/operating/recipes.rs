@@ -1,15 +1,16 @@
-//! The commands of `docs/recipes.md` that need more than the demo fleet, read from that page.
+//! The commands of the recipes and the guides, read from those pages and run against more than the demo fleet.
 
 use super::{Fleet, on_terminal};
-use crate::docs::write_flows;
+use crate::docs::{page_text, write_flows};
 use crate::shell::{Shell, column, rows, wait_until};
 use allcall_tests::servers::{Etcd, Temporal, dead_address};
 use serde_json::{Value, json};
 use std::time::Duration;
 
-/// The first command of the page that has `words`, from an `sh` block or after a prompt.
+/// The first command of those pages that has `words`, from an `sh` block or after a prompt.
 fn recipe(words: &str) -> String {
-    let page = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/recipes.md")).unwrap();
+    let pages = ["docs/recipes.md", "docs/guides/check-a-fleet.md", "docs/guides/roll-out-a-change.md"];
+    let page = pages.map(page_text).concat().replace("\\\n", " ");
     let blocks = page.split("```sh\n").skip(1).map(|rest| rest.split("```").next().unwrap());
     let mut commands = blocks.chain(page.lines().filter_map(|line| line.strip_prefix("$ ")));
     commands.find(|command| command.contains(words)).unwrap_or_else(|| panic!("no recipe has {words}")).to_owned()
@@ -167,17 +168,18 @@ fn five_odd_servers_among_two_hundred_are_named_in_ten_lines() {
 fn a_rollout_stops_at_a_failing_wave_with_no_call_cut_off_and_resumes_past_the_excluded_host() {
     let fleet = Fleet::start("8 --broken 3 --deploy-seconds 0.4");
     let shell = fleet.shell();
-    shell.run(&recipe("Admin/Deploy")).exits(1);
-    let written = rows(&shell.read("deploy.jsonl"));
+    let rollout = |words| recipe(words).replace("Fleet/Upgrade", "Admin/Deploy");
+    shell.run(&rollout("--waves 1,2")).exits(1);
+    let written = rows(&shell.read("upgrade.jsonl"));
     assert_eq!(column(&written, "/code"), ["0", "0", "0", "13", "0", "1", "1", "1"]);
     assert_eq!(column(&written[5..], "/sent"), ["false"; 3]);
     assert_eq!((fleet.logged("start"), fleet.logged("end")), (vec![0, 1, 2, 3, 4], vec![0, 1, 2, 4]));
 
-    let resumed = shell.run(&recipe("--exclude").replace("web04:443", &fleet.addresses[3])).exits(0);
+    let resumed = shell.run(&rollout("--exclude").replace("127.0.0.1:7705", &fleet.addresses[3])).exits(0);
     assert_eq!(resumed.stderr, "excluded 1 call\n");
     assert_eq!((fleet.logged("start"), fleet.logged("end")), (Vec::from_iter(0..8), vec![0, 1, 2, 4, 5, 6, 7]));
     assert_eq!((fleet.logged("fail"), fleet.logged("cut")), (vec![3], vec![]));
-    assert_eq!(column(&rows(&shell.read("deploy.jsonl")), "/response/version"), ["2.5.0"; 7]);
+    assert_eq!(column(&rows(&shell.read("upgrade.jsonl")), "/response/version"), ["2.5.0"; 7]);
 }
 
 #[test]
