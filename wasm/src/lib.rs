@@ -20,6 +20,8 @@ mod settings;
 mod sink;
 
 pub use connections::Connections;
+#[cfg(feature = "console")]
+pub use console::*;
 #[cfg(feature = "full")]
 pub use full::*;
 #[cfg(feature = "node")]

@@ -22,6 +22,8 @@
 //! when the servers have no reflection. Any other code is that of a reflection call that failed.
 
 mod columns;
+#[doc(hidden)]
+pub mod describe;
 mod files;
 mod json;
 mod lookup;
@@ -40,7 +42,7 @@ pub use json::{BytesAs, Json, MessageFormat};
 pub use json::{JsonTree, Node, Tree, TreeEncoder, parts};
 pub use prost_reflect::{self, MessageDescriptor, MethodDescriptor, ServiceDescriptor};
 #[doc(hidden)]
-pub use source::{SourceError, parse_proto};
+pub use source::{SourceError, compile_loose_files, parse_proto};
 #[doc(hidden)]
 pub use suggest::{folded as folded_name, hint as suggestion, nearest as nearest_name};
 pub use template::template;

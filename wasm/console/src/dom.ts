@@ -18,27 +18,38 @@ export function onClick(id: string, action: () => void): void {
   element(id, HTMLButtonElement).addEventListener("click", action);
 }
 
+/** A new element with these properties and children. */
+export function create<Tag extends keyof HTMLElementTagNameMap>(
+  tag: Tag,
+  properties: Partial<HTMLElementTagNameMap[Tag]> = {},
+  ...children: (Node | string)[]
+): HTMLElementTagNameMap[Tag] {
+  const made = Object.assign(document.createElement(tag), properties);
+  made.append(...children);
+  return made;
+}
+
 /** A button that opens a hidden file input. */
-export function onFilePicked(buttonId: string, inputId: string, action: (file: File) => void): void {
+export function onFilesPicked(buttonId: string, inputId: string, action: (files: File[]) => void): void {
   const input = element(inputId, HTMLInputElement);
   onClick(buttonId, () => input.click());
   input.addEventListener("change", () => {
-    const [file] = input.files ?? [];
+    const files = [...(input.files ?? [])];
     input.value = "";
-    if (file !== undefined) action(file);
+    if (files.length > 0) action(files);
   });
 }
 
-/** Takes a file that is dropped anywhere on an element, which has the class `dropping` while one is held over it. */
-export function onFileDropped(id: string, action: (file: File) => void): void {
+/** Takes the files that are dropped anywhere on an element, which has the class `dropping` while they are held over it. */
+export function onFilesDropped(id: string, action: (files: File[]) => void): void {
   const target = element(id, HTMLElement);
   for (const type of ["dragover", "dragleave", "drop"] as const) {
     target.addEventListener(type, (event) => {
       if (!event.dataTransfer?.types.includes("Files")) return;
       event.preventDefault();
       target.classList.toggle("dropping", type === "dragover");
-      const [file] = event.dataTransfer.files;
-      if (type === "drop" && file !== undefined) action(file);
+      const files = [...event.dataTransfer.files];
+      if (type === "drop" && files.length > 0) action(files);
     });
   }
 }

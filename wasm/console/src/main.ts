@@ -7,10 +7,13 @@ import { RunControls } from "./run-controls.js";
 import { loadSession } from "./session.js";
 import { watchTheme } from "./theme.js";
 
-const form = new BatchForm((await loadSession()).addresses);
+const form = new BatchForm(await loadSession(), () => []);
 const results = new ResultsView();
 const graph = new GraphView(() => form.fleet());
-new RunControls("batch", async (running) => runBatch(await form.job(running.signal), results, running));
+new RunControls("batch", async (running) => {
+  const ending = await form.run(running.signal, (run) => runBatch(run, results, running));
+  return ending.text;
+});
 watchTheme(() => results.redraw());
 
 function showView(): void {

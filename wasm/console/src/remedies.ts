@@ -1,15 +1,17 @@
-import { type Hint, StatusError } from "./engine/allcall.js";
+import { StatusError } from "../../ts/status.js";
+import type { Hint } from "./engine/allcall.js";
+import { loadSession } from "./session.js";
 
 /** How to mend each kind of error, in the names of the page's controls. It is empty where the page has none. */
 export const REMEDIES: Record<Hint, string> = {
   retriesThrottled: "it was not retried, because most calls to this address fail",
   usePlaintext: "try an http:// address",
   useTls: "try an https:// address",
-  usePlainGrpc: "if it speaks only plain gRPC, put a gRPC-Web proxy in front of it",
+  usePlainGrpc: "if it speaks only plain gRPC, use `allcall ui` with this address",
   checkRoute: "check any path that the address needs",
-  chooseProtocol: "check that this address speaks gRPC-Web",
-  giveSchema: "load the schema with Descriptor set…",
-  giveImport: "make the descriptor set with its imports, as protoc --include_imports does",
+  chooseProtocol: "check that this address speaks gRPC-Web, or use `allcall ui` for plain gRPC",
+  giveSchema: "load its .proto files or a descriptor set with Schema files…",
+  giveImport: "load the imported files too, with Schema files…",
   bytesAsText: "or set Bytes fields as to text",
   chooseDecimalMark: "say which under Decimal mark",
   useDecimalComma: "if so, set Decimal mark to comma",
@@ -28,6 +30,17 @@ export const REMEDIES: Record<Hint, string> = {
   giveNextPage: "",
   rowForEach: "",
 };
+
+/** Under `allcall ui`, how servers are reached is set on its command line. */
+const RELAY_REMEDIES: Partial<Record<Hint, string>> = {
+  usePlaintext: "start `allcall ui` with --plaintext, or with an http:// address",
+  useTls: "start `allcall ui` with --tls, or with an https:// address",
+  usePlainGrpc: "if it speaks only plain gRPC, start `allcall ui` without --protocol",
+  chooseProtocol: "if it speaks gRPC-Web or Connect, start `allcall ui` with --protocol grpc-web or --protocol connect",
+};
+
+// Every client waits for the session, so this is done before any error is worded.
+void loadSession().then(({ relay }) => relay && Object.assign(REMEDIES, RELAY_REMEDIES));
 
 /** The message of what was thrown, with any remedy in the page's words. */
 export function messageOf(thrown: unknown): string {

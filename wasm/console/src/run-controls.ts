@@ -20,9 +20,16 @@ export class RunControls {
     });
     this.#button("cancel").addEventListener("click", () => this.#running?.abort());
     addEventListener("keydown", (event) => {
-      if (!form.checkVisibility()) return;
+      if (!form.checkVisibility() || document.querySelector("dialog[open]") !== null) return;
       if (event.key === "Escape") this.#running?.abort();
-      if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) form.requestSubmit();
+      if (event.key !== "Enter" || !(event.ctrlKey || event.metaKey)) return;
+      // A box tells of a change only as it loses the focus.
+      const focused = document.activeElement;
+      if (focused instanceof HTMLElement && form.contains(focused)) {
+        focused.blur();
+        focused.focus();
+      }
+      form.requestSubmit();
     });
   }
 

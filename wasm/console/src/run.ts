@@ -19,6 +19,8 @@ export interface Run {
   /** The typed request or the loaded file. */
   rows: Required<Pick<JobInput, "name" | "requests">>;
   options: Omit<JobOptions, NotPlain>;
+  /** Whether the rows are the messages of one stream, which goes to each address. */
+  isOneStream?: boolean | undefined;
   /** A jq expression that each reply must meet, as the command's `--expect`. */
   expect?: string | undefined;
 }

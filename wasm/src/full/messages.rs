@@ -44,6 +44,12 @@ impl Types {
 }
 
 impl Types {
+    /// The types that are known by now.
+    #[cfg(feature = "console")]
+    pub(crate) fn known(&self) -> &Schema {
+        &self.schema
+    }
+
     /// The options of a flow that knows these types.
     pub(super) fn flow_options(&self) -> FlowOptions {
         FlowOptions::new().schema(self.schema.clone()).reflection(self.reflects)

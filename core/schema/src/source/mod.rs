@@ -5,10 +5,12 @@
 
 mod definitions;
 mod fields;
+mod loose_files;
 mod options;
 mod tokens;
 
 pub(crate) use definitions::add_oneofs_of_optional_fields;
+pub use loose_files::compile_loose_files;
 pub(crate) use options::boolean;
 
 use prost_reflect::prost_types::source_code_info::Location;

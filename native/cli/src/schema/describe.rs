@@ -1,14 +1,13 @@
 //! `allcall describe`: definitions, and a request to start from.
 
-use super::json;
-use super::notation::{Notation, value_kind};
+use super::notation::Notation;
 use super::target::{Format, Target, all_services, json_text};
 use crate::exit::Exit;
+use allcall::schema::describe::{self, with_used_types};
 use allcall::schema::prost_reflect::Kind;
 use allcall::schema::{MessageDescriptor, MethodDescriptor, Schema, ServiceDescriptor, template};
 use allcall::{Method, Status};
 use serde_json::{Value, json};
-use std::collections::HashSet;
 use std::io::IsTerminal;
 
 /// In text, the types that a message uses are shown too, nearest first, up to this many.
@@ -113,7 +112,7 @@ impl Described {
     fn blocks(&self, kinds: &[Kind], notation: Notation) -> Vec<String> {
         let mut blocks = match self {
             Self::Services(services) => services.iter().map(|service| notation.service(service)).collect(),
-            Self::Method(method) => vec![notation.method(&json::method_name(method), method, "")],
+            Self::Method(method) => vec![notation.method(&describe::method_name(method), method, "")],
             Self::Type(_) => Vec::new(),
         };
         for kind in kinds {
@@ -146,38 +145,17 @@ impl Described {
             Self::Services(services) => {
                 let methods = services.iter().flat_map(ServiceDescriptor::methods).filter(|_| !is_short);
                 let kinds = methods.flat_map(|method| [method.input(), method.output()]).map(Kind::Message);
-                (json!({"services": Vec::from_iter(services.iter().map(json::service))}), kinds.collect())
+                (json!({"services": Vec::from_iter(services.iter().map(describe::service))}), kinds.collect())
             }
-            Self::Method(method) => (json!({"method": json::method(method)}), self.own_types()),
+            Self::Method(method) => (json!({"method": describe::method(method)}), self.own_types()),
             Self::Type(_) => (json!({}), self.own_types()),
         };
         let kinds = if is_short { kinds } else { with_used_types(kinds) };
-        described["messages"] = kinds.iter().filter_map(Kind::as_message).map(json::message).collect();
-        described["enums"] = kinds.iter().filter_map(Kind::as_enum).map(json::enumeration).collect();
+        describe::add_types(&mut described, &kinds);
         // A template that is too deep for serde_json is left out.
         if let Some(template) = self.request().and_then(|request| serde_json::from_str(&template(&request)).ok()) {
             described["template"] = template;
         }
         described
     }
-}
-
-/// `kinds` and the types that they use, nearest first and each once, other than the well-known ones.
-fn with_used_types(mut kinds: Vec<Kind>) -> Vec<Kind> {
-    // A kind's debug form is its full name.
-    let mut seen = HashSet::new();
-    kinds.retain(|kind| seen.insert(format!("{kind:?}")));
-    let mut next = 0;
-    while let Some(kind) = kinds.get(next).cloned() {
-        next += 1;
-        let Kind::Message(message) = kind else { continue };
-        let of_extensions = message.extensions().map(|extension| extension.kind());
-        for used in message.fields().map(|field| value_kind(&field)).chain(of_extensions) {
-            let (name, is_named) = (format!("{used:?}"), matches!(used, Kind::Message(_) | Kind::Enum(_)));
-            if is_named && !name.starts_with("google.protobuf.") && seen.insert(name) {
-                kinds.push(used);
-            }
-        }
-    }
-    kinds
 }

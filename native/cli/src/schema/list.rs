@@ -1,10 +1,9 @@
 //! `allcall list`.
 
-use super::json;
 use super::target::{Format, Target, all_services, json_text};
 use crate::exit::Exit;
 use allcall::Status;
-use allcall::schema::ServiceDescriptor;
+use allcall::schema::{ServiceDescriptor, describe};
 use serde_json::json;
 
 #[derive(clap::Args)]
@@ -19,7 +18,7 @@ impl ListArgs {
         let listing = self.target.show(async |schema, name| match (name, format) {
             (Some(name), Format::Text) => Ok(methods(&schema.service(name).await?, "")),
             (Some(name), Format::Json) => {
-                Ok(json_text(&json!({"services": [json::service(&schema.service(name).await?)]})))
+                Ok(json_text(&json!({"services": [describe::service(&schema.service(name).await?)]})))
             }
             (None, Format::Text) => {
                 let with_methods = |(name, service): (String, Option<ServiceDescriptor>)| {
@@ -29,7 +28,7 @@ impl ListArgs {
             }
             (None, Format::Json) => {
                 let described = |(name, service): (String, Option<ServiceDescriptor>)| {
-                    service.map_or_else(|| json!({"name": name}), |service| json::service(&service))
+                    service.map_or_else(|| json!({"name": name}), |service| describe::service(&service))
                 };
                 let services: Vec<_> = all_services(schema).await?.into_iter().map(described).collect();
                 Ok(json_text(&json!({"services": services})))
@@ -41,5 +40,5 @@ impl ListArgs {
 
 /// One line for each method, as `call` takes it.
 fn methods(service: &ServiceDescriptor, indent: &str) -> String {
-    service.methods().map(|method| format!("{indent}{}\n", json::method_name(&method))).collect()
+    service.methods().map(|method| format!("{indent}{}\n", describe::method_name(&method))).collect()
 }

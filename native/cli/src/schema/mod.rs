@@ -1,7 +1,6 @@
 //! Where the command gets its message types, and the subcommands that show them.
 
 mod describe;
-mod json;
 mod list;
 mod notation;
 mod sources;

@@ -1,5 +1,6 @@
 //! Definitions in `.proto` notation.
 
+use allcall::schema::describe::{comment, value_kind};
 use allcall::schema::prost_reflect::{EnumDescriptor, FieldDescriptor, FileDescriptor, Kind};
 use allcall::schema::{MessageDescriptor, MethodDescriptor, ServiceDescriptor, has_presence};
 
@@ -72,18 +73,4 @@ impl Notation {
         let text = if self.has_comments { comment(file, path) } else { "" };
         text.lines().map(|line| format!("{indent}//{}\n", line.trim_end())).collect()
     }
-}
-
-/// A field's kind, or that of a map's values.
-pub(super) fn value_kind(field: &FieldDescriptor) -> Kind {
-    match field.kind() {
-        Kind::Message(entry) if field.is_map() => entry.map_entry_value_field().kind(),
-        kind => kind,
-    }
-}
-
-/// The comment above a definition, if the schema has kept it.
-pub(super) fn comment<'a>(file: &'a FileDescriptor, path: &[i32]) -> &'a str {
-    let mut locations = file.file_descriptor_proto().source_code_info.iter().flat_map(|source| &source.location);
-    locations.find(|location| location.path == path).map_or("", |location| location.leading_comments())
 }

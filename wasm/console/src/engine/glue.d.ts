@@ -10,3 +10,12 @@ export class RelayLink {
   close(): void;
   connections(settings: object): import("../../../ts/binding.js").Connections;
 }
+
+// wasm/src/console/addresses.rs
+export function addressesOutside(allowed: string[], typed: string[]): string[];
+
+// wasm/src/console/schemas.rs
+export function compileProtos(names: string[], sources: string[]): Uint8Array;
+export function packageOf(source: string): string;
+export function describeRequest(types: object, method: string): string;
+export function takeSchemaWarnings(types: object): string[];

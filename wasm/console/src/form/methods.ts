@@ -1,81 +1,160 @@
-import { bytesOf, element, onClick, onFilePicked } from "../dom.js";
-import { createClient, type Metadata, type MethodInfo } from "../engine/allcall.js";
+import { create, element, onClick, setText } from "../dom.js";
+import { count } from "../format.js";
 import { messageOf } from "../remedies.js";
+import type { Fleet } from "../run.js";
+import { engine } from "./engine.js";
+import type { RequestTypes } from "./request-types.js";
+import type { Method } from "./worker.js";
 
-const REFLECTION_TIMEOUT_MS = 5000;
+/** A longer list gets a box to find a method. */
+const FEW_METHODS = 12;
 
-export interface Fleet {
-  addresses: string[];
-  metadata: Metadata;
+export interface MethodEvents {
+  /** Rejects if the form's addresses or headers cannot be used. Undefined if there is nothing to ask. */
+  fleet(): Promise<Fleet | undefined>;
+  looking(): void;
+  /** `isChosen` is false if the list chose it, not the user. */
+  picked(method: Method, isChosen: boolean): void;
+  described(types: RequestTypes | undefined): void;
 }
 
-/** The list of methods, from reflection or a descriptor set, and the client that knows their messages. */
+/** The list of methods, from reflection or schema files. */
 export class MethodPicker {
-  client = createClient({ defaultValues: true });
+  /** The method that was chosen last, which the list may lack. */
+  wanted: string;
 
   readonly #select = element("method", HTMLSelectElement);
-  readonly #note = element("method-note", HTMLElement);
-  readonly #fleet: () => Fleet;
-  readonly #picked: () => void;
-  #descriptorSet: Uint8Array | undefined;
-  #methods: MethodInfo[] = [];
+  readonly #filter = element("method-filter", HTMLInputElement);
+  readonly #events: MethodEvents;
+  #methods: Method[] = [];
+  #lookup: Promise<void> = Promise.resolve();
   #lookups = 0;
+  #descriptions = 0;
+  /** The JSON of the types that the form was built from. */
+  #described: string | undefined;
+  /** Why the last lookup failed. */
+  #problem: string | undefined;
+  /** The types that the list was made with. */
+  #descriptorSet: Uint8Array | undefined;
 
-  constructor(fleet: () => Fleet, picked: () => void) {
-    this.#fleet = fleet;
-    this.#picked = picked;
-    this.#select.addEventListener("change", () => this.#show());
-    onClick("reflect", () => void this.refresh());
-    onFilePicked("pick-schema", "schema-file", (file) => void this.refresh(file));
+  constructor(wanted: string, events: MethodEvents) {
+    this.wanted = wanted;
+    this.#events = events;
+    this.#select.addEventListener("change", () => this.#picked(true));
+    this.#filter.addEventListener("input", () => {
+      const before = this.#select.value;
+      this.#list();
+      if (this.#select.value !== before) this.#picked(false);
+    });
+    this.#filter.addEventListener("change", () => {
+      this.wanted = this.method?.name ?? this.wanted;
+    });
+    onClick("reflect", () => this.refresh());
   }
 
-  get method(): MethodInfo | undefined {
+  get method(): Method | undefined {
     return this.#methods.find(({ name }) => name === this.#select.value);
   }
 
-  /** Starts from a new client, since the servers or their schemas may have changed. */
-  async refresh(descriptorFile?: File): Promise<void> {
-    const lookup = ++this.#lookups;
+  /** The method once no lookup is under way. Rejects with the cause if there is none. */
+  async settledMethod(): Promise<Method> {
+    if (this.method === undefined && this.#problem !== undefined) this.refresh();
+    for (let awaited: Promise<void> | undefined; awaited !== this.#lookup; ) {
+      awaited = this.#lookup;
+      await awaited;
+    }
+    if (this.method === undefined) throw new Error(this.#problem ?? "there is no method to call");
+    return this.method;
+  }
+
+  /** Chooses a method, now or when a list has it. */
+  want(name: string): void {
+    this.wanted = name;
+    this.#filter.value = "";
+    this.refresh();
+  }
+
+  refresh(): void {
+    this.#problem = undefined;
+    this.#lookup = this.#lookUp(++this.#lookups);
+  }
+
+  async #lookUp(lookup: number): Promise<void> {
+    this.#events.looking();
     this.#tell("Looking for methods…");
     try {
-      const descriptorSet = descriptorFile ? await bytesOf(descriptorFile) : this.#descriptorSet;
-      const { addresses, metadata } = this.#fleet();
-      if (addresses.length === 0 && descriptorSet === undefined)
-        return this.#tell("Enter an address to list its methods.");
-      const client = await createClient({ descriptorSet, defaultValues: true });
-      const methods = await client.methods(addresses, { metadata, timeoutMs: REFLECTION_TIMEOUT_MS });
+      const fleet = await this.#events.fleet();
       if (lookup !== this.#lookups) return;
-      this.client = Promise.resolve(client);
-      this.#descriptorSet = descriptorSet;
-      this.#list(methods.filter(({ name }) => !name.startsWith("grpc.reflection.")));
+      // A list outlasts a server that is down, but not the files that it came from.
+      if (fleet?.descriptorSet !== this.#descriptorSet) this.#use([], []);
+      this.#descriptorSet = fleet?.descriptorSet;
+      if (fleet === undefined) return this.#tell("Enter an address, or load schema files.");
+      const { methods, warnings } = await engine.methods(fleet);
+      if (lookup !== this.#lookups) return;
+      if (methods.length === 0) this.#problem = "no methods were found";
+      this.#use(methods, warnings);
     } catch (thrown) {
-      if (lookup === this.#lookups) this.#tell(messageOf(thrown), true);
+      if (lookup === this.#lookups) this.#problem = messageOf(thrown);
     }
+    if (lookup === this.#lookups && this.#problem !== undefined) this.#tell(this.#problem, true);
   }
 
-  #list(methods: MethodInfo[]): void {
-    const chosen = this.#select.value;
+  #use(methods: Method[], warnings: string[]): void {
+    this.#methods = methods;
+    this.#filter.hidden = methods.length <= FEW_METHODS;
+    this.#filter.placeholder = `Find among ${count(methods.length)} methods`;
+    if (this.#filter.hidden) this.#filter.value = "";
+    setText("schema-warnings", warnings.join(". "));
+    this.#list();
+    this.#picked(false);
+  }
+
+  /** Lists the methods that have every word of the filter, or all if none has. */
+  #list(): void {
+    const words = this.#filter.value.toLowerCase().split(/\s+/);
+    const found = this.#methods.filter(({ name }) => words.every((word) => name.toLowerCase().includes(word)));
+    setText("method-filter-note", found.length === 0 && this.#methods.length > 0 ? "No method has these words." : "");
     const groups = new Map<string, HTMLOptGroupElement>();
-    for (const { name } of methods) {
+    for (const { name } of found.length > 0 ? found : this.#methods) {
       const [service = ""] = name.split("/");
-      const group = groups.get(service) ?? Object.assign(document.createElement("optgroup"), { label: service });
-      group.append(new Option(name, name, false, name === chosen));
+      const group = groups.get(service) ?? create("optgroup", { label: service });
+      // A long package would push the method's own name out of sight.
+      const label = name.length > 44 ? name.slice(service.lastIndexOf(".") + 1) : name;
+      group.append(new Option(label, name, false, name === this.wanted));
       groups.set(service, group);
     }
-    this.#methods = methods;
     this.#select.replaceChildren(...groups.values());
-    this.#show();
   }
 
-  #show(): void {
+  #picked(isChosen: boolean): void {
     const method = this.method;
-    if (method === undefined) this.#tell("No methods were found.", true);
-    else this.#tell(`${method.input} → ${method.serverStreaming ? "stream of " : ""}${method.output}`);
-    this.#picked();
+    void this.#describe(method);
+    if (method === undefined) return;
+    if (isChosen) this.wanted = method.name;
+    const side = (streams: boolean, type: string) =>
+      (streams ? "stream of " : "") + type.slice(type.lastIndexOf(".") + 1);
+    this.#tell(`${side(method.clientStreaming, method.input)} → ${side(method.serverStreaming, method.output)}`);
+    this.#events.picked(method, isChosen);
+  }
+
+  async #describe(method: Method | undefined): Promise<void> {
+    const description = ++this.#descriptions;
+    let json: string | undefined;
+    try {
+      json = method && (await engine.describe(method.name));
+    } catch (thrown) {
+      if (description === this.#descriptions) this.#tell(messageOf(thrown), true);
+    }
+    // Building the same form again would take the focus from whoever is typing in it.
+    if (description !== this.#descriptions || json === this.#described) return;
+    this.#described = json;
+    const types: RequestTypes | undefined = json === undefined ? undefined : JSON.parse(json);
+    setText("method-comment", types?.method.comment ?? "");
+    this.#events.described(types);
   }
 
   #tell(text: string, failed = false): void {
-    this.#note.textContent = text;
-    this.#note.classList.toggle("failed", failed);
+    setText("method-note", text);
+    element("method-note", HTMLElement).classList.toggle("failed", failed);
   }
 }

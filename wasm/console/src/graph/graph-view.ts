@@ -1,8 +1,8 @@
-import { bytesOf, download, element, onClick, onFileDropped, onFilePicked, setText, showProblem } from "../dom.js";
+import { bytesOf, download, element, onClick, onFilesDropped, onFilesPicked, setText, showProblem } from "../dom.js";
 import { createClient, type Graph, type NodeStats, type Tensor, type TensorLike } from "../engine/allcall.js";
-import type { Fleet } from "../form/methods.js";
 import { counted, duration } from "../format.js";
 import { messageOf } from "../remedies.js";
+import type { Fleet } from "../run.js";
 import { RunControls } from "../run-controls.js";
 import { drawGraph } from "./drawing.js";
 import { topTenGraph } from "./example-graph.js";
@@ -28,8 +28,8 @@ export class GraphView {
     new RunControls("step", (running) => this.#run(running.signal));
     this.#everyNode.addEventListener("change", () => this.#draw(this.#stats));
     onClick("example-graph", () => this.#openExample());
-    onFilePicked("pick-graph", "graph-file", (file) => this.#openFile(file));
-    onFileDropped("graph-view", (file) => this.#openFile(file));
+    onFilesPicked("pick-graph", "graph-file", ([file]) => file && this.#openFile(file));
+    onFilesDropped("graph-view", ([file]) => file && this.#openFile(file));
     onClick("save-graph", () => this.#graph && download("graph.pb", new Blob([this.#graph.save() as BlobPart])));
   }
 

@@ -1,6 +1,7 @@
-import type { Job, Stop } from "../engine/allcall.js";
-import { showNotes } from "../form/form.js";
+import { createClient, type Stop } from "../engine/allcall.js";
 import { count, counted } from "../format.js";
+import { REMEDIES } from "../remedies.js";
+import type { Ending, Run } from "../run.js";
 import { MOST_ROWS, Results } from "./results.js";
 import type { ResultsView } from "./results-view.js";
 
@@ -14,7 +15,11 @@ const ENDINGS: Record<Stop, string> = {
 };
 
 /** Runs a job into the view, and resolves to a line about how it ended. */
-export async function runBatch(job: Job, view: ResultsView, running: AbortController): Promise<string> {
+export async function runBatch(run: Run, view: ResultsView, running: AbortController): Promise<Ending> {
+  const { addresses, metadata, descriptorSet } = run.fleet;
+  const client = await createClient({ descriptorSet, defaultValues: true });
+  const options = { ...run.options, metadata, signal: running.signal, ordered: false, csv: true, remedies: REMEDIES };
+  const job = await client.job({ ...run.rows, address: addresses, method: run.method }, options);
   const results = new Results(job.calls, job.csvHeader);
   let isFull = false;
   view.show(results);
@@ -25,10 +30,11 @@ export async function runBatch(job: Job, view: ResultsView, running: AbortContro
       if (isFull) running.abort();
     }
   } finally {
-    showNotes(job.notes);
     results.finish();
     view.redraw();
   }
   const ending = isFull ? `Stopped at ${count(MOST_ROWS)} rows` : job.stopped ? ENDINGS[job.stopped] : "Done";
-  return `${ending}: ${count(results.counts.get("OK") ?? 0)} of ${counted(job.calls, "call")} succeeded`;
+  const succeeded = results.counts.get("OK") ?? 0;
+  const text = `${ending}: ${count(succeeded)} of ${counted(job.calls, "call")} succeeded`;
+  return { text, succeeded, failed: job.calls - succeeded };
 }
