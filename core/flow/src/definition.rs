@@ -194,6 +194,12 @@ impl Definition {
     }
 }
 
+/// The line that [`located`] has put before a message, and the rest of that message.
+pub(crate) fn location<'a>(file: &str, message: &'a str) -> Option<(usize, &'a str)> {
+    let (line, rest) = message.strip_prefix(file)?.strip_prefix(", line ")?.split_once(": ")?;
+    Some((line.parse().ok()?, rest))
+}
+
 pub(crate) fn located(file: impl Display, line: usize, status: Status) -> Status {
     status.within(format_args!("{file}, line {line}"))
 }

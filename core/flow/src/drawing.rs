@@ -42,6 +42,10 @@ impl<'a> Drawing<'a> {
     }
 }
 
+pub(crate) fn edges(definition: &Definition) -> Vec<(usize, usize, bool)> {
+    Drawing::of(definition).edges.into_iter().collect()
+}
+
 /// Any character but the plain ones becomes an entity, which starts with `start`.
 fn label(lines: &[&str], start: &str, line_end: &str) -> String {
     let escaped = |letter: char| match letter.is_alphanumeric() || "_./- ".contains(letter) {

@@ -1,9 +1,10 @@
 //! A flow, and what comes of running it.
 
-use crate::definition::{Definition, Source, Step, sources};
+use crate::definition::{Definition, Source, Step, location, sources};
 use crate::{FlowOptions, drawing, read, run};
 use allcall_batch::{Dispatcher, Method, Status};
 use allcall_rows::{Job, JobOptions, Note};
+use allcall_tensorflow::graph::{Ending, FailedCall};
 use std::{fmt, sync::Arc, time::Duration};
 
 /// A chain of calls that has been read and checked. It is cheap to clone, and any number of runs may be under way.
@@ -34,6 +35,9 @@ pub struct FlowStep<'a> {
     pub method: &'a Method,
     /// The steps that must end before it starts.
     pub needs: Vec<&'a str>,
+    /// The line on which it starts.
+    #[doc(hidden)]
+    pub line: usize,
 }
 
 /// How one run ended. A run that failed is data, as a failed call is.
@@ -46,6 +50,9 @@ pub struct FlowRun {
     pub steps: Vec<StepRun>,
     /// What the user should be told, such as that a reply had further pages.
     pub notes: Vec<Note>,
+    /// The output whose expression failed the run, if one did.
+    #[doc(hidden)]
+    pub failed_output: Option<String>,
 }
 
 /// One step of a [`FlowRun`].
@@ -64,6 +71,12 @@ pub struct StepRun {
     pub calls: u64,
     /// How many of those failed.
     pub failed: u64,
+    /// The first of those to end, up to [`FailedCall::MOST_KEPT`], in the order of the calls.
+    #[doc(hidden)]
+    pub failures: Vec<FailedCall>,
+    /// How it ended.
+    #[doc(hidden)]
+    pub ending: Ending,
 }
 
 impl Flow {
@@ -98,6 +111,7 @@ impl Flow {
             name: &step.name,
             method: &step.method,
             needs: step.needs().into_iter().map(|other| self.0.steps[other].name.as_str()).collect(),
+            line: step.line,
         })
     }
 
@@ -114,6 +128,26 @@ impl Flow {
     /// A drawing for Mermaid.
     pub fn to_mermaid(&self) -> String {
         drawing::mermaid(&self.0)
+    }
+
+    /// The edges of those drawings: two positions among the inputs, the steps and the outputs, in that order, and whether
+    /// the edge only orders two steps.
+    #[doc(hidden)]
+    pub fn edges(&self) -> Vec<(usize, usize, bool)> {
+        drawing::edges(&self.0)
+    }
+
+    /// For an error of the flow called `name`: its line, if it has one, and its message without the name and the line.
+    #[doc(hidden)]
+    pub fn location<'a>(name: &str, error: &'a Status) -> Option<(usize, &'a str)> {
+        location(name, error.message())
+    }
+
+    /// Whether a step's headers read this input, which may then be a secret.
+    #[doc(hidden)]
+    pub fn is_in_headers(&self, input: &str) -> bool {
+        let used = sources(self.0.steps.iter().filter_map(|step| step.headers.as_ref()));
+        used.iter().any(|source| matches!(source, Source::Input(at) if self.0.inputs[*at].name == input))
     }
 
     /// Runs it once. Dropping the future aborts its calls.

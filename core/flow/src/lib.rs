@@ -24,10 +24,13 @@
 
 mod definition;
 mod drawing;
+mod file;
 mod flow;
 mod options;
 mod read;
 mod run;
 
+#[doc(hidden)]
+pub use file::GraphFile;
 pub use flow::{Flow, FlowInput, FlowRun, FlowStep, StepRun};
 pub use options::FlowOptions;

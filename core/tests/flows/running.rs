@@ -1,6 +1,7 @@
 //! Order, broadcasting, limits and failures. Every step is a health check, and a server's name says how it answers.
 
 use allcall_core::flow::{Flow, FlowOptions};
+use allcall_core::graph::Ending;
 use allcall_core::rows::{JobOptions, ResultRow, Row};
 use allcall_core::sim::{Script, Sim};
 use allcall_core::{Code, Dispatcher, Status};
@@ -227,4 +228,28 @@ fn text_round_a_variable_stays_as_it_was_written() {
     assert_eq!(output(yaml), r#"{"o":["C:\\new \"tea)(\" tea","costs $5"]}"#);
     let json = r#"{"steps": {}, "outputs": {"o": ["\ud83d\ude00\u00e9\u00e9", "\\ud83d\\ude00"]}}"#;
     assert_eq!(output(json), r#"{"o":["😀éé","\\ud83d\\ude00"]}"#);
+}
+
+#[test]
+fn a_failed_run_says_how_each_step_ended_and_which_calls_failed() {
+    let sim = Sim::new();
+    let steps = [
+        ("first", r#"to: '"down:1,a:1"', on_failure: skip"#),
+        ("faulty", r#"to: '"a:1,down:1"', after: first"#),
+        ("waiting", r#"to: '"a:1,silent:1"'"#),
+        ("last", r#"to: '"a:1"', after: faulty"#),
+    ];
+    let ran = sim.run(flow("[]", &steps, "1").run(&client(&sim), options())).unwrap();
+    let told = |name: &str| {
+        let step = ran.steps.iter().find(|step| step.name == name)?;
+        let failures = Vec::from_iter(step.failures.iter().map(|call| (&*call.address, call.status.code())));
+        Some((step.ending, step.elapsed.as_millis(), failures))
+    };
+    assert_eq!(told("first"), Some((Ending::Done, 10, vec![("down:1", Code::Unavailable)])));
+    assert_eq!(told("faulty"), Some((Ending::Failed, 10, vec![("down:1", Code::Unavailable)])));
+    assert_eq!(told("waiting"), Some((Ending::Stopped, 20, vec![])));
+    assert_eq!((told("last"), &ran.failed_output), (None, &None));
+
+    let ran = sim.run(flow("[]", &steps[..1], "$first | error").run(&client(&sim), options())).unwrap();
+    assert_eq!((ran.failed_output.as_deref(), ran.steps[0].ending), (Some("out"), Ending::Done));
 }

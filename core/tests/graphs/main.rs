@@ -11,6 +11,7 @@ mod outline;
 mod recorded;
 mod replay;
 mod steps;
+mod tracing;
 
 use allcall_core::graph::{GraphManager, GraphOptions, Run};
 use allcall_core::sim::{Script, Sim};

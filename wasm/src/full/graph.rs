@@ -17,6 +17,7 @@ use wasm_bindgen::prelude::*;
 pub struct Session {
     session: graph::Session,
     outline: JsValue,
+    initializers: Vec<String>,
 }
 
 #[wasm_bindgen]
@@ -26,8 +27,13 @@ impl Session {
     pub fn new(connections: &Connections, settings: &Fields, source: &[u8]) -> Result<Session, StatusError> {
         let graph = graph::read(source)?;
         let outline = outline(&graph);
+        let initializers = Outline::new(&graph, &Ops::standard()).initializers().into_iter().map(Into::into).collect();
         let options = GraphOptions::new().devices(settings.number("devices").unwrap_or(1.0) as usize);
-        Ok(Self { session: GraphManager::new(&connections.dispatcher(settings)?, options).session(graph)?, outline })
+        Ok(Self {
+            session: GraphManager::new(&connections.dispatcher(settings)?, options).session(graph)?,
+            outline,
+            initializers,
+        })
     }
 
     /// The graph's inputs, outputs, targets and nodes.
@@ -46,6 +52,9 @@ impl Session {
         }
         run = step.list("fetches").into_iter().fold(run, Run::fetch);
         run = step.list("targets").into_iter().fold(run, Run::target);
+        if step.is_set("initializes") {
+            run = self.initializers.iter().fold(run, Run::initializer);
+        }
         let session = self.session.clone();
         Ok(Task::new(cancel, async move {
             let ran = session.run(run).await?;

@@ -63,7 +63,10 @@ export const GRAPH_OPTIONS: Rules<GraphOptions & Policies> = { ...CALL_OPTIONS, 
 
 /** The options of one step. */
 export interface StepOptions {
-  /** The tensors to compute, as `node` or `node:1`. Defaults to the graph's outputs, unless there are targets. */
+  /**
+   * The tensors to compute, as `node` or `node:1`. Defaults to the graph's outputs, unless there are targets. A step
+   * with neither first runs the targets that initialize variables, if no variable has a value yet.
+   */
   fetches?: readonly string[] | undefined;
   /** Nodes to run for their effect. */
   targets?: readonly string[] | undefined;
@@ -120,7 +123,8 @@ export function loadGraph(
       const values = Object.entries(feeds).map(([name, value]) =>
         about(`feed \`${name}\``, () => tensorToJson(stringInputs.has(name) ? asStrings(value) : value)),
       );
-      const task = session.run({ feeds: Object.keys(feeds), values, fetches, targets, timeoutMs });
+      const initializes = fetches === unfed && targets === undefined;
+      const task = session.run({ feeds: Object.keys(feeds), values, fetches, targets, initializes, timeoutMs });
       const { outputs, stats } = await finish(task, { signals: signal ? [...signals, signal] : signals });
       return { outputs: Object.fromEntries(outputs.map((json, at) => [fetches[at], tensorFromJson(json)])), stats };
     },

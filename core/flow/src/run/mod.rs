@@ -10,6 +10,7 @@ mod rows;
 mod shared_job;
 mod shared_limits;
 mod step;
+mod timer;
 mod values;
 
 pub(crate) use rows::for_rows;
@@ -53,8 +54,9 @@ struct Context {
     cells: OnceLock<CellOptions>,
     notes: Notes,
     told: Mutex<HashSet<String>>,
-    /// The steps of a single run that have started. One that has not ended has no end.
-    times: Mutex<Vec<(StepRun, Option<Duration>)>>,
+    /// The steps of a single run that have started.
+    step_runs: Mutex<Vec<StepRun>>,
+    failed_output: OnceLock<String>,
 }
 
 impl Context {
@@ -91,7 +93,8 @@ impl Context {
             cells: OnceLock::new(),
             notes: Notes::default(),
             told: Mutex::default(),
-            times: Mutex::default(),
+            step_runs: Mutex::default(),
+            failed_output: OnceLock::new(),
             options,
             dispatcher,
             has_many_runs,
@@ -189,11 +192,8 @@ pub(crate) async fn once(
     let graph = Graph::new(&context)?;
     check::before_calls(&context, &graph, &given).await?;
     let outputs = graph.run(given.into_iter().flatten()).await.map(|json| String::from_utf8_lossy(&json).into_owned());
-    let now = context.now();
-    let steps = std::mem::take(&mut *lock(&context.times))
-        .into_iter()
-        .map(|(step, end)| StepRun { elapsed: end.unwrap_or(now).saturating_sub(context.began + step.start), ..step });
-    Ok(FlowRun { outputs, steps: steps.collect(), notes: context.notes.take() })
+    let steps = std::mem::take(&mut *lock(&context.step_runs));
+    Ok(FlowRun { outputs, steps, notes: context.notes.take(), failed_output: context.failed_output.get().cloned() })
 }
 
 /// JSON that a node has written, or that has been checked.

@@ -4,6 +4,7 @@ use super::calls::too_large;
 use crate::definition::Step;
 use allcall_batch::{Bytes, Code, Status};
 use allcall_rows::{Report, ResultRow, WriteOptions, Writer, counted};
+use allcall_tensorflow::graph::FailedCall;
 use allcall_tensorflow::tensor::Tensor;
 
 /// What a response or a row costs besides its JSON.
@@ -19,6 +20,7 @@ enum Kind {
 }
 
 /// The results of one step in one run. Each entry has the index of its call.
+#[derive(Default)]
 pub(super) struct Results {
     responses: Vec<(u64, Bytes)>,
     /// Only if an expression reads them.
@@ -26,6 +28,8 @@ pub(super) struct Results {
     failed: Vec<u64>,
     /// The failure to tell: the first of its kind.
     failure: Option<((Kind, u64), String, Status)>,
+    /// The first failed calls, if they are to be listed.
+    listed: Option<Vec<(u64, FailedCall)>>,
     pub(super) calls: u64,
     bytes: usize,
     max_bytes: usize,
@@ -35,7 +39,18 @@ impl Results {
     pub(super) fn new(step: &Step, keeps_outcomes: bool, max_bytes: usize) -> Self {
         let writer = || Writer::json_lines(WriteOptions::new().metadata(step.settings.show_metadata));
         let outcomes = keeps_outcomes.then(|| (writer(), Vec::new()));
-        Self { responses: Vec::new(), outcomes, failed: Vec::new(), failure: None, calls: 0, bytes: 0, max_bytes }
+        Self { outcomes, max_bytes, ..Self::default() }
+    }
+
+    pub(super) fn listing_failures(self) -> Self {
+        Self { listed: Some(Vec::new()), ..self }
+    }
+
+    /// The failed calls that were listed, in the order of the calls.
+    pub(super) fn take_failures(&mut self) -> Vec<FailedCall> {
+        let mut listed = self.listed.take().unwrap_or_default();
+        listed.sort_by_key(|(index, _)| *index);
+        listed.into_iter().map(|(_, call)| call).collect()
     }
 
     /// Takes a row of the call that has `index` in this step. It fails once the results are too large.
@@ -43,6 +58,9 @@ impl Results {
         let outcome = row.outcome();
         if let Some((Err(status), sent)) = outcome.map(|outcome| (&outcome.result, outcome.sent)) {
             self.failed.push(index);
+            if let Some(listed) = self.listed.as_mut().filter(|listed| listed.len() < FailedCall::MOST_KEPT) {
+                listed.push((index, FailedCall { address: row.address().into_owned(), status: status.clone() }));
+            }
             let kind = match status.code() {
                 Code::InvalidArgument if !sent => Kind::Unfit,
                 Code::Cancelled => Kind::Cancelled,
@@ -116,13 +134,16 @@ impl Results {
     }
 
     /// The responses of the calls that succeeded, and the row of each call, both in the order of the calls.
-    pub(super) fn into_tensors(mut self) -> Vec<Tensor> {
+    pub(super) fn take_tensors(&mut self) -> Vec<Tensor> {
         self.failed.sort_unstable();
         self.responses.retain(|(index, _)| self.failed.binary_search(index).is_err());
         let in_order = |mut entries: Vec<(u64, Bytes)>| {
             entries.sort_by_key(|(index, _)| *index);
             Tensor::vector(entries.into_iter().map(|(_, json)| json).collect())
         };
-        vec![in_order(self.responses), in_order(self.outcomes.map_or_else(Vec::new, |(_, outcomes)| outcomes))]
+        vec![
+            in_order(std::mem::take(&mut self.responses)),
+            in_order(self.outcomes.take().map_or_else(Vec::new, |(_, outcomes)| outcomes)),
+        ]
     }
 }

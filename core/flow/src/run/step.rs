@@ -4,15 +4,15 @@ use super::calls::Calls;
 use super::results::Results;
 use super::shared_job::SharedJob;
 use super::shared_limits::SharedLimits;
+use super::timer::TimedStep;
 use super::values::Values;
 use super::{Context, check};
-use crate::StepRun;
 use crate::definition::{Formula, Settings, Source, Step, sources};
-use allcall_batch::support::lock;
 use allcall_batch::{Address, Code, Dispatcher, Metadata, Options, Status};
 use allcall_jq::{Shape, Value};
 use allcall_rows::{Expression, Job, JobOptions, Pairing, Report, not_excluded};
 use allcall_schema::{MethodDescriptor, Schema};
+use allcall_tensorflow::graph::Ending;
 use allcall_tensorflow::tensor::Tensor;
 use futures_util::future::{Either, select};
 use futures_util::{StreamExt, stream};
@@ -189,47 +189,51 @@ pub(super) fn job_options(
 
 /// The node of the step at `position`. It gives the responses and the outcomes.
 pub(super) async fn run(context: Arc<Context>, position: usize, values: Values) -> Result<Vec<Tensor>, Status> {
+    let step = &context.definition.steps[position];
+    let results = Results::new(step, context.steps[position].keeps_outcomes, context.max_bytes());
+    let mut timed = TimedStep::start(&context, step, results);
+    let ran = make_calls(&context, position, &values, &mut timed.results).await;
+    timed.ending = if ran.is_ok() { Ending::Done } else { Ending::Failed };
+    ran.map(|()| timed.results.take_tensors())
+}
+
+/// Adds the step's rows to `results`, and fails if the step does.
+async fn make_calls(context: &Context, position: usize, values: &Values, results: &mut Results) -> Result<(), Status> {
     let (step, state) = (&context.definition.steps[position], &context.steps[position]);
     let named = |error: Status| error.within(step.label());
-    let timer = (!context.has_many_runs).then(|| start_timer(&context, step));
-    let calls = Calls::of(step, &values.scope(&context), context.max_bytes()).map_err(named)?;
-    let mut results = Results::new(step, state.keeps_outcomes, context.max_bytes());
-    let Some(calls) = calls else {
-        stop_timer(&context, timer, &results);
-        return Ok(results.into_tensors());
-    };
+    let calls = Calls::of(step, &values.scope(context), context.max_bytes()).map_err(named)?;
+    let Some(calls) = calls else { return Ok(()) };
     let mut report = None;
     if calls.count > 0 {
         let end = context.time_for(step).and_then(|limit| context.now().checked_add(limit));
         if state.found.get().is_none() {
-            Box::pin(find_method(&context, position, &state.schema, calls.for_reflection(), end))
+            Box::pin(find_method(context, position, &state.schema, calls.for_reflection(), end))
                 .await
                 .map_err(named)?;
         }
-        check::once_found(&context, position)?;
+        check::once_found(context, position)?;
         let shared_job = state.found.get().filter(|found| state.can_share && !found.ends_at_failure).and_then(|_| {
-            let options = || job_options(&context, position, |formula| formula.expression.clone()).ok();
+            let options = || job_options(context, position, |formula| formula.expression.clone()).ok();
             state.shared_job.get_or_init(|| SharedJob::start(&state.dispatcher, options()?)).as_ref()
         });
         match shared_job {
             Some(job) => {
-                results = job.call(calls, context.cells(), results).await.map_err(named)?;
+                *results = job.call(calls, context.cells(), std::mem::take(results)).await.map_err(named)?;
                 job.notes().into_iter().for_each(|notes| context.take_notes(position, notes));
             }
             None => {
-                let own = Box::pin(own_job(&context, position, &values, calls, end, &mut results));
+                let own = Box::pin(own_job(context, position, values, calls, end, results));
                 report = Some(own.await.map_err(named)?);
             }
         }
     }
-    stop_timer(&context, timer, &results);
     let is_whole = results.failed() == 0 && report.as_ref().is_none_or(Report::is_success);
     results.judge(step, report.as_ref(), if is_whole { None } else { context.interruption() })?;
     if let Some(code) = results.code_if_all_failed() {
-        check::once_found(&context, position)?;
+        check::once_found(context, position)?;
         context.warn(format!("step `{}`: every call failed, the first as {code}, so it has no responses", step.name));
     }
-    Ok(results.into_tensors())
+    Ok(())
 }
 
 /// Makes the calls of one run as a job of their own, until `end` at the latest.
@@ -294,18 +298,4 @@ pub(super) async fn find_method(
         _ => {}
     }
     Ok(())
-}
-
-fn start_timer(context: &Context, step: &Step) -> usize {
-    let (name, method, start) = (step.name.clone(), step.method.clone(), context.now() - context.began);
-    let mut times = lock(&context.times);
-    times.push((StepRun { name, method, start, elapsed: Duration::ZERO, calls: 0, failed: 0 }, None));
-    times.len() - 1
-}
-
-fn stop_timer(context: &Context, timer: Option<usize>, results: &Results) {
-    if let Some(timer) = timer {
-        let (step, end) = &mut lock(&context.times)[timer];
-        (step.calls, step.failed, *end) = (results.calls, results.failed(), Some(context.now()));
-    }
 }

@@ -9,6 +9,7 @@ mod compile;
 mod device;
 mod ends;
 mod executor;
+mod initializers;
 mod kernel;
 mod manager;
 mod master;
@@ -25,6 +26,7 @@ mod signature;
 mod stats;
 mod tensor_proto;
 mod text;
+mod trace;
 mod variables;
 mod watch;
 
@@ -47,6 +49,8 @@ pub use rendezvous::{Peers, RendezvousKey};
 pub use session::{Ran, Run, Session};
 pub use stats::{NodeCost, NodeStats, RunStatistics, StepStats};
 pub use text::read;
+#[doc(hidden)]
+pub use trace::{Ending, FailedCall, NodeTrace, Trace};
 pub use variables::Variables;
 pub use watch::{Watch, Watched};
 

@@ -4,10 +4,11 @@ use super::{
     Ops,
     compile::builtin_signature,
     ends::{self, End},
+    initializers,
     proto::{GraphDef, NodeDef, attr_value::Value},
 };
 use crate::tensor::DataType;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 /// A graph's inputs, outputs and edges, for showing to a user.
 #[derive(Debug)]
@@ -76,6 +77,17 @@ impl<'a> Outline<'a> {
     /// The name and op of each node that would be an output, but has no value. A step can run it for its effect.
     pub fn targets(&self) -> Vec<(&'a str, &'a str)> {
         self.ends().filter(|end| end.outputs.is_empty()).map(|end| (&*end.node.name, &*end.node.op)).collect()
+    }
+
+    /// The [`targets`](Self::targets) that give variables their first values, with no feed, call or other variable.
+    #[doc(hidden)]
+    pub fn initializers(&self) -> Vec<&'a str> {
+        if !self.graph.node.iter().any(|node| node.op == "AssignVariableOp") {
+            return Vec::new();
+        }
+        let found = self.graph.node.iter().zip(initializers::find(self.graph, self.edges()));
+        let found: HashSet<&str> = found.filter(|(_, initializes)| *initializes).map(|(node, _)| &*node.name).collect();
+        self.targets().into_iter().map(|(name, _)| name).filter(|name| found.contains(name)).collect()
     }
 
     fn ends(&self) -> impl Iterator<Item = End<'a>> {

@@ -4,7 +4,7 @@ use super::compile::{Graph, Plan, Selection};
 use super::executor::{self, CountedTensor, StepContext};
 use super::options::Host;
 use super::rendezvous::Rendezvous;
-use super::{StepStats, Variables};
+use super::{StepStats, Trace, Variables};
 use crate::tensor::{DataType, Tensor};
 use allcall_batch::support::lock;
 use allcall_batch::{Cancel, Status};
@@ -24,6 +24,7 @@ pub struct Run {
     pub(super) timeout: Option<Duration>,
     pub(super) cancel: Option<Cancel>,
     pub(super) stats: bool,
+    initializers: Vec<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -55,6 +56,14 @@ impl Run {
     /// Runs a node for its effect.
     pub fn target(mut self, node: impl Into<String>) -> Self {
         self.names.targets.push(node.into());
+        self
+    }
+
+    /// Runs a node in a step of its own before this one, if no variable of the session has a value yet. See
+    /// [`Outline::initializers`](super::Outline::initializers).
+    #[doc(hidden)]
+    pub fn initializer(mut self, node: impl Into<String>) -> Self {
+        self.initializers.push(node.into());
         self
     }
 
@@ -122,6 +131,26 @@ impl Session {
 
     /// Runs the nodes that the fetches and targets need, and no others. Dropping the future cancels the step.
     pub async fn run(&self, run: Run) -> Result<Ran, Status> {
+        self.initialize_and_run(run, None).await
+    }
+
+    /// As [`run`](Self::run), with what became of each node.
+    #[doc(hidden)]
+    pub async fn run_traced(&self, run: Run) -> (Result<Ran, Status>, Trace) {
+        let mut trace = Trace::new();
+        (self.initialize_and_run(run, Some(&mut trace)).await, trace)
+    }
+
+    async fn initialize_and_run(&self, mut run: Run, mut trace: Option<&mut Trace>) -> Result<Ran, Status> {
+        if !run.initializers.is_empty() && self.0.variables.is_empty() {
+            let names = Names { targets: std::mem::take(&mut run.initializers), ..Names::default() };
+            let first = Run { names, timeout: run.timeout, cancel: run.cancel.clone(), ..Run::default() };
+            Box::pin(self.step(first, trace.as_deref_mut())).await?;
+        }
+        self.step(run, trace).await
+    }
+
+    async fn step(&self, run: Run, trace: Option<&mut Trace>) -> Result<Ran, Status> {
         let SessionState { host, variables, .. } = &*self.0;
         let plan = self.plan(&run.names)?;
         for ((name, value), &expected) in run.names.feeds.iter().zip(&run.values).zip(&plan.feed_types) {
@@ -147,7 +176,7 @@ impl Session {
             record: run.stats,
         };
         let arguments = run.values.into_iter().map(|value| Some(CountedTensor::borrowed(value))).collect();
-        let (results, stats) = executor::run(&plan, &context, arguments).await?;
+        let (results, stats) = executor::run(&plan, &context, arguments, trace).await?;
         let live = |(result, name): (Option<CountedTensor>, _)| {
             result.map(|held| held.tensor).ok_or_else(|| dead(format!("`{name}`")))
         };

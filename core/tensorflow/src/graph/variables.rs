@@ -22,6 +22,10 @@ impl Variables {
         Self::default()
     }
 
+    pub(super) fn is_empty(&self) -> bool {
+        lock(&self.0).is_empty()
+    }
+
     /// Drops the variables of one container. The default container's name is empty.
     pub fn clear(&self, container: &str) {
         let prefix = handle(container, "");

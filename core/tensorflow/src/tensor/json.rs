@@ -48,6 +48,24 @@ impl Tensor {
         Ok(tensor)
     }
 
+    /// As [`from_json`](Tensor::from_json), for what a person has typed. A string needs no quotes, unless it is a JSON
+    /// string, array or object as a whole. Nor does a word such as `nan`.
+    ///
+    /// # Errors
+    /// As [`from_json`](Tensor::from_json).
+    #[doc(hidden)]
+    pub fn from_typed_text(text: &str, dtype: Option<DataType>, limit: Limit) -> Result<Tensor, Status> {
+        let starts_as_json = text.trim_start().starts_with(['"', '[', '{']);
+        let is_json = serde_json::from_str::<serde::de::IgnoredAny>(text).is_ok();
+        if dtype == Some(DataType::String) && !(starts_as_json && is_json) {
+            Ok(text.into())
+        } else if starts_as_json || is_json {
+            Self::from_json(text, dtype, limit)
+        } else {
+            Self::from_json(&Value::from(text.trim()).to_string(), dtype, limit)
+        }
+    }
+
     /// One line of JSON: `{"dtype", "shape", "values"}`, with the values flat and in row order.
     ///
     /// If any string is not printable text, all are given in `base64` in place of `values`.

@@ -7,7 +7,6 @@ use allcall::rows::json;
 use allcall::tensor::{DataType, Limit, Tensor};
 use clap::Args;
 use std::collections::BTreeMap;
-use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 
 #[derive(Args)]
@@ -23,31 +22,23 @@ pub(super) struct FeedArgs {
 impl FeedArgs {
     /// Each feed by name. A plain value gets the type that `dtype_of` gives for its name.
     pub(super) fn read(&self, dtype_of: impl Fn(&str) -> Option<DataType>) -> Result<Vec<(String, Tensor)>, Status> {
-        let parse = |name: &str, text: &str| {
-            let tensor = Tensor::from_json(text, dtype_of(name), Limit::default());
-            tensor.map_err(|error| cannot(format_args!("feed `{name}`"), error.message()))
-        };
+        let refused = |name: &str, error: Status| cannot(format_args!("feed `{name}`"), error.message());
         // `a` and `a:0` are one tensor.
         let key = |name: &str| name.strip_suffix(":0").unwrap_or(name).to_owned();
         let mut feeds = BTreeMap::new();
         if let Some(path) = &self.feeds {
             for (name, value) in members_of(path, "tensors")? {
-                if feeds.insert(key(&name), (name.clone(), parse(&name, &value)?)).is_some() {
+                let tensor = Tensor::from_json(&value, dtype_of(&name), Limit::default());
+                if feeds.insert(key(&name), (name.clone(), tensor.map_err(|error| refused(&name, error))?)).is_some() {
                     return Err(given_twice(path, &name));
                 }
             }
         }
         for feed in &self.feed {
             let (name, text) = split(feed)?;
-            let (name, is_json) = (name.trim(), serde_json::from_str::<serde::de::IgnoredAny>(text).is_ok());
-            let tensor = match (dtype_of(name), text.trim_start().starts_with(['"', '[', '{'])) {
-                (Some(DataType::String), false) => text.into(),
-                (Some(DataType::String), true) if text.parse::<SocketAddr>().is_ok() => text.into(),
-                // A word such as `nan` is in quotes in JSON.
-                (_, false) if !is_json => parse(name, &json::quoted(text.trim()))?,
-                _ => parse(name, text)?,
-            };
-            feeds.insert(key(name), (name.to_owned(), tensor));
+            let name = name.trim();
+            let tensor = Tensor::from_typed_text(text, dtype_of(name), Limit::default());
+            feeds.insert(key(name), (name.to_owned(), tensor.map_err(|error| refused(name, error))?));
         }
         Ok(feeds.into_values().collect())
     }

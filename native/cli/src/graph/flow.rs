@@ -12,24 +12,6 @@ use allcall::schema::Schema;
 use allcall::{Cancel, Client, Code, Status};
 use std::path::Path;
 
-/// Whether a file that is no graph was meant as a flow, by its name or its look.
-pub(super) fn is_meant(path: &Path, bytes: &[u8]) -> bool {
-    let has_extension = |known: &&str| path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case(known));
-    let has_key = |line: &[u8]| ["inputs:", "steps:", "outputs:"].iter().any(|key| line.starts_with(key.as_bytes()));
-    ["yaml", "yml", "json"].iter().any(has_extension)
-        || bytes.trim_ascii_start().starts_with(b"{")
-        || bytes.split(|&byte| byte == b'\n').any(|line| has_key(line.trim_ascii_start()))
-}
-
-pub(super) fn parse(path: &Path, bytes: &[u8]) -> Result<Flow, Status> {
-    let name = if path == Path::new("-") { "stdin".to_owned() } else { path.display().to_string() };
-    let text = str::from_utf8(bytes).map_err(|error| {
-        let line = bytes[..error.valid_up_to()].split(|&byte| byte == b'\n').count();
-        Status::invalid_argument(format!("{name}, line {line}: a flow is UTF-8, and this is not"))
-    })?;
-    Flow::parse(&name, text)
-}
-
 pub(super) async fn run(args: RunArgs, flow: Flow) -> Result<Exit, Status> {
     if !args.rows.requests.is_empty() {
         return for_rows(args, flow).await;

@@ -11,8 +11,8 @@ mod trace;
 use crate::exit::{Exit, cannot};
 use crate::read_limited;
 use allcall::Status;
-use allcall::flow::Flow;
-use allcall::graph::{self, proto::GraphDef};
+use allcall::flow::{Flow, GraphFile};
+use allcall::graph::proto::GraphDef;
 use clap::{Args, Subcommand};
 use std::path::Path;
 
@@ -51,16 +51,11 @@ enum Loaded {
 
 /// The graph or the flow in a file, or on stdin for `-`.
 fn load(path: &Path) -> Result<Loaded, Status> {
-    let failed = |cause: &dyn std::fmt::Display| cannot(format_args!("read {}", path.display()), cause);
     let read = read_limited::open(path).and_then(|source| read_limited::read(source, read_limited::USUAL_MIB));
-    let mut bytes = read.map_err(|error| failed(&error))?;
-    if let Some((encoding, _)) = encoding_rs::Encoding::for_bom(&bytes) {
-        bytes = encoding.decode(&bytes).0.into_owned().into_bytes();
-    }
-    match graph::read(&bytes) {
-        Ok(graph) if !graph.node.is_empty() => Ok(Loaded::Graph(graph, bytes)),
-        _ if flow::is_meant(path, &bytes) => flow::parse(path, &bytes).map(Loaded::Flow),
-        Ok(_) => Err(failed(&"the graph has no nodes")),
-        Err(error) => Err(failed(&error.message())),
+    let bytes = read.map_err(|error| cannot(format_args!("read {}", path.display()), error))?;
+    let name = if path == Path::new("-") { "stdin".to_owned() } else { path.display().to_string() };
+    match GraphFile::read(&name, bytes)? {
+        GraphFile::Graph(graph, bytes) => Ok(Loaded::Graph(graph, bytes)),
+        GraphFile::Flow(text) => Flow::parse(&name, &text).map(Loaded::Flow),
     }
 }

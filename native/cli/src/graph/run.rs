@@ -94,6 +94,9 @@ impl RunArgs {
         let ((graph, bytes), ops) = (graph?, Ops::standard());
         let outline = Outline::new(&graph, &ops);
         let declared = self.declared_outputs(&outline);
+        let is_default = self.fetch.is_empty() && self.target.is_empty();
+        let initializers = if is_default { outline.initializers() } else { Vec::new() };
+        let mut run = initializers.into_iter().fold(Run::new(), Run::initializer);
         let placeholders: HashMap<_, _> =
             outline.inputs().into_iter().filter_map(|input| Some((input.name.to_owned(), input.dtype?))).collect();
         let client = self.connection.client()?.with(|options| self.limits.apply(options));
@@ -111,7 +114,7 @@ impl RunArgs {
         let mut declared = declared?;
 
         let cancel = interrupt::on_signal();
-        let mut run = Run::new().timeout(self.limits.deadline()).cancel(cancel.clone()).stats(self.trace.is_some());
+        run = run.timeout(self.limits.deadline()).cancel(cancel.clone()).stats(self.trace.is_some());
         let dtype_of = |name: &str| match &session {
             Ok(session) => session.dtype(name).ok(),
             Err(_) => placeholders.get(name.strip_suffix(":0").unwrap_or(name)).copied(),

@@ -107,6 +107,27 @@ fn without_a_fetch_the_listed_outputs_are_fetched() {
     assert!(refused.stderr.contains("its targets are: done"), "{refused:?}");
 }
 
+#[test]
+fn a_run_by_default_first_initializes_the_variables() {
+    let shell = shell();
+    shell.write("count.pb", include_bytes!("../../../../tests/fixtures/tensorflow/graphs/variable_counter/graph.pb"));
+    let rows = shell.run("allcall graph run count.pb --feed by=3").exits(0).rows();
+    assert_eq!(rows[0]["outputs"]["out_value"]["values"], json!([3]));
+}
+
+#[test]
+fn a_string_that_only_starts_as_json_does_is_fed_as_it_is() {
+    let shell = shell();
+    let graph = r#"
+        node { name: "text" op: "Placeholder" attr { key: "dtype" value { type: DT_STRING } } }
+        node { name: "same" op: "Identity" input: "text" attr { key: "T" value { type: DT_STRING } } }"#;
+    shell.write("same.pbtxt", graph);
+    for text in [r#""green tea" rust"#, "[draft] rust"] {
+        let rows = shell.run(&format!("allcall graph run same.pbtxt --feed 'text={text}'")).exits(0).rows();
+        assert_eq!(rows[0]["outputs"]["same"]["values"], json!([text]));
+    }
+}
+
 /// The limit is on the memory that the command writes to. Holding the JSON of the output, or a tree of the feed, would
 /// pass it.
 #[cfg(target_os = "linux")]

@@ -203,20 +203,27 @@ impl StepCalls {
         Ok(None)
     }
 
-    /// The next node whose calls have all ended, with its outputs.
-    pub(super) fn poll_node(&mut self, context: &mut Context<'_>) -> Poll<Result<(Task, Vec<Tensor>), Status>> {
-        while self.is_busy() {
-            let outcome = ready!(self.outcomes.poll_next_unpin(context)).ok_or_else(stopped)?;
-            let (&first, node) = self.nodes.range_mut(..=outcome.index).next_back().expect("a call belongs to a node");
-            self.bytes += node.add((outcome.index - first) as usize, outcome) as u64;
-            self.limit.check(node.bytes)?;
-            if node.missing == 0 {
-                let node = self.nodes.remove(&first).expect("it was just found");
-                self.bytes -= node.bytes as u64 + node.input_bytes;
-                return Poll::Ready(Ok((node.task, node.outputs()?)));
-            }
+    /// The next call that has ended, with its node.
+    pub(super) fn poll_call(&mut self, context: &mut Context<'_>) -> Poll<Result<(Task, Outcome), Status>> {
+        if !self.is_busy() {
+            return Poll::Pending;
         }
-        Poll::Pending
+        let outcome = ready!(self.outcomes.poll_next_unpin(context)).ok_or_else(stopped)?;
+        let (_, node) = self.nodes.range(..=outcome.index).next_back().expect("a call belongs to a node");
+        Poll::Ready(Ok((node.task, outcome)))
+    }
+
+    /// Hands an outcome to its node, and gives that node's outputs if this was its last call.
+    pub(super) fn add(&mut self, outcome: Outcome) -> Result<Option<Vec<Tensor>>, Status> {
+        let (&first, node) = self.nodes.range_mut(..=outcome.index).next_back().expect("a call belongs to a node");
+        self.bytes += node.add((outcome.index - first) as usize, outcome) as u64;
+        self.limit.check(node.bytes)?;
+        if node.missing > 0 {
+            return Ok(None);
+        }
+        let node = self.nodes.remove(&first).expect("it was just found");
+        self.bytes -= node.bytes as u64 + node.input_bytes;
+        node.outputs().map(Some)
     }
 }
 

@@ -68,6 +68,20 @@ impl<'a> Executor<'a> {
         self.ready.extend(program.roots.iter().map(|&node| Task { iteration, node }));
     }
 
+    /// The node outside all functions that `task` runs for. It is `task` itself if that is in no function.
+    pub(super) fn outermost_caller(&self, mut task: Task) -> Task {
+        let mut iteration = task.iteration;
+        loop {
+            match &self.frames[self.iterations[iteration].frame].kind {
+                FrameKind::Loop(inner) => iteration = inner.parent,
+                FrameKind::Invocation(Invocation { caller: Some((caller, _)), .. }) => {
+                    (task, iteration) = (*caller, caller.iteration);
+                }
+                FrameKind::Invocation(_) => return task,
+            }
+        }
+    }
+
     fn new_iteration(&mut self, frame: usize, number: u64, outstanding: u32) -> usize {
         let Frame { program, layout, .. } = self.frames[frame];
         let layout = &program.layouts[layout];

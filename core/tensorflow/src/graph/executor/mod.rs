@@ -4,6 +4,7 @@ mod calls;
 mod frames;
 mod functions;
 mod nodes;
+mod tracing;
 mod waiting;
 
 pub(super) use calls::RpcOp;
@@ -13,13 +14,14 @@ use super::compile::{Instruction, Plan};
 use super::options::Host;
 use super::rendezvous::Rendezvous;
 use super::stats::Recorder;
-use super::{Reservation, StepStats, Variables, Watch};
+use super::{Reservation, StepStats, Trace, Variables, Watch};
 use crate::tensor::Tensor;
 use allcall_batch::{Cancel, Code, Status};
 use frames::{Frame, Invocation, Iteration};
 use slab::Slab;
 use std::collections::HashMap;
 use std::time::Duration;
+use tracing::Tracer;
 use waiting::Waiting;
 
 /// How much a step does before it yields to other tasks: about this many small nodes, or as many KiB of tensors.
@@ -78,6 +80,7 @@ struct Executor<'a> {
     /// Made when a node first has to wait.
     waiting: Option<Box<Waiting>>,
     recorder: Option<Box<Recorder<Task>>>,
+    tracer: Option<Box<Tracer<'a>>>,
     /// The size of all iterations, with the tensors that wait in them.
     bytes: u64,
     /// What it counts for among all running steps, in whole units of `SHARE_UNIT`.
@@ -87,11 +90,12 @@ struct Executor<'a> {
     deadline: Option<Duration>,
 }
 
-/// Runs `plan` to its end, and gives its results, of which `None` are dead.
+/// Runs `plan` to its end, and gives its results, of which `None` are dead. It adds to `trace` also if it fails.
 pub(super) async fn run(
     plan: &Plan,
     step: &StepContext<'_>,
     mut arguments: Vec<Option<CountedTensor>>,
+    trace: Option<&mut Trace>,
 ) -> Result<(Vec<Option<CountedTensor>>, StepStats), Status> {
     let clock = step.host.dispatcher.clock();
     let mut executor = Executor {
@@ -105,6 +109,7 @@ pub(super) async fn run(
         results: Vec::new(),
         waiting: None,
         recorder: step.record.then(|| Box::new(Recorder::new(clock.clone()))),
+        tracer: trace.is_some().then(Box::default),
         bytes: 0,
         share: None,
         iterations_started: 0,
@@ -117,20 +122,28 @@ pub(super) async fn run(
         let (arguments, results) = (std::mem::take(&mut arguments), vec![None; unit.program.results]);
         executor.open(&unit.program, unit.device, 0, Invocation { caller: None, arguments, results });
     }
-    loop {
-        executor.run_ready()?;
-        if executor.units_running == 0 {
-            return Ok((executor.results, executor.recorder.map(|recorder| recorder.finish()).unwrap_or_default()));
-        }
-        if executor.work >= WORK_PER_YIELD {
-            executor.work = 0;
-            clock.yield_now().await;
-        }
-        std::future::poll_fn(|context| executor.poll_events(context)).await?;
+    let ended = executor.run_to_end().await;
+    if let (Some(trace), Some(tracer)) = (trace, executor.tracer) {
+        trace.extend(tracer.finish(clock.now()));
     }
+    ended.map(|()| (executor.results, executor.recorder.map(|recorder| recorder.finish()).unwrap_or_default()))
 }
 
 impl<'a> Executor<'a> {
+    async fn run_to_end(&mut self) -> Result<(), Status> {
+        loop {
+            self.run_ready()?;
+            if self.units_running == 0 {
+                return Ok(());
+            }
+            if self.work >= WORK_PER_YIELD {
+                self.work = 0;
+                self.step.host.dispatcher.clock().yield_now().await;
+            }
+            std::future::poll_fn(|context| self.poll_events(context)).await?;
+        }
+    }
+
     fn instruction(&self, task: Task) -> &'a Instruction {
         &self.iterations[task.iteration].program.instructions[task.node as usize]
     }

@@ -42,7 +42,9 @@ impl Executor<'_> {
             if let Some(recorder) = &mut self.recorder {
                 recorder.begin(task);
             }
+            self.trace_start(task);
             let state = self.run_node(task, instruction, dead, &mut values, &mut tensors).map_err(|status| {
+                self.trace_failure(task);
                 if matches!(instruction.action, Action::Rpc(_) | Action::Broken(_)) {
                     status
                 } else {
@@ -200,14 +202,15 @@ impl Executor<'_> {
 
     pub(super) fn emit(&mut self, task: Task, outputs: &mut [Option<CountedTensor>]) {
         let instruction = self.instruction(task);
-        if self.recorder.is_some() || !instruction.watched.is_empty() {
+        if self.recorder.is_some() || self.tracer.is_some() || !instruction.watched.is_empty() {
             self.observe(task, instruction, outputs);
         }
         self.deliver(task.iteration, instruction, outputs, false);
     }
 
-    /// Shows a node's outputs to the stats and the debug watch.
+    /// Shows a node's outputs to the stats, the trace and the debug watch.
     fn observe(&mut self, task: Task, instruction: &Instruction, outputs: &[Option<CountedTensor>]) {
+        self.trace_end(task);
         let (iteration, def) = (&self.iterations[task.iteration], &*instruction.def);
         let tensor_at = |output: usize| Some(&outputs.get(output)?.as_ref()?.tensor);
         for &output in &instruction.watched {

@@ -116,9 +116,12 @@ impl<'a> Executor<'a> {
     }
 
     fn poll_calls(&mut self, context: &mut Context<'_>) -> Result<(), Status> {
-        while let Some(Poll::Ready(ended)) = self.waiting().calls.as_mut().map(|calls| calls.poll_node(context)) {
+        while let Some(Poll::Ready(ended)) = self.waiting().calls.as_mut().map(|calls| calls.poll_call(context)) {
+            let (task, outcome) = ended?;
+            self.trace_call(task, &outcome);
+            let added = self.waiting().calls.as_mut().expect("the outcome came from there").add(outcome);
             // A failed call's message reaches the caller unchanged, without the node's name.
-            let (task, outputs) = ended?;
+            let Some(outputs) = added.inspect_err(|_| self.trace_failure(task))? else { continue };
             self.finish(
                 task,
                 &mut outputs.into_iter().map(|tensor| Some(CountedTensor::new(tensor))).collect::<Vec<_>>(),
@@ -135,7 +138,8 @@ impl<'a> Executor<'a> {
                 continue;
             };
             let (task, _) = self.waiting().kernels.remove(position);
-            self.finish(task, &mut Vec::from_iter(outputs?.into_iter().map(|one| Some(CountedTensor::new(one)))))?;
+            let outputs = outputs.inspect_err(|_| self.trace_failure(task))?;
+            self.finish(task, &mut Vec::from_iter(outputs.into_iter().map(|one| Some(CountedTensor::new(one)))))?;
         }
         Ok(())
     }

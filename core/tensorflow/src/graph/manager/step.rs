@@ -108,7 +108,7 @@ impl Step {
             cancel: self.cancel.as_ref(),
             record: self.stats || graph.costs.is_some(),
         };
-        let (_, stats) = executor::run(&graph.plan, &context, Vec::new()).await?;
+        let (_, stats) = executor::run(&graph.plan, &context, Vec::new(), None).await?;
         if let Some(costs) = &graph.costs {
             lock(costs).add(&stats);
         }
