@@ -64,6 +64,7 @@ export interface EventSink {
 /** Connections that batches share. The garbage collector frees them. */
 export interface Connections {
   start(settings: Fields, source: CallSource, sink: EventSink): Run;
+  free(): void;
 }
 
 /** One batch. Freeing it aborts its calls. */

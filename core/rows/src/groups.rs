@@ -1,6 +1,6 @@
 //! Result rows, grouped by what they say.
 
-use crate::ResultRow;
+use crate::{ResultRow, Selector};
 use allcall_batch::{Address, Code, Status};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::borrow::Cow;
@@ -23,6 +23,9 @@ pub struct Group {
     pub addresses: Vec<String>,
     /// Whether some addresses are left out, past the [limit](Groups::limited).
     pub has_more_addresses: bool,
+    /// How many groups there were before it.
+    #[doc(hidden)]
+    pub number: usize,
     known_addresses: FxHashSet<String>,
     first_index: u64,
 }
@@ -77,11 +80,29 @@ impl Groups {
 
     /// Counts a row.
     pub fn add(&mut self, row: &ResultRow) {
-        let failed = row.outcome().and_then(|outcome| Some((outcome.result.as_ref().err()?, &outcome.address)));
-        let mut value = match row.response().filter(|_| !row.is_unselected()) {
+        self.count(row, failure_of(row), row.response().filter(|_| !row.is_unselected()));
+    }
+
+    /// Counts a row as if its job had selected by `selector`. Returns the [number](Group::number) of its group, if any.
+    #[doc(hidden)]
+    pub fn add_selected(&mut self, row: &ResultRow, selector: &Selector) -> Option<usize> {
+        match row.response().map_or(Ok(None), |response| selector.select(&response)) {
+            Ok(None) if row.outcome().is_none() => None,
+            Ok(value) => self.count(row, failure_of(row), value.map(Cow::Owned)),
+            Err(error) => self.count(row, failure_of(row).or(Some((&error, &row.address().as_ref().into()))), None),
+        }
+    }
+
+    fn count(
+        &mut self,
+        row: &ResultRow,
+        failed: Option<(&Status, &Address)>,
+        response: Option<Cow<'_, str>>,
+    ) -> Option<usize> {
+        let mut value = match response {
             Some(response) => Some(response),
             None if failed.is_some() => None,
-            None if row.ends_messages() => return,
+            None if row.ends_messages() => return None,
             None => Some("null".into()),
         };
         let mut failure = failed.map(|(status, _)| Cow::Borrowed(status));
@@ -94,13 +115,14 @@ impl Groups {
             (key.cause, key.value, value) = ("other causes".to_owned(), None, None);
             failure = failure.map(|status| Cow::Owned(Status::new(status.code(), &key.cause)));
         }
-        let cause = key.cause.clone();
+        let (cause, number) = (key.cause.clone(), self.groups.len());
         let group = self.groups.entry(key).or_insert_with(|| Group {
             value: value.as_deref().map(str::to_owned),
             failure: failure.as_deref().cloned(),
             count: 0,
             addresses: Vec::new(),
             has_more_addresses: false,
+            number,
             known_addresses: FxHashSet::default(),
             first_index: row.index(),
         });
@@ -114,7 +136,7 @@ impl Groups {
         }
         let address = row.address();
         if group.known_addresses.contains(address.as_ref()) {
-            return;
+            return Some(group.number);
         }
         if group.addresses.len() < self.most_addresses {
             group.known_addresses.insert(address.to_string());
@@ -122,6 +144,7 @@ impl Groups {
         } else {
             group.has_more_addresses = true;
         }
+        Some(group.number)
     }
 
     /// The groups, the largest first.
@@ -136,6 +159,10 @@ impl Default for Groups {
     fn default() -> Self {
         Self::new()
     }
+}
+
+fn failure_of(row: &ResultRow) -> Option<(&Status, &Address)> {
+    row.outcome().and_then(|outcome| Some((outcome.result.as_ref().err()?, &outcome.address)))
 }
 
 /// A failure's message without the address that it went to.

@@ -50,7 +50,7 @@ pub use expression::Expression;
 pub use groups::{Group, Groups};
 pub use job::{FailedRows, IndexSet, Job, JobOptions, Pairing, Plan, Planned, Preview, Report, RowCalls, Run, Shard};
 #[doc(hidden)]
-pub use job::{LocalFunction, not_excluded};
+pub use job::{LocalFunction, Selector, not_excluded};
 #[cfg(feature = "jq")]
 pub use keys::{CallKey, KeyMatch, Keys};
 #[doc(hidden)]

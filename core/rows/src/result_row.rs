@@ -5,6 +5,7 @@ use allcall_schema::{Json, Schema};
 use base64::{Engine, engine::general_purpose::STANDARD};
 use std::borrow::Cow;
 use std::collections::BTreeMap;
+use std::num::NonZeroU64;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -19,6 +20,8 @@ pub(crate) struct InputRow {
     pub(crate) index: u64,
     /// Its own position in the input.
     pub(crate) position: u64,
+    /// The line that it starts on, if a reader gave it.
+    pub(crate) line: Option<NonZeroU64>,
     /// The JSON of the columns that come back.
     pub(crate) kept: Option<Arc<str>>,
     #[cfg(feature = "jq")]
@@ -194,6 +197,12 @@ impl ResultRow {
         self.tag().map_or_else(|| self.index(), |tag| tag.row.position)
     }
 
+    /// The [line](crate::Row::line) that its input row starts on.
+    #[doc(hidden)]
+    pub fn input_line(&self) -> Option<u64> {
+        self.tag()?.row.line.map(NonZeroU64::get)
+    }
+
     /// With [`JobOptions::key`](crate::JobOptions::key), what identifies the call in a later run.
     #[cfg(feature = "jq")]
     pub fn key(&self) -> Option<crate::CallKey> {
@@ -272,6 +281,45 @@ impl ResultRow {
     /// The server's headers and trailers, as two JSON objects. A name that repeats has its values joined by commas.
     pub fn metadata(&self) -> Option<[String; 2]> {
         self.outcome().map(|outcome| [&outcome.headers, &outcome.trailers].map(metadata_json))
+    }
+
+    /// Frees the encoded reply, unless the row shows it, and returns roughly the memory that the row then takes.
+    #[doc(hidden)]
+    pub fn shrink(&mut self) -> usize {
+        let is_raw = self.tag().is_some_and(|tag| tag.is_raw);
+        let encoded = match &mut self.event {
+            Event::Message(message) => Some(&mut message.response),
+            Event::Outcome(outcome) => outcome.result.as_mut().ok(),
+            _ => None,
+        };
+        let encoded_size = encoded.map_or(0, |encoded| {
+            if !is_raw {
+                *encoded = Bytes::new();
+            }
+            encoded.len()
+        });
+        let ending_size = self.outcome().map_or(0, |outcome| {
+            let metadata = outcome.headers.iter().chain(outcome.trailers.iter());
+            let details = outcome.details().iter().map(|detail| detail.value.len());
+            outcome.message().len()
+                + metadata.map(|(name, value)| name.len() + value.len()).chain(details).sum::<usize>()
+        });
+        let texts = [self.input(), self.details(), self.own_response.as_deref()];
+        let text_size: usize = texts.into_iter().flatten().map(str::len).sum();
+        size_of::<Self>()
+            + size_of::<RowTag>()
+            + encoded_size
+            + ending_size
+            + text_size
+            + self.shown().map_or(0, Shown::size)
+    }
+
+    /// Says that its call may have run, because an earlier run sent it.
+    #[doc(hidden)]
+    pub fn mark_sent(&mut self) {
+        if let Event::Outcome(outcome) = &mut self.event {
+            outcome.sent = true;
+        }
     }
 
     pub(crate) fn response_to_write(&self) -> Option<Response<'_>> {

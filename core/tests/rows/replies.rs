@@ -2,6 +2,7 @@
 
 use crate::{CHECK, GARBLED, SERVING, WATCH, codes, empty_rows, options, run};
 use allcall_core::rows::{Expression, Groups, Job, JobOptions, Pairing, Planned, ResultRow, Row, WriteOptions, Writer};
+use allcall_core::rows::{Preview, Selector};
 use allcall_core::schema::Schema;
 use allcall_core::sim::{Script, Sim};
 use allcall_core::{Code, Hint, Status};
@@ -250,6 +251,41 @@ fn failures_group_by_their_cause_without_their_address() {
 {"status":"OK","value":"NOT_SERVING","count":1,"addresses":["c:1"]}
 "#;
     assert_eq!(String::from_utf8(out).unwrap(), expected);
+}
+
+#[test]
+fn rows_that_are_selected_after_their_run_group_as_if_the_job_had_selected() {
+    let by_status = || {
+        Expression::named("by status", |json| match json {
+            "{}" => Ok(Vec::new()),
+            _ if json.contains("SERVICE_UNKNOWN") => Err(Status::invalid_argument("no such service")),
+            _ => Ok(vec![json.len().to_string()]),
+        })
+    };
+    let sim = Sim::new();
+    let client = sim.dispatcher(|attempt| match attempt.address.as_str() {
+        "b:1" => Script::reply(NOT_SERVING),
+        "c:1" => Script::reply(GARBLED),
+        "d:1" => Script::reply(&b""[..]),
+        "e:1" => Script::reply(&b"\x08\x03"[..]),
+        _ => Script::reply(SERVING),
+    });
+    let fleet = (options(CHECK).addresses(["a:1", "b:1", "c:1", "d:1", "e:1", "f:1"]).pairing(Pairing::Cross))
+        .expect(Expression::test(|json| !json.contains("NOT_SERVING")));
+    let (mut during, mut after) = (Groups::new(), Groups::new());
+    for row in run(&sim, &client, fleet.clone().select(by_status()), empty_rows(1)).unwrap().0 {
+        during.add(&row);
+    }
+    let selector = Selector::new(by_status(), &Preview::default()).unwrap();
+    let (rows, _) = run(&sim, &client, fleet, empty_rows(1)).unwrap();
+    let numbers = Vec::from_iter(rows.iter().filter_map(|row| after.add_selected(row, &selector)));
+    assert_eq!(numbers, [0, 1, 2, 3, 4, 0]);
+    let [during, after] = [during, after].map(|groups| {
+        let mut out = Vec::new();
+        WriteOptions::new().groups_as_json_lines(&groups.sorted(), &mut out);
+        String::from_utf8(out).unwrap()
+    });
+    assert_eq!(after, during);
 }
 
 #[test]

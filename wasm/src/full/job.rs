@@ -8,8 +8,10 @@ use super::{Task, Types, with_drain};
 use crate::Connections;
 use crate::error::StatusError;
 use crate::fields::Fields;
-use allcall_core::rows::{InputFormat, Job, JobOptions, Layout, Notes, Pairing, ReadOptions, Reader, Row};
-use allcall_core::{Bytes, Cancel, Status};
+use allcall_core::rows::{
+    IndexSet, InputFormat, Job, JobOptions, Layout, Notes, Pairing, ReadOptions, Reader, Row, Run,
+};
+use allcall_core::{Bytes, Cancel, Dispatcher, Status};
 use futures_util::{Stream, stream};
 use js_sys::{Array, Promise};
 use std::cell::RefCell;
@@ -33,17 +35,9 @@ pub fn start_job(
     let cancel = Cancel::new();
     let dispatcher = connections.dispatcher(&settings)?.with(|options| options.cancel(cancel.clone()));
     let (dispatcher, drain) = with_drain(&dispatcher, &settings);
-    let (options, reading) = (job_options(types, &settings)?, read_options(&settings)?);
-    let input = Bytes::from(settings.bytes("input").unwrap_or_default());
-    let repeat = settings.number("repeat").unwrap_or(1.0) as usize;
+    let plan = JobPlan::new(types, &settings)?;
     Ok(Task::new(cancel.clone(), async move {
-        let mut job = Job::new(&dispatcher, options).await;
-        // The first pass leaves the notes, so that the caller has them all before any call.
-        let (reader, mut all_calls) = (job.reader(reading).await?, 0);
-        let input = reader.to_utf8(input, decode)?;
-        job.survey(rows(&reader, &input, repeat), |row| all_calls += row.addresses.len().max(1) as u64).await;
-        let run = job.start(rows(&reader.with_own_notes(), &input, repeat)).await?;
-
+        let (run, all_calls) = plan.start(&dispatcher, IndexSet::default()).await?;
         let (notes, calls) = (run.notes().clone(), run.preview().calls().unwrap_or(all_calls));
         let rows = ResultRows::new(run, &settings, wording);
         let outline = object([
@@ -53,6 +47,45 @@ pub fn start_job(
         ]);
         Ok(JobRun { rows: Rc::new(Some(rows).into()), cancel, drain, notes, outline }.into())
     }))
+}
+
+/// A job's options and its input, as the settings give them.
+pub(crate) struct JobPlan {
+    pub(crate) options: JobOptions,
+    reading: ReadOptions,
+    input: Bytes,
+    repeat: usize,
+    /// Whether the rows are the messages of one stream for each address.
+    is_one_stream: bool,
+}
+
+impl JobPlan {
+    pub(crate) fn new(types: &Types, settings: &Fields) -> Result<Self, Status> {
+        Ok(Self {
+            options: job_options(types, settings)?,
+            reading: read_options(settings)?,
+            input: settings.bytes("input").unwrap_or_default().into(),
+            repeat: settings.number("repeat").unwrap_or(1.0) as usize,
+            is_one_stream: settings.is_set("isOneStream"),
+        })
+    }
+
+    /// A run that has sent nothing yet and leaves out the calls that are `done`, and how many calls the input has.
+    pub(crate) async fn start(self, dispatcher: &Dispatcher, done: IndexSet) -> Result<(Run, u64), Status> {
+        let Self { options, reading, input, repeat, is_one_stream } = self;
+        let mut job = Job::new(dispatcher, options).await;
+        job.skip(done);
+        // The first pass leaves the notes, so that the caller has them all before any call.
+        let (reader, mut all_calls) = (job.reader(reading).await?, 0);
+        let input = reader.to_utf8(input, decode)?;
+        if cfg!(feature = "console") && is_one_stream {
+            let run = job.start_stream(rows(&reader, &input, 1)).await?;
+            let calls = run.preview().calls().unwrap_or(0);
+            return Ok((run, calls));
+        }
+        job.survey(rows(&reader, &input, repeat), |row| all_calls += row.addresses.len().max(1) as u64).await;
+        Ok((job.start(rows(&reader.with_own_notes(), &input, repeat)).await?, all_calls))
+    }
 }
 
 /// The host's decoders spare this entry the tables of the East Asian encodings.

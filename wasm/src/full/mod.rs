@@ -21,6 +21,8 @@ pub use job::{JobRun, start_job};
 pub use messages::{Messages, Types};
 pub use rows::RowEncoder;
 pub use task::Task;
-#[cfg(feature = "node")]
+#[cfg(any(feature = "node", feature = "console"))]
 pub(crate) use values::object;
 pub use xla::run_computation;
+#[cfg(feature = "console")]
+pub(crate) use {job::JobPlan, values::notes, values::promise};

@@ -15,7 +15,7 @@ pub struct Task {
 
 impl Task {
     /// `work` starts in a microtask, and must heed `cancel`.
-    pub(super) fn new(cancel: Cancel, work: impl Future<Output = Result<JsValue, Status>> + 'static) -> Self {
+    pub(crate) fn new(cancel: Cancel, work: impl Future<Output = Result<JsValue, Status>> + 'static) -> Self {
         Self { cancel, drain: Cancel::new(), result: promise(work) }
     }
 

@@ -21,7 +21,7 @@ pub(super) fn texts(texts: impl IntoIterator<Item = impl AsRef<str>>) -> JsValue
 }
 
 /// Notes whose hints are yet to be worded.
-pub(super) fn notes(notes: impl IntoIterator<Item = Note>) -> Array {
+pub(crate) fn notes(notes: impl IntoIterator<Item = Note>) -> Array {
     let note = |note: Note| {
         let hint = hints::name(note.hint).into();
         object([("problem", note.message.into()), ("hint", hint), ("isWarning", note.is_warning.into())])
@@ -30,7 +30,7 @@ pub(super) fn notes(notes: impl IntoIterator<Item = Note>) -> Array {
 }
 
 /// Runs `work`, which owns all that it needs, so that its object can be freed meanwhile.
-pub(super) fn promise(work: impl Future<Output = Result<JsValue, Status>> + 'static) -> Promise {
+pub(crate) fn promise(work: impl Future<Output = Result<JsValue, Status>> + 'static) -> Promise {
     future_to_promise(async { work.await.map_err(|status| StatusError::from(status).into()) })
 }
 

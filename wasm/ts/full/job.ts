@@ -111,6 +111,14 @@ export const JOB_OPTIONS: Rules<JobOptions> = {
 type JobSettings = Settings & Omit<JobOptions<never, never, never>, keyof Settings>;
 
 export async function jobOf(start: StartJob, input: JobInput, settings: JobSettings): Promise<Job> {
+  const wording = {
+    message: (problem: string, hint: Hint | "") => explained(problem, hint, settings.remedies).message,
+  };
+  return new RunningJob(await finish(start(jobFields(input, settings), wording), settings), settings);
+}
+
+/** What the binding reads of a job. */
+export function jobFields(input: JobInput, settings: JobSettings): Settings {
   if (settings.cross && settings.spread) throw invalid("`cross` and `spread` cannot be used together");
   const { csv, expect, next, each, select, keep = [] } = settings;
   const fields = {
@@ -124,10 +132,7 @@ export async function jobOf(start: StartJob, input: JobInput, settings: JobSetti
     keep: [keep].flat(),
     stages: stagesOf(settings),
   };
-  const wording = {
-    message: (problem: string, hint: Hint | "") => explained(problem, hint, settings.remedies).message,
-  };
-  return new RunningJob(await finish(start(fields, wording), settings), settings);
+  return fields;
 }
 
 /** What the binding reads of a checked input. */

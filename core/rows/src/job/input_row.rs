@@ -6,6 +6,7 @@ use crate::expression::Value;
 use crate::result_row::InputRow;
 use crate::{Row, json};
 use allcall_batch::Status;
+use std::num::NonZeroU64;
 
 /// How many rows of JSON are searched for the members that a map names.
 #[cfg(feature = "jq")]
@@ -23,6 +24,7 @@ impl Job {
         InputRow {
             index,
             position,
+            line: row.line().and_then(NonZeroU64::new),
             kept: kept.map(Into::into),
             #[cfg(feature = "jq")]
             key: None,

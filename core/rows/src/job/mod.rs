@@ -27,6 +27,7 @@ mod report;
 mod request_stream;
 mod run;
 mod selection;
+mod selector;
 mod stages;
 mod table_options;
 mod targets;
@@ -42,6 +43,7 @@ pub use preview::Preview;
 pub use report::Report;
 pub use run::Run;
 pub use selection::{IndexSet, Shard};
+pub use selector::Selector;
 
 use crate::read::Setup;
 use crate::{Layout, Notes, ReadOptions, Reader, Row, counted};

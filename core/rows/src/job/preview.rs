@@ -5,7 +5,7 @@ use super::input::Input;
 use super::methods::Signature;
 use super::placing::servers_ahead;
 use allcall_batch::{Address, CallKind, Method, Status};
-use allcall_schema::MessageDescriptor;
+use allcall_schema::{BytesAs, MessageDescriptor};
 use futures_util::future::join_all;
 
 /// The most methods that are looked up ahead of their calls.
@@ -19,6 +19,7 @@ pub struct Preview {
     /// Whether later rows may call other methods.
     pub(crate) may_vary: bool,
     pub(crate) proto_names: bool,
+    pub(super) bytes: BytesAs,
     pub(crate) copies_input: bool,
     /// The names of the columns that come back, if they are known.
     pub(crate) input_columns: Vec<String>,
@@ -83,6 +84,7 @@ impl Preview {
     pub(super) fn of_job(job: &Job) -> Self {
         Self {
             proto_names: job.options.proto_names,
+            bytes: job.options.bytes,
             copies_input: job.options.copies_input || !job.options.kept.is_empty(),
             input_columns: if job.options.copies_input { Vec::new() } else { job.options.kept.clone() },
             has_batches: job.options.has_batches(),

@@ -39,6 +39,7 @@ pub(super) fn names(preview: &Preview, options: &WriteOptions) -> Vec<String> {
         some(true, &["details", "attempts", "elapsed_ms", "sent"]),
         some(options.clock_start.is_some(), &["time"]),
         some(options.has_metadata, &["headers", "trailers"]),
+        some(options.has_input_lines, &["line"]),
         input,
         some(options.has_stamp, &["job"]),
     ]

@@ -85,6 +85,9 @@ impl Csv {
             Some(Response::Raw(bytes)) => self.set("response", &STANDARD.encode(bytes)),
             None => {}
         }
+        if let Some(line) = options.line_of(row) {
+            self.set("line", itoa::Buffer::new().format(line));
+        }
         if let Some(input) = row.input() {
             self.place_whole("input", input);
         }

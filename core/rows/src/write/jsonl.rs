@@ -43,6 +43,9 @@ pub(super) fn write(row: &ResultRow, stamp: Option<&str>, options: &WriteOptions
         json(out, ",\"headers\":", &headers);
         json(out, ",\"trailers\":", &trailers);
     }
+    if let Some(line) = options.line_of(row) {
+        number(out, ",\"line\":", line);
+    }
     if let Some(input) = row.input() {
         json(out, ",\"input\":", input);
     }

@@ -22,6 +22,7 @@ pub struct WriteOptions {
     has_metadata: bool,
     has_formula_guard: bool,
     has_stamp: bool,
+    has_input_lines: bool,
     separator: u8,
     clock_start: Option<Duration>,
     wording: Option<fn(&Status) -> String>,
@@ -35,6 +36,7 @@ impl WriteOptions {
             has_metadata: false,
             has_formula_guard: true,
             has_stamp: false,
+            has_input_lines: false,
             separator: b',',
             clock_start: None,
             wording: None,
@@ -85,6 +87,16 @@ impl WriteOptions {
     #[doc(hidden)]
     pub fn stamped(self, stamped: bool) -> Self {
         Self { has_stamp: stamped, ..self }
+    }
+
+    /// Whether each row has the `line` of its input row.
+    #[doc(hidden)]
+    pub fn input_lines(self, lines: bool) -> Self {
+        Self { has_input_lines: lines, ..self }
+    }
+
+    fn line_of(&self, row: &ResultRow) -> Option<u64> {
+        if self.has_input_lines { row.input_line() } else { None }
     }
 
     fn message<'a>(&self, outcome: &'a Outcome) -> Cow<'a, str> {
