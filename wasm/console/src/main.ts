@@ -2,16 +2,16 @@ import { element } from "./dom.js";
 import { BatchForm } from "./form/form.js";
 import { GraphView } from "./graph/graph-view.js";
 import { ResultsView } from "./results/results-view.js";
-import { runBatch } from "./results/runner.js";
 import { RunControls } from "./run-controls.js";
 import { loadSession } from "./session.js";
 import { watchTheme } from "./theme.js";
 
-const form = new BatchForm(await loadSession(), () => []);
-const results = new ResultsView();
+const form = new BatchForm(await loadSession(), () => results.choices());
+const results: ResultsView = new ResultsView((work) => controls.start(async ({ signal }) => (await work(signal)).text));
 const graph = new GraphView(() => form.fleet());
-new RunControls("batch", async (running) => {
-  const ending = await form.run(running.signal, (run) => runBatch(run, results, running));
+const controls = new RunControls("batch", async ({ signal }) => {
+  results.clear();
+  const ending = await form.run(signal, (run) => results.run(run, signal));
   return ending.text;
 });
 watchTheme(() => results.redraw());

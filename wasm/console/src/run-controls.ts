@@ -16,7 +16,7 @@ export class RunControls {
     const form = element(id, HTMLFormElement);
     form.addEventListener("submit", (event) => {
       event.preventDefault();
-      if (this.#running === undefined) void this.#start(work);
+      this.start(work);
     });
     this.#button("cancel").addEventListener("click", () => this.#running?.abort());
     addEventListener("keydown", (event) => {
@@ -31,6 +31,11 @@ export class RunControls {
       }
       form.requestSubmit();
     });
+  }
+
+  /** Does other work under the same buttons, unless something is running. */
+  start(work: Work): void {
+    if (this.#running === undefined) void this.#start(work);
   }
 
   async #start(work: Work): Promise<void> {

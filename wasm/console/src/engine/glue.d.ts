@@ -1,6 +1,8 @@
 // Types for the glue that wasm-bindgen generates for the console, so that checking them needs no Rust build.
 export * from "../../../ts/glue/full.js";
 
+export const ResultStore: import("./result-store.js").ResultStoreClass;
+
 export default function init(options: { module_or_path: URL }): Promise<unknown>;
 
 /** One worker's link to `allcall ui`. It sends on the socket, and is told what the socket receives. */

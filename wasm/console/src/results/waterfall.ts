@@ -1,25 +1,27 @@
-import { element } from "../dom.js";
-import { duration } from "../format.js";
-import type { Results, Row } from "./results.js";
+import { element, setText } from "../dom.js";
+import { counted, duration } from "../format.js";
+import type { Bar, Bars } from "./frame.js";
 
 const AXIS_HEIGHT = 18;
-const TALLEST_LANE = 22;
+const TALLEST_LANE = 16;
 
-/** Each call as a bar from its start to its end, in input order from the top. */
+/** Each call that was sent as a bar from its start to its end, in input order from the top. */
 export class Waterfall {
   readonly #canvas = element("waterfall", HTMLCanvasElement);
-  #results: Results | undefined;
+  #bars: readonly Bar[] = [];
   #scale = { x: 1, lane: 1 };
 
-  constructor(select: (row: Row) => void) {
+  constructor(select: (id: number) => void) {
     this.#canvas.addEventListener("click", ({ offsetX, offsetY }) => {
-      const row = this.#nearest(offsetX, offsetY);
-      if (row !== undefined) select(row);
+      const bar = this.#nearest(offsetX, offsetY);
+      if (bar !== undefined) select(bar.id);
     });
   }
 
-  draw(results: Results | undefined): void {
-    this.#results = results;
+  draw(waterfall: Bars | undefined): void {
+    const { bars = [], lanes = 0, spanMs = 1000, calls } = waterfall ?? {};
+    this.#bars = bars;
+    setText("waterfall-caption", calls === undefined ? "Waterfall" : `Waterfall of ${counted(calls, "sent call")}`);
     const { clientWidth: width, clientHeight: height } = this.#canvas;
     this.#canvas.width = width * devicePixelRatio;
     this.#canvas.height = height * devicePixelRatio;
@@ -27,22 +29,14 @@ export class Waterfall {
     if (pen === null) return;
     pen.scale(devicePixelRatio, devicePixelRatio);
 
-    const span = Math.max(results?.elapsed ?? 1000, 1);
     const floor = height - AXIS_HEIGHT;
-    this.#scale = { x: (width - 3) / span, lane: Math.min(floor / (results?.total || 1), TALLEST_LANE) };
-    this.#drawAxis(pen, span, width, floor);
-    if (results === undefined) return;
-
-    // Failures are drawn last, so that they show where many calls share a pixel.
-    const rows = results.shown();
-    for (const status of [...results.counts.keys()].sort((a, b) => Number(b === "OK") - Number(a === "OK"))) {
-      pen.fillStyle = this.#colour("--tone", status);
-      for (const row of rows) if (row.status === status) pen.fillRect(...this.#box(row));
-    }
-    if (results.selected !== undefined) {
-      const [x, y, length, thickness] = this.#box(results.selected);
-      pen.strokeStyle = this.#colour("--text");
-      pen.strokeRect(x - 0.5, y - 0.5, length + 1, thickness + 1);
+    this.#scale = { x: (width - 3) / spanMs, lane: Math.min(floor / (lanes || 1), TALLEST_LANE) };
+    this.#drawAxis(pen, spanMs, width, floor);
+    let status: string | undefined;
+    for (const bar of bars) {
+      if (bar.status !== status) pen.fillStyle = this.#colour("--tone", bar.status);
+      status = bar.status;
+      pen.fillRect(...this.#box(bar));
     }
   }
 
@@ -63,19 +57,19 @@ export class Waterfall {
     }
   }
 
-  #box({ event, start, end }: Row): [x: number, y: number, width: number, height: number] {
-    const { x, lane } = this.#scale;
-    return [start * x, event.index * lane, Math.max((end - start) * x, 2), Math.max(lane * 0.72, 1)];
+  #box({ lane, start, end }: Bar): [x: number, y: number, width: number, height: number] {
+    const { x, lane: height } = this.#scale;
+    return [start * x, lane * height, Math.max((end - start) * x, 2), Math.max(height * 0.72, 1)];
   }
 
-  #nearest(x: number, y: number): Row | undefined {
-    let best: { row: Row; distance: number } | undefined;
-    for (const row of this.#results?.shown() ?? []) {
-      const [left, top, width, height] = this.#box(row);
+  #nearest(x: number, y: number): Bar | undefined {
+    let best: { bar: Bar; distance: number } | undefined;
+    for (const bar of this.#bars) {
+      const [left, top, width, height] = this.#box(bar);
       const distance = Math.hypot(Math.max(left - x, x - left - width, 0), y - top - height / 2);
-      if (distance < (best?.distance ?? TALLEST_LANE)) best = { row, distance };
+      if (distance <= (best?.distance ?? TALLEST_LANE)) best = { bar, distance };
     }
-    return best?.row;
+    return best?.bar;
   }
 
   /** A canvas cannot read custom properties, so the style sheet resolves them on its element. */
