@@ -1,6 +1,8 @@
 // Times a batch in Chromium beside connect-es and bare fetch, and watches the WebAssembly memory.
 //
-//     npm run build && npm run bench -- [--calls 1000] [--rounds 15] [--memory-calls 100000]
+//     npm run build && npm run bench -- [--calls 1000] [--rounds 15] [--memory-calls 100000] [--debug-server]
+//
+// With --debug-server it uses the server that the tests have built, which shows only that the benchmark works.
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
 import { createServer } from "node:http";
@@ -16,11 +18,14 @@ const { values: flags } = parseArgs({
     calls: { type: "string", default: "1000" },
     rounds: { type: "string", default: "15" },
     "memory-calls": { type: "string", default: "100000" },
+    "debug-server": { type: "boolean", default: false },
   },
 });
 
 // A slow server would hide the differences between the clients.
-execFileSync("cargo", ["build", "--release", "--package", "allcall-conformance"], { cwd: PACKAGE, stdio: "inherit" });
+const profile = flags["debug-server"] ? "debug" : "release";
+if (profile === "release")
+  execFileSync("cargo", ["build", "--release", "--package", "allcall-conformance"], { cwd: PACKAGE, stdio: "inherit" });
 const outDir = temporaryFolder();
 await build({ root: join(PACKAGE, "bench"), logLevel: "error", build: { outDir } });
 
@@ -35,7 +40,7 @@ const reports = createServer(async (request, response) => {
 await once(reports.listen(0, "127.0.0.1").unref(), "listening");
 
 const plan = {
-  ...(await scriptedServers("release")),
+  ...(await scriptedServers(profile)),
   reportTo: `http://127.0.0.1:${reports.address().port}`,
   calls: Number(flags.calls),
   rounds: Number(flags.rounds),
@@ -47,8 +52,10 @@ const url = `${await staticSite(outDir)}/?${new URLSearchParams({ plan: JSON.str
 const browserFlags = [...QUIET_FLAGS, "--headless", "--no-first-run", "--ignore-certificate-errors"];
 if (process.getuid?.() === 0) browserFlags.push("--no-sandbox");
 const browser = spawn("chromium", [...browserFlags, `--user-data-dir=${temporaryFolder()}`, url], {
-  stdio: "ignore",
+  stdio: ["ignore", "ignore", "pipe"],
   timeout: 20 * 60_000,
 });
-await once(browser, "exit");
+// The pipe closes once the browser's children have ended too, so none still writes to the folder that is then removed.
+browser.stderr.resume();
+await once(browser, "close");
 process.exit(process.exitCode ?? 1);
