@@ -5,8 +5,11 @@ const ROW_HEIGHT = 30;
 /** Rows drawn beyond each edge, so that scrolling shows no gap before the next frame. */
 const MARGIN = 12;
 /** In characters: a column is never narrower than its text up to this, and gets more where there is room. */
-const READABLE_WIDTH = { call: 34, input: 16, response: 20 };
+const READABLE_WIDTH = { call: 34, input: 10, response: 12 };
+/** The least room for a failure's message, in characters. */
+const MESSAGE_WIDTH = 24;
 const WIDEST = 120;
+const PADDING = 2.2;
 
 export interface TableActions {
   select(target: { id: number } | { steps: number }): void;
@@ -25,6 +28,7 @@ export class Table {
   #columns: Column[] = [];
   /** The longest text that each column has had, so that widths do not jump while scrolling. */
   readonly #lengths = new Map<string, number>();
+  #hasMessages = false;
   /** Whether a tail stays at its newest row, and where that last scrolled it to. */
   #follows = true;
   #followedTop = 0;
@@ -56,6 +60,7 @@ export class Table {
 
   clear(): void {
     this.#lengths.clear();
+    this.#hasMessages = false;
     this.#setColumns([]);
     this.#body.style.height = "0";
     this.#body.style.paddingTop = "0";
@@ -155,6 +160,7 @@ export class Table {
     Object.assign(line.dataset, { id, status });
     const parts = this.#columns.map(({ part }) => part);
     const [start, end] = [parts.indexOf("response"), parts.lastIndexOf("response")];
+    this.#hasMessages ||= failure !== undefined;
     for (const [at, column] of this.#columns.entries()) {
       const cell = line.cells[at] as HTMLTableCellElement;
       const isMessage = failure !== undefined && at === start;
@@ -163,22 +169,23 @@ export class Table {
       cell.hidden = failure !== undefined && at > start && at <= end;
       cell.dataset.column = isMessage ? "message" : column.id;
       cell.style.gridColumn = isMessage ? `span ${end - start + 1}` : "";
-      // The last of the response's columns makes room for a message.
-      const length = failure !== undefined && at === end ? READABLE_WIDTH.response : (cells[at]?.length ?? 0);
+      const length = cells[at]?.length ?? 0;
       if (length > (this.#lengths.get(column.id) ?? 0)) this.#lengths.set(column.id, length);
     }
   }
 
   #setWidths(): void {
+    const responses = this.#columns.filter(({ part }) => part === "response").length;
     const tracks = this.#columns.map(({ id, label, part }) => {
-      // The label has room for the arrow of the sort, and a status for its dot.
-      const length = Math.max(label.length + 2, (this.#lengths.get(id) ?? 0) + (id === "status" ? 2 : 0));
-      const readable = Math.min(
-        length,
-        Math.max(READABLE_WIDTH[id === "message" ? "response" : part], label.length + 2),
-      );
-      const share = part === "call" && id !== "message" ? 0 : Math.min(length, WIDEST);
-      return { least: readable + 2.2, share };
+      // A status has room for its dot, and a label for the arrow of the sort.
+      const length = (this.#lengths.get(id) ?? 0) + (id === "status" ? 2 : 0);
+      const readable = Math.min(length, id === "message" ? MESSAGE_WIDTH : READABLE_WIDTH[part]);
+      const forMessage = part === "response" && this.#hasMessages ? MESSAGE_WIDTH / responses - PADDING : 0;
+      const least = Math.max(readable, forMessage, label.length + 1) + PADDING;
+      return {
+        least,
+        share: part === "call" && id !== "message" ? 0 : Math.max(least, Math.min(length + PADDING, WIDEST)),
+      };
     });
     const sizes = tracks.map(({ least, share }) => (share === 0 ? `${least}ch` : `minmax(${least}ch, ${share}fr)`));
     this.#table.style.setProperty("--columns", sizes.join(" "));
