@@ -79,7 +79,7 @@ export class ResultsView {
   async run(run: Run, signal: AbortSignal): Promise<Ending> {
     this.clear();
     // On a narrow screen the results are below the form.
-    element("results", HTMLElement).scrollIntoView({ block: "nearest" });
+    element("results", HTMLElement).scrollIntoView({ block: "start" });
     return this.#follow(this.#worker.run(run), signal);
   }
 

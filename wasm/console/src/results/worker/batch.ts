@@ -2,19 +2,18 @@ import { settingsOf } from "../../../../ts/client.js";
 import type { Types } from "../../../../ts/full/binding.js";
 import { JOB_OPTIONS, jobFields } from "../../../../ts/full/job.js";
 import { finish } from "../../../../ts/full/task.js";
-import { explained, type Hint } from "../../../../ts/hints.js";
 import { checked } from "../../../../ts/options.js";
 import { stopBy } from "../../../../ts/signals.js";
 import { statusOf } from "../../../../ts/status.js";
 import { type ClientParts, connect, type JobOptions, type Stop } from "../../engine/allcall.js";
 import type { ResultStore, RowSink, StoredRun } from "../../engine/result-store.js";
 import { count, counted } from "../../format.js";
-import { REMEDIES } from "../../remedies.js";
 import type { Ending, Run } from "../../run.js";
 import type { Overview } from "../frame.js";
 import { LARGEST_REPLY, MOST_CALLS, MOST_MEBIBYTES, MOST_MESSAGES } from "./limits.js";
 import { Rows } from "./rows.js";
 import { pauses } from "./slices.js";
+import { Wording } from "./wording.js";
 
 const MOST_NOTES = 50;
 
@@ -27,8 +26,6 @@ const ENDINGS: Record<Stop, string> = {
   tooManyFailures: "Too many failures",
 };
 
-const WORDING = { message: (problem: string, hint: Hint | "") => explained(problem, hint, REMEDIES).message };
-
 /** One press of Run, with the later runs of its failures, and the rows that they have given. */
 export class Batch {
   readonly store: ResultStore;
@@ -40,6 +37,7 @@ export class Batch {
   sentCalls = 0;
 
   readonly #run: Run;
+  readonly #wording: Wording;
   readonly #clockStart = Date.now() - performance.now();
   readonly #notes = new Map<string, boolean>();
   #types: Types | undefined;
@@ -52,7 +50,8 @@ export class Batch {
 
   constructor(run: Run, binding: ClientParts["binding"]) {
     this.#run = run;
-    this.store = new binding.ResultStore({ ...run.options, clockStartMs: this.#clockStart }, WORDING);
+    this.#wording = new Wording(run.fleet);
+    this.store = new binding.ResultStore({ ...run.options, clockStartMs: this.#clockStart }, this.#wording);
     this.rows = new Rows(this.store);
   }
 
@@ -127,13 +126,19 @@ export class Batch {
   async #connected(signal: AbortSignal, start: (client: ClientParts) => Promise<StoredRun>): Promise<Ending> {
     const client = await connect({ descriptorSet: this.#run.fleet.descriptorSet });
     try {
-      return await this.#read(await start(client), signal);
+      const ending = await this.#read(await start(client), signal);
+      if (!signal.aborted) await this.#wording.settled();
+      return ending;
     } finally {
       client.connections.free();
     }
   }
 
-  async #start({ binding, connections, defaults }: Client, own: JobOptions, done: number[] = []): Promise<StoredRun> {
+  async #start(
+    { binding, connections, defaults }: ClientParts,
+    own: JobOptions,
+    done: number[] = [],
+  ): Promise<StoredRun> {
     const { fleet, method, rows, options, expect, isOneStream } = this.#run;
     const fixed = { metadata: fleet.metadata, ordered: false, copyInput: true, defaultValues: true };
     const all = checked({ maxReplySize: LARGEST_REPLY, ...options, ...fixed, ...own }, JOB_OPTIONS);
@@ -156,6 +161,7 @@ export class Batch {
     this.hasStreams ||= hasStreams;
     this.#running = { run, began: performance.now() };
     this.rows.beginRun();
+    this.#wording.forget();
     const sink = this.#sink(this.#earlierMs - this.#running.began);
     const [stopListening, pause] = [stopBy({ signals: [signal] }, run), pauses()];
     try {
@@ -199,6 +205,7 @@ export class Batch {
           bytes,
           isRemoved: false,
         });
+        if (status === "UNAVAILABLE") this.#wording.probe(this.store.message(id) ?? "");
         if (wasSent && code !== undefined) this.sentCalls++;
       },
     };
@@ -220,7 +227,7 @@ export class Batch {
 
   #takeNotes(): void {
     for (const { problem, hint, isWarning } of this.#running?.run.takeNotes() ?? []) {
-      if (this.#notes.size < MOST_NOTES) this.#notes.set(WORDING.message(problem, hint), isWarning);
+      if (this.#notes.size < MOST_NOTES) this.#notes.set(this.#wording.message(problem, hint), isWarning);
     }
   }
 }

@@ -52,7 +52,9 @@ export class Frames {
     const first = Math.max(0, Math.min(wanted, length - viewport.count));
     const write = this.#columns.writer(this.#last.columns);
     const inView = this.#listed.slice(first, first + viewport.count);
-    this.#cells = new Map(inView.map((row) => [row, this.#cells.get(row) ?? write(row)]));
+    // A large reply is slow to parse, so its cells are kept. A failure's message may yet get advice.
+    const cellsOf = (row: Row) => (row.status === "UNAVAILABLE" ? undefined : this.#cells.get(row)) ?? write(row);
+    this.#cells = new Map(inView.map((row) => [row, cellsOf(row)]));
     if (this.#selected?.isRemoved) this.#selected = undefined;
     return {
       first,
