@@ -9,8 +9,18 @@ export const QUIET_FLAGS = [
   "--disable-quic",
 ];
 
-/** The Chromium on PATH. */
+/** The path of the first of these programs that is on PATH. */
+function onPath(...names) {
+  const script = 'for name; do command -v "$name" && exit; done; exit 1';
+  return execFileSync("sh", ["-c", script, "sh", ...names], { encoding: "utf8" }).trim();
+}
+
 export function launchChromium() {
-  const executablePath = execFileSync("sh", ["-c", "command -v chromium"], { encoding: "utf8" }).trim();
-  return chromium.launch({ executablePath, args: QUIET_FLAGS });
+  return chromium.launch({ executablePath: onPath("chromium"), args: QUIET_FLAGS });
+}
+
+/** Playwright drives only a Firefox of its own, so this one is Puppeteer's. */
+export async function launchFirefox() {
+  const { launch } = await import("puppeteer-core");
+  return launch({ browser: "firefox", executablePath: onPath("firefox-esr", "firefox"), timeout: 120_000 });
 }

@@ -14,6 +14,8 @@ export const ROOT = join(PACKAGE, "..");
 const TARGET = process.env.CARGO_TARGET_DIR ?? join(ROOT, "target");
 export const COMMAND = join(TARGET, "debug/allcall");
 
+const NEW_CERTIFICATE = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2";
+
 const cleanups = [];
 process.on("exit", () => {
   for (const cleanup of cleanups.toReversed()) cleanup();
@@ -26,16 +28,16 @@ export function temporaryFolder() {
 }
 
 /** Starts a program that does not keep this process alive, and does not outlive it. */
-export function start(program, flags, stdio = "ignore") {
-  const child = spawn(program, flags, { stdio });
+export function start(program, flags, stdio = "ignore", options = {}) {
+  const child = spawn(program, flags, { stdio, ...options });
   cleanups.push(() => child.kill());
   child.unref();
   return child;
 }
 
 /** Starts a program, and resolves to the first line that it prints. */
-export async function firstLine(program, flags) {
-  const child = start(program, flags, ["pipe", "pipe", "ignore"]);
+export async function firstLine(program, flags, options) {
+  const child = start(program, flags, ["pipe", "pipe", "ignore"], options);
   for await (const line of createInterface(child.stdout)) {
     child.stdout.unref();
     child.stdin.unref();
@@ -70,7 +72,7 @@ export function scriptedServer() {
 /** Scripted servers on HTTP/1.1, and on HTTP/2 with a certificate that nobody trusts. */
 export async function scriptedServers(profile) {
   const [certificate, key] = ["certificate.pem", "key.pem"].map((name) => join(temporaryFolder(), name));
-  const request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2 -subj /CN=localhost";
+  const request = `${NEW_CERTIFICATE} -subj /CN=localhost`;
   execFileSync("openssl", [...request.split(" "), "-keyout", key, "-out", certificate], { stdio: "ignore" });
   const [http1, , http2] = (await firstLine(join(TARGET, profile, "scripted-server"), [certificate, key])).split(" ");
   return { http1, http2 };
@@ -118,15 +120,49 @@ export async function answering(url) {
   await eventually(async () => (await fetch(url, call).catch(() => undefined))?.ok);
 }
 
+/** Resolves once a real etcd answers at `url`. */
+async function startEtcd(url, flags = []) {
+  const [peer, metrics] = await Promise.all([deadAddress(), deadAddress()]);
+  start("etcd", [
+    ...["--data-dir", temporaryFolder(), "--listen-client-urls", url, "--advertise-client-urls", url],
+    ...["--listen-peer-urls", peer, "--initial-advertise-peer-urls", peer, "--initial-cluster", `default=${peer}`],
+    ...["--listen-metrics-urls", metrics, ...flags],
+  ]);
+  await eventually(async () => (await fetch(`${metrics}/health`).catch(() => undefined))?.ok);
+}
+
 /** A real etcd behind traefik. */
 export async function etcdBehindTraefik() {
-  const [etcd, peer] = await Promise.all([deadAddress(), deadAddress()]);
-  start("etcd", [
-    ...["--data-dir", temporaryFolder(), "--listen-client-urls", etcd, "--advertise-client-urls", etcd],
-    ...["--listen-peer-urls", peer, "--initial-advertise-peer-urls", peer, "--initial-cluster", `default=${peer}`],
-  ]);
-  await eventually(async () => (await fetch(`${etcd}/health`).catch(() => undefined))?.ok);
+  const etcd = await deadAddress();
+  await startEtcd(etcd);
   return (await behindTraefik(etcd))[0];
+}
+
+/** A real etcd that needs a client certificate. `ca.pem`, `client.pem` and `client.key` are written to `folder`. */
+export async function etcdWithMutualTls(folder) {
+  const signed = "-CA ca.pem -CAkey ca.key -addext basicConstraints=CA:FALSE -addext subjectAltName=IP:127.0.0.1";
+  for (const [name, more] of Object.entries({ ca: "", server: signed, client: signed })) {
+    const words = `${NEW_CERTIFICATE} -subj /CN=${name} -keyout ${name}.key -out ${name}.pem ${more}`;
+    execFileSync("openssl", words.trim().split(" "), { cwd: folder, stdio: "ignore" });
+  }
+  const { host } = new URL(await deadAddress());
+  const files = { "cert-file": "server.pem", "key-file": "server.key", "trusted-ca-file": "ca.pem" };
+  const flags = Object.entries(files).map(([flag, name]) => `--${flag}=${join(folder, name)}`);
+  await startEtcd(`https://${host}`, ["--client-cert-auth", ...flags]);
+  return host;
+}
+
+/** Temporal's development server, once it has the namespace `default`. */
+export async function temporalServer() {
+  const [grpc, http, metrics] = (await Promise.all([1, 2, 3].map(deadAddress))).map((url) => new URL(url));
+  const flags = [
+    ...["server", "start-dev", "--headless", "--ip", "127.0.0.1", "--disable-config-file"],
+    ...["--port", grpc.port, "--http-port", http.port, "--metrics-port", metrics.port],
+    ...["--dynamic-config-value", "frontend.enableServerVersionCheck=false"],
+  ];
+  start("temporal", flags, "ignore", { env: { ...process.env, TEMPORAL_VERSION_CHECK_DISABLED: "1" } });
+  await eventually(async () => (await fetch(`${http}api/v1/namespaces/default`).catch(() => undefined))?.ok);
+  return grpc.host;
 }
 
 /** The Python of one of the groups of tests/tools. */
