@@ -51,7 +51,7 @@ impl Types {
     }
 
     /// The options of a flow that knows these types.
-    pub(super) fn flow_options(&self) -> FlowOptions {
+    pub(crate) fn flow_options(&self) -> FlowOptions {
         FlowOptions::new().schema(self.schema.clone()).reflection(self.reflects)
     }
 

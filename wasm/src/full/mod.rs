@@ -10,7 +10,7 @@ mod result_rows;
 mod rows;
 mod stages;
 mod task;
-mod values;
+pub(crate) mod values;
 mod xla;
 
 pub use builder::Builder;

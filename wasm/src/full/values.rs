@@ -16,7 +16,7 @@ pub(crate) fn object<const N: usize>(properties: [(&str, JsValue); N]) -> JsValu
 }
 
 /// An array of strings.
-pub(super) fn texts(texts: impl IntoIterator<Item = impl AsRef<str>>) -> JsValue {
+pub(crate) fn texts(texts: impl IntoIterator<Item = impl AsRef<str>>) -> JsValue {
     texts.into_iter().map(|text| JsValue::from(text.as_ref())).collect::<Array>().into()
 }
 
@@ -41,7 +41,7 @@ impl Fields {
     }
 
     /// An array of strings, where none is the same as an empty one.
-    pub(super) fn list(&self, name: &str) -> Vec<String> {
+    pub(crate) fn list(&self, name: &str) -> Vec<String> {
         self.texts(name).into_iter().flatten().collect()
     }
 }

@@ -21,3 +21,7 @@ export function compileProtos(names: string[], sources: string[]): Uint8Array;
 export function packageOf(source: string): string;
 export function describeRequest(types: object, method: string): string;
 export function takeSchemaWarnings(types: object): string[];
+
+export const readGraphFile: import("../graph/binding.js").ReadGraphFile;
+export const EditedFlow: import("../graph/binding.js").EditedFlowClass;
+export const OpenedGraph: import("../graph/binding.js").OpenedGraphClass;

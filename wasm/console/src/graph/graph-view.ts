@@ -1,136 +1,262 @@
-import { bytesOf, download, element, onClick, onFilesDropped, onFilesPicked, setText, showProblem } from "../dom.js";
-import { createClient, type Graph, type NodeStats, type Tensor, type TensorLike } from "../engine/allcall.js";
+import example from "../../../../native/cli/src/demo/search.yaml?raw";
+import {
+  bytesOf,
+  create,
+  download,
+  element,
+  onClick,
+  onFilesDropped,
+  onFilesPicked,
+  setText,
+  showProblem,
+} from "../dom.js";
 import { counted, duration } from "../format.js";
 import { messageOf } from "../remedies.js";
 import type { Fleet } from "../run.js";
 import { RunControls } from "../run-controls.js";
-import { drawGraph } from "./drawing.js";
-import { topTenGraph } from "./example-graph.js";
-import { mainSteps } from "./main-steps.js";
+import { newFileKey, recallFile, rememberFile } from "../storage.js";
+import { type Draft, EarlierDrafts, newDraft, recallDraft, rememberDraft } from "./drafts.js";
+import { Drawing } from "./drawing.js";
+import { Editor } from "./editor.js";
+import * as engine from "./engine.js";
+import type { Outline, PictureNode, Problem, Report, Source } from "./model.js";
+import { ReportView } from "./report-view.js";
+import { RunFields } from "./run-fields.js";
 
-const MOST_OUTPUT_ROWS = 100;
-const LONGEST_OUTPUT = 300;
-/** Enough for a graph that places its nodes. Those that it does not name cost nothing. */
-const DEVICES = 16;
+/** The text is checked once typing has paused for this long. */
+const PAUSE_MS = 150;
+/** The core's limit for a flow. A longer text is slow to put in the editor. */
+const LONGEST_FLOW = 1 << 20;
 
-/** Runs the example graph or one from a file, and draws it with each node's time. */
+/** What is open. */
+interface Opened {
+  draft: Draft;
+  /** A GraphDef's. Undefined for a flow, and for a GraphDef that is no longer stored. */
+  bytes: Uint8Array | undefined;
+  /** The latest that was free of errors. */
+  outline?: Outline;
+  lastRun?: { source: Source; report: Report };
+}
+
+/** Edits, runs and draws a flow, or runs and draws a GraphDef. */
 export class GraphView {
   readonly #fleet: () => Fleet;
-  /** The graphs' calls carry the headers that the other view has at that moment. */
-  readonly #client = () => createClient({ metadata: () => this.#fleet().metadata });
-  readonly #inputs = element("graph-inputs", HTMLElement);
-  readonly #everyNode = element("every-node", HTMLInputElement);
-  #graph: Graph | undefined;
-  #stats: NodeStats[] = [];
+  readonly #editor = new Editor(() => this.#edited());
+  readonly #fields = new RunFields(() => this.#typed());
+  readonly #drawing = new Drawing((node) => this.#goTo(node));
+  readonly #report = new ReportView();
+  readonly #earlier = new EarlierDrafts();
+  /** The GraphDefs that storage refused, by their keys. */
+  readonly #unstoredFiles = new Map<string, Uint8Array>();
+  #opened: Opened | undefined;
+  /** The openings that were asked for, which go one at a time. A run waits for them. */
+  #opening: Promise<void> | undefined;
+  #running: AbortController | undefined;
+  #pause: ReturnType<typeof setTimeout> | undefined;
 
   constructor(fleet: () => Fleet) {
     this.#fleet = fleet;
-    new RunControls("step", (running) => this.#run(running.signal));
-    this.#everyNode.addEventListener("change", () => this.#draw(this.#stats));
-    onClick("example-graph", () => this.#openExample());
-    onFilesPicked("pick-graph", "graph-file", ([file]) => file && this.#openFile(file));
-    onFilesDropped("graph-view", ([file]) => file && this.#openFile(file));
-    onClick("save-graph", () => this.#graph && download("graph.pb", new Blob([this.#graph.save() as BlobPart])));
+    new RunControls("step", (running) => this.#run(running));
+    onClick("example-graph", () => this.#whenFree(() => this.#open(exampleDraft())));
+    onFilesPicked("pick-graph", "graph-file", (files) => this.#whenFree(() => this.#openFiles(files)));
+    onFilesDropped("graph-view", (files) => this.#whenFree(() => this.#openFiles(files)));
+    onClick("save-graph", () => this.#save());
+    element("earlier-graphs", HTMLElement).addEventListener("toggle", () => this.#listEarlier());
   }
 
-  /** The example needs the fleet's schema, so it is only built when someone looks. */
+  /** The engine is only loaded when someone looks. */
   shown(): void {
-    if (this.#graph === undefined) this.#openExample();
+    if (this.#opening === undefined) this.#whenFree(() => this.#open(recallDraft() ?? exampleDraft()));
+    else if (this.#opened?.outline) this.#showFields(this.#opened.draft, this.#opened.outline);
   }
 
-  #openExample(): void {
-    const values = { query: "green tea", router: "" };
-    void this.#open("Router, shards and top ten", values, async () => {
-      const { addresses } = this.#fleet();
-      values.router = addresses[0] ?? "";
-      return topTenGraph(await this.#client(), addresses, { timeoutMs: 5000 });
-    });
+  #whenFree(open: () => Promise<void>): void {
+    this.#opening = (this.#opening ?? Promise.resolve())
+      .then(() => showProblem("open-problem"))
+      .then(open)
+      .catch((thrown) => {
+        const kept = this.#opened ? ` ${this.#opened.draft.name} is still open.` : "";
+        showProblem("open-problem", `${messageOf(thrown).replace(/\.?$/, ".")}${kept}`);
+      });
   }
 
-  #openFile(file: File): void {
-    void this.#open(file.name, {}, async () =>
-      (await this.#client()).loadGraph(await bytesOf(file), { devices: DEVICES }),
-    );
+  /** A flow with an error opens, so that it can be mended. Any other fault leaves what is open as it is. */
+  async #openFiles(files: File[]): Promise<void> {
+    const [file] = files;
+    if (file === undefined || files.length > 1)
+      throw new Error(`Drop one file at a time. None of these was opened: ${files.map(({ name }) => name).join(", ")}`);
+    // A run that never ends would keep the engine from reading the file.
+    this.#running?.abort();
+    const source = await engine.read(file.name, await bytesOf(file));
+    if (typeof source === "string" && source.length <= LONGEST_FLOW)
+      return this.#open(newDraft(file.name, { text: source }));
+    const checked = await engine.check(source);
+    if ("problem" in checked) throw new Error(`cannot open ${file.name}: ${checked.problem.message}`);
+    if (typeof source === "string") return this.#open(newDraft(file.name, { text: source }));
+    const fileKey = newFileKey();
+    if (!(await rememberFile(fileKey, source))) this.#unstoredFiles.set(fileKey, source);
+    return this.#open(newDraft(file.name, { fileKey }), { bytes: source, outline: checked.outline });
   }
 
-  async #open(title: string, values: Record<string, string>, load: () => Promise<Graph>): Promise<void> {
+  /** `checked` is for a GraphDef that the engine has just taken. */
+  async #open(draft: Draft, checked?: { bytes: Uint8Array; outline: Outline }): Promise<void> {
+    const { fileKey } = draft;
+    const bytes =
+      checked?.bytes ?? this.#unstoredFiles.get(fileKey) ?? (fileKey ? await recallFile(fileKey) : undefined);
+    this.#earlier.swap(this.#opened?.draft, draft);
+    const opened: Opened = { draft, bytes };
+    this.#opened = opened;
+    this.#running?.abort();
+    setText("graph-title", draft.name);
+    setText("graph-description", "");
+    setText("step-state", "");
     showProblem("step-problem");
+    this.#editor.show(fileKey ? undefined : draft.text);
+    this.#fields.clear();
+    this.#drawing.clear();
+    this.#report.show(undefined);
+    this.#listEarlier();
+    this.#store();
+    if (checked) this.#showOutline(opened, checked.outline);
+    else await this.#check(opened);
+  }
+
+  #edited(): void {
+    const opened = this.#opened;
+    if (opened === undefined) return;
+    opened.draft.text = this.#editor.text;
+    this.#typed();
+    this.#showRun(opened);
+    clearTimeout(this.#pause);
+    this.#pause = setTimeout(() => this.#check(opened), PAUSE_MS);
+  }
+
+  #typed(): void {
+    if (this.#opened) this.#opened.draft.typedAt = Date.now();
+    this.#store();
+  }
+
+  #store(): void {
+    const draft = this.#opened?.draft;
+    const isStored = draft === undefined || (rememberDraft(draft) && !this.#unstoredFiles.has(draft.fileKey));
+    element("graph-unstored", HTMLElement).hidden = isStored && this.#earlier.areStored;
+  }
+
+  /** Shows the outline or the error of what is open, unless that changes meanwhile. Gives the error. */
+  async #check(opened: Opened): Promise<Problem | undefined> {
+    clearTimeout(this.#pause);
+    const source = sourceOf(opened);
+    const checked =
+      source === undefined
+        ? { problem: { message: `this browser no longer has ${opened.draft.name}; open it again` } }
+        : await engine.check(source).catch((thrown) => ({ problem: { message: messageOf(thrown) } }));
+    const problem = "problem" in checked ? checked.problem : undefined;
+    if (opened !== this.#opened || source !== sourceOf(opened)) return problem;
+    this.#editor.showProblem(problem);
+    if ("outline" in checked) this.#showOutline(opened, checked.outline);
+    this.#drawing.showOutdated(problem !== undefined);
+    return problem;
+  }
+
+  #showOutline(opened: Opened, outline: Outline): void {
+    const isSame = JSON.stringify(outline) === JSON.stringify(opened.outline);
+    opened.outline = outline;
+    for (const { name, isSecret } of outline.inputs) if (isSecret) opened.draft.secrets.add(name);
+    this.#store();
+    setText("graph-description", outline.description);
+    this.#showFields(opened.draft, outline);
+    if (!isSame) this.#drawing.show(outline);
+  }
+
+  #showFields(draft: Draft, outline: Outline): void {
+    const suggested = new Map<string, string>();
     try {
-      const graph = await load();
-      this.#graph = graph;
-      this.#inputs.replaceChildren(...graph.inputs.map(({ name, dtype }) => inputField(name, dtype, values[name])));
-      setText("graph-title", title);
-      setText("step-state", counted(graph.nodes.length, "node"));
-      this.#draw([]);
-      showOutputs({});
+      if (draft.isExample) suggested.set("router", this.#fleet().addresses[0] ?? "");
+    } catch {
+      // The other view's fields have an error, which a run reports.
+    }
+    this.#fields.show(draft, outline, suggested);
+  }
+
+  /** The times of a run belong to the text that ran. Its outputs stay, to be read while the text is changed. */
+  #showRun(opened: Opened): void {
+    const isCurrent = opened.lastRun?.source === sourceOf(opened);
+    this.#drawing.showRun(isCurrent ? opened.lastRun?.report : undefined);
+    this.#report.showOutdated(opened.lastRun !== undefined && !isCurrent);
+  }
+
+  async #run(running: AbortController): Promise<string> {
+    await this.#opening;
+    const opened = this.#opened;
+    if (opened === undefined) throw new Error("open a flow or a graph first");
+    this.#running = running;
+    setText("step-state", "Running…");
+    showProblem("open-problem");
+    delete opened.lastRun;
+    this.#report.show(undefined);
+    this.#showRun(opened);
+    try {
+      return await this.#runOpened(opened, running.signal);
     } catch (thrown) {
-      showProblem("step-problem", thrown);
+      if (opened === this.#opened) throw thrown;
+      return "";
     }
   }
 
-  #draw(stats: NodeStats[]): void {
-    this.#stats = stats;
-    const all = this.#graph?.nodes ?? [];
-    const nodes = this.#everyNode.checked ? all.filter(({ op }) => op !== "Const") : mainSteps(all);
-    element("drawing", HTMLElement).replaceChildren(drawGraph(nodes, stats));
+  async #runOpened(opened: Opened, signal: AbortSignal): Promise<string> {
+    const source = sourceOf(opened);
+    // Checking a GraphDef again would empty its variables.
+    const fault = opened.bytes && opened.outline ? undefined : await this.#check(opened);
+    if (fault !== undefined || source === undefined) throw errorOf(fault ?? { message: "nothing is open" });
+    const request = { ...this.#fields.request(), fleet: this.#fleet() };
+    if (request.fetches.length + request.targets.length === 0)
+      throw new Error("nothing would run; tick one of the Fetches and targets");
+
+    const report = await engine.run(source, request, signal);
+    if (opened !== this.#opened) return "";
+    opened.lastRun = { source, report };
+    this.#report.show(report);
+    this.#showRun(opened);
+    element("graph-result", HTMLElement).scrollIntoView({ block: "nearest" });
+    const { problem, steps, elapsedMs } = report;
+    if (problem?.line !== undefined && source === sourceOf(opened)) this.#editor.showProblem(problem);
+    if (problem !== undefined) throw errorOf(problem);
+    const failed = steps.reduce((sum, step) => sum + step.failed, 0);
+    return `Done in ${duration(elapsedMs)}${failed > 0 ? `, with ${counted(failed, "failed call")}` : ""}`;
   }
 
-  async #run(signal: AbortSignal): Promise<string> {
-    const graph = this.#graph;
-    if (graph === undefined) throw new Error("open a graph first");
-    const filled = [...this.#inputs.querySelectorAll("input")].filter(({ value }) => value !== "");
-    const feeds = Object.fromEntries(filled.map((input) => [input.name, feedOf(input)]));
-    showOutputs({});
-    const began = performance.now();
-    const { outputs, stats } = await graph.run(feeds, { signal });
-    const elapsed = performance.now() - began;
-    this.#draw(stats);
-    showOutputs(outputs);
-    return `Done in ${duration(elapsed)}`;
+  /** A node leads to what it did, or before a run to its line. */
+  #goTo({ kind, name, line }: PictureNode): void {
+    const isListed = kind !== "input" && this.#report.reveal(kind === "output" ? "outputs" : "steps", name);
+    if (!isListed && line !== undefined) this.#editor.goTo(line);
   }
-}
 
-function inputField(name: string, dtype: string, value: unknown): HTMLElement {
-  const input = Object.assign(document.createElement("input"), { name, placeholder: dtype });
-  if (typeof value === "string") input.value = value;
-  const label = Object.assign(document.createElement("label"), { className: "full" });
-  label.append(name, input);
-  return label;
-}
+  #save(): void {
+    const source = this.#opened && sourceOf(this.#opened);
+    if (this.#opened && source !== undefined) download(this.#opened.draft.name, new Blob([source as BlobPart]));
+  }
 
-/** A string needs no quotes, unless it starts as JSON does. */
-function feedOf({ name, value, placeholder: dtype }: HTMLInputElement): TensorLike {
-  return dtype === "string" && !/^\s*["[{]/.test(value) ? value : (parseJson(value, `\`${name}\``) as TensorLike);
-}
-
-/** A column for each output. */
-function showOutputs(outputs: Record<string, Tensor>): void {
-  const table = element("graph-outputs", HTMLTableElement);
-  const columns = Object.values(outputs).map(({ dtype, values, base64 }) => {
-    const isBinary = values.some((value) => /[^\P{Cc}\t\r\n]|\uFFFD/u.test(String(value)));
-    const shown = ((isBinary && base64) || values).slice(0, MOST_OUTPUT_ROWS);
-    const cells = shown.map((value) => String(dtype === "float32" ? Number(Number(value).toPrecision(7)) : value));
-    const more = values.length - shown.length;
-    return more > 0 ? [...cells, `and ${more} more`] : cells;
-  });
-  table.replaceChildren();
-  const head = table.createTHead().insertRow();
-  for (const name of Object.keys(outputs))
-    head.append(Object.assign(document.createElement("th"), { textContent: name }));
-  const body = table.createTBody();
-  for (let at = 0; columns.some((column) => at < column.length); at++) {
-    const row = body.insertRow();
-    for (const column of columns) row.insertCell().textContent = column[at]?.slice(0, LONGEST_OUTPUT) ?? "";
+  #listEarlier(): void {
+    const drafts = this.#earlier.all;
+    const items = drafts.map((draft) => {
+      const onclick = () => this.#whenFree(() => this.#open(draft));
+      const when = new Date(draft.typedAt).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "medium" });
+      return create("li", {}, create("button", { type: "button", className: "link", onclick }, draft.name), ` ${when}`);
+    });
+    element("earlier-graphs", HTMLElement).hidden = drafts.length === 0;
+    setText("earlier-count", `(${drafts.length})`);
+    element("earlier-list", HTMLElement).replaceChildren(...items);
   }
 }
 
-/** A 64-bit integer is kept as its digits, which a tensor accepts and a number would round. */
-function parseJson(text: string, name: string): unknown {
-  try {
-    return JSON.parse(text, (_, value: unknown, context?: { source?: string }) =>
-      Number.isInteger(value) && !Number.isSafeInteger(value) ? (context?.source ?? value) : value,
-    );
-  } catch (thrown) {
-    throw new Error(`${name} is not JSON: ${messageOf(thrown)}`);
-  }
+function exampleDraft(): Draft {
+  return newDraft("search.yaml", { text: example, isExample: true });
+}
+
+function sourceOf({ draft, bytes }: Opened): Source | undefined {
+  return draft.fileKey ? bytes : draft.text;
+}
+
+function errorOf({ line, message }: Problem): Error {
+  return new Error(line === undefined ? message : `Line ${line}: ${message}`);
 }
