@@ -1,10 +1,10 @@
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
-import { writeFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { createClient } from "allcall/full";
-import { COMMAND, demoFleet, temporaryFolder } from "./support/servers.js";
+import { COMMAND, demoFleet, ROOT, temporaryFolder } from "./support/servers.js";
 
 const fleet = await demoFleet();
 const client = await createClient();
@@ -170,6 +170,15 @@ test("a step fetches every output of the last nodes by default, and leaves the t
   assert.deepEqual([outputs.distinct.values, outputs["distinct:1"].values], [[7], [0, 0]]);
   assert.ok(!stats.some(({ node }) => node === "done"));
   assert.deepEqual((await graph.run({}, { targets: graph.targets })).outputs, {});
+});
+
+test("a step by default first initializes the variables, once", async () => {
+  const graph = client.loadGraph(
+    readFileSync(join(ROOT, "tests/fixtures/tensorflow/graphs/variable_counter/graph.pb")),
+  );
+  await assert.rejects(graph.run({ by: 2 }, { fetches: graph.outputs }), { status: "NOT_FOUND" });
+  const count = async () => (await graph.run({ by: 2 })).outputs.out_value.values;
+  assert.deepEqual([await count(), await count()], [[2], [4]]);
 });
 
 test("an error of a built graph names the call and the field", async () => {

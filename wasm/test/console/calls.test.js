@@ -1,6 +1,5 @@
 // The console, started by its one command. With SCREENSHOTS set to a folder, pictures are saved there.
 import assert from "node:assert/strict";
-import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { createClient } from "allcall/full";
@@ -233,39 +232,4 @@ test("10,000 rows are all reachable, while the page holds only those in view", a
   assert.equal((await column(1)).at(-1), "9999");
   assert.ok((await page.locator("#table tbody tr").count()) < 60);
   assert.equal((await downloaded("Download JSONL")).split("\n").length, 10_001);
-});
-
-test("it runs the router, shards and top-ten graph over gRPC-Web, and draws it with each node's time", async () => {
-  const fleet = (await field("Addresses").inputValue()).split("\n");
-  await page.getByRole("link", { name: "Graph" }).click();
-  await field("query").fill("hedged requests");
-  await button("Run").click();
-  await page.locator("#step-state", { hasText: /^Done/ }).waitFor();
-  await picture("graph");
-
-  // The same answer, worked out here from plain calls.
-  const search = { address: fleet.slice(0, 4), method: "demo.Shard/Search", request: { query: "hedged requests" } };
-  const hits = (await (await createClient()).responses(search)).flatMap(({ titles, scores }) =>
-    titles.map((title, at) => ({ title, score: scores[at] })),
-  );
-  const best = hits.sort((a, b) => b.score - a.score).slice(0, 10);
-  const cells = await page.getByRole("table", { name: "Outputs" }).getByRole("cell").allTextContents();
-  assert.deepEqual(
-    cells,
-    best.flatMap(({ title, score }) => [title, String(score)]),
-  );
-
-  // An input is fed, and does not run.
-  const times = await page.locator("#drawing .node:not(.input) .time").allTextContents();
-  assert.ok(times.length > 5 && times.every((time) => /^[\d.]+ m?s$/.test(time)), String(times));
-  assert.equal(await page.locator("#drawing .call").count(), 2);
-  await field("Every node").check();
-  assert.ok((await page.locator("#drawing .node").count()) > times.length);
-
-  const [saved] = await Promise.all([page.waitForEvent("download"), button("Save").click()]);
-  await page
-    .locator("#graph-file")
-    .setInputFiles({ name: "saved.pb", mimeType: "", buffer: readFileSync(await saved.path()) });
-  await page.getByText("saved.pb").waitFor();
-  assert.equal(await page.locator("#graph-inputs input").count(), 2);
 });

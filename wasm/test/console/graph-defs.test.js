@@ -208,7 +208,10 @@ test("2,000 nodes are too many to draw, which the page says, and they still run"
 
 test("a long chain whose nodes all read one input is drawn with every edge", async () => {
   const link = (at) => nodeText(`n${at + 1}`, "Maximum", [`n${at}`, "n0"], { T: "DT_INT32" });
-  await openFile("chain.pbtxt", placeholder("n0", "DT_INT32") + Array.from({ length: 599 }, (_, at) => link(at)).join(""));
+  await openFile(
+    "chain.pbtxt",
+    placeholder("n0", "DT_INT32") + Array.from({ length: 599 }, (_, at) => link(at)).join(""),
+  );
   await node("n599").waitFor({ state: "attached" });
   assert.equal(await page.locator("#drawing .edge").count(), 2 * 599 - 1);
 });
