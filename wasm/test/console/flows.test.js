@@ -1,6 +1,7 @@
 // The Graph view with flows, against the demo fleet.
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
+import { once } from "node:events";
 import { join } from "node:path";
 import { beforeEach, test } from "node:test";
 import {
@@ -28,6 +29,7 @@ import {
   runGraph,
   silentServer,
   step,
+  watchWorkers,
 } from "../support/graph-view.js";
 import { COMMAND, ROOT } from "../support/servers.js";
 
@@ -112,6 +114,11 @@ test("a failed run marks the step at fault, keeps the times of those that ran, a
   assert.deepEqual(await Promise.all(["first", "second", "third"].map(stateOf)), ["done", "failed", "skipped"]);
   assert.deepEqual(await failedCalls("second"), [[fleet.at(-1), "UNAVAILABLE"]]);
   assert.equal(await output("status").count(), 0);
+  const isWhole = (svg) => {
+    const [drawn, shown] = [svg.getBBox(), svg.viewBox.baseVal];
+    return drawn.y >= shown.y && drawn.y + drawn.height <= shown.y + shown.height;
+  };
+  assert.ok(await page.locator("#drawing svg").evaluate(isWhole), "an edge is cut off");
   await screenshots("graph-failed");
 });
 
@@ -132,8 +139,11 @@ test("a cancelled run marks the step that was waiting, and keeps the times of th
 
 test("an expression that never ends can be cancelled, and the next run works", async () => {
   await openFile("endless.yaml", withoutCalls("{n: 1e18}", "{count: 'reduce range($n) as $i (0; . + 1)'}"));
+  await watchWorkers();
   await page.locator("#step-run").click();
-  await page.locator("#step-cancel").click();
+  await page.waitForFunction(() => globalThis.asked.includes("run"));
+  const workerEnded = Promise.any(page.workers().map((worker) => once(worker, "close")));
+  await Promise.all([workerEnded, page.locator("#step-cancel").click()]);
   assert.equal(await runEnded(), "Cancelled");
   await input("n").fill("3");
   assert.match(await runGraph(), /^Done/);

@@ -15,6 +15,7 @@ import {
 } from "../support/console.js";
 import {
   constantText,
+  editor,
   failedCalls,
   input,
   node,
@@ -29,6 +30,7 @@ import {
   runEnded,
   runGraph,
   silentServer,
+  watchWorkers,
 } from "../support/graph-view.js";
 import { ROOT } from "../support/servers.js";
 
@@ -60,6 +62,7 @@ function sums(count, reach) {
 
 test("a TryRpc whose calls all fail says so, with each address and status, under its method", async () => {
   await openFile("try.pbtxt", calling("TryRpc"));
+  assert.equal(await editor().isVisible(), false);
   assert.equal(await node("Rpc_24").locator(".label").textContent(), "demo.Fleet/Status");
   await input("to").fill(JSON.stringify([fleet.at(-1), fleet.at(-1)]));
   assert.match(await runGraph(), /^Done in .*, with 2 failed calls$/);
@@ -172,20 +175,13 @@ test("every op that computes is drawn, and one that only reshapes is once it is 
 });
 
 test("290 nodes are laid out once, off the page's thread, and can be fitted and zoomed", async () => {
-  await page.evaluate(() => {
-    const send = Worker.prototype.postMessage;
-    globalThis.layouts = 0;
-    Worker.prototype.postMessage = function (message, ...rest) {
-      if (message.path?.[0] === "lay") globalThis.layouts++;
-      send.call(this, message, ...rest);
-    };
-  });
+  await watchWorkers();
   await openFile("large.pbtxt", sums(290, 5));
   await node("n289").waitFor({ state: "attached" });
   await input("n0").fill("3");
   for (const _ of [1, 2]) assert.match(await runGraph(), /^Done/);
   assert.equal(await page.locator("#drawing .time").count(), 289);
-  assert.equal(await page.evaluate(() => globalThis.layouts), 1);
+  assert.equal(await page.evaluate(() => globalThis.asked.filter((name) => name === "lay").length), 1);
 
   const overflows = () => page.locator("#drawing").evaluate((box) => box.scrollWidth > box.clientWidth);
   const width = async () => (await page.locator("#drawing svg").boundingBox()).width;

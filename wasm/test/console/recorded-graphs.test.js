@@ -43,7 +43,8 @@ test("each recorded graph runs with its default fetches", async () => {
     await openRecorded(name);
     if (!(await runGraph()).startsWith("Done")) failed[name] = await problem();
   }
-  assert.deepEqual([names.length, failed], [46, {}]);
+  // That graph asks its server to fail, and failed with the same message in TensorFlow.
+  assert.deepEqual([names.length, failed], [46, { rpc_failure_cancels_other_node: "stop" }]);
 });
 
 test("a call in a loop counts all its runs, and lists the calls that failed", async () => {

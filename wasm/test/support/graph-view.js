@@ -46,6 +46,18 @@ export function failedCalls(name) {
   return step(name).locator(".failures p").evaluateAll(parts);
 }
 
+/** From now on, `globalThis.asked` in the page lists the names of the functions that it calls in its workers. */
+export function watchWorkers() {
+  return page.evaluate(() => {
+    const send = Worker.prototype.postMessage;
+    globalThis.asked = [];
+    Worker.prototype.postMessage = function (message, ...rest) {
+      globalThis.asked.push(message.path?.[0]);
+      send.call(this, message, ...rest);
+    };
+  });
+}
+
 /** A server that never answers. `called()` resolves at its next request. */
 export async function silentServer() {
   const server = createServer().listen(0, "127.0.0.1");

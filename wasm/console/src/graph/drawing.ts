@@ -108,7 +108,7 @@ export class Drawing {
     );
     const svg = shape(
       "svg",
-      { viewBox: `0 0 ${layout.width} ${layout.height}`, role: "list", "aria-label": "Nodes" },
+      { viewBox: `${layout.x} ${layout.y} ${layout.width} ${layout.height}`, role: "list", "aria-label": "Nodes" },
       shape("marker", head, shape("path", { d: "M0 0L6 3L0 6z" })),
       ...paths,
       ...this.#drawn.map(({ group }) => group),
@@ -141,7 +141,7 @@ function sizeOf({ kind, name, label }: PictureNode): Size {
   const widthOf = (text: string) => Math.ceil(Math.min(text.length, LONGEST_LABEL) * LETTER_WIDTH) + 22;
   if (label === "") return { width: Math.max(56, widthOf(name) + 6), height: 30 };
   const width = Math.max(widthOf(name) + TIME_WIDTH, widthOf(label));
-  return kind === "call" ? { width: Math.max(width, 196), height: 64 } : { width, height: 44 };
+  return kind === "call" ? { width: Math.max(width, 216), height: 64 } : { width, height: 44 };
 }
 
 function partsOf(node: PictureNode, label: string, told: string, step: StepReport | undefined, longest: number) {
@@ -151,7 +151,7 @@ function partsOf(node: PictureNode, label: string, told: string, step: StepRepor
   const frame = shape("rect", { class: "frame", width, height, rx: label === "" ? height / 2 : 7 });
   if (label === "") return [frame, text("name centred", width / 2, 19, node.name)];
   const parts = [frame, text("name", 10, 18, node.name, width - 20 - TIME_WIDTH), text("label", 10, 34, label)];
-  if (node.kind === "call") parts.push(shape("text", { class: "told", x: 10, y: 52 }, told));
+  if (node.kind === "call") parts.push(text("told", 10, 52, told, width));
   if (step === undefined || node.kind === "input") return parts;
   const share = shape("rect", {
     class: "share",
@@ -163,7 +163,7 @@ function partsOf(node: PictureNode, label: string, told: string, step: StepRepor
   return [...parts, share, text("time", width - 10, 18, duration(step.elapsedMs))];
 }
 
-/** The end of a name or a method says most. */
+/** The end of a name or a method says most. The node's tooltip has all of it. */
 function shortened(text: string, letters: number): string {
   return text.length > letters ? `…${text.slice(1 - letters)}` : text;
 }

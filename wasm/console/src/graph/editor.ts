@@ -1,21 +1,28 @@
-import { element, setText } from "../dom.js";
+import { create, element, setText } from "../dom.js";
 import type { Problem } from "./model.js";
 
-/** The box for a flow's text, with line numbers and the line of its error marked. */
+/** Further lines share one number, so that a huge text stays quick to edit. */
+const MOST_NUMBERED = 5000;
+
+/**
+ * The box for a flow's text, with line numbers and the line of its error marked.
+ *
+ * Long lines wrap. So behind the text lies an unseen copy with an element for each line, which has the number and the mark.
+ */
 export class Editor {
   readonly #area = element("flow-text", HTMLTextAreaElement);
-  readonly #numbers = element("flow-lines", HTMLElement);
-  readonly #mark = element("flow-mark", HTMLElement);
+  readonly #copy = element("flow-lines", HTMLElement);
+  #copied: string[] = [];
   #markedLine: number | undefined;
 
   constructor(edited: () => void) {
     this.#area.addEventListener("input", () => {
-      this.#followText();
+      this.#copyText();
       edited();
     });
-    this.#area.addEventListener("scroll", () => this.#followText());
+    // The box grows only after an edit, and the browser may have scrolled it by then.
+    this.#area.addEventListener("scroll", () => this.#area.scrollTo(0, 0));
     this.#area.addEventListener("keydown", (event) => this.#keepIndent(event));
-    new ResizeObserver(() => this.#followText()).observe(this.#area);
     element("flow-problem-line", HTMLElement).addEventListener("click", () => this.goTo(this.#markedLine ?? 1));
   }
 
@@ -28,7 +35,8 @@ export class Editor {
     element("flow-editor", HTMLElement).hidden = text === undefined;
     this.#area.value = text ?? "";
     this.#area.setSelectionRange(0, 0);
-    this.#area.scrollTo(0, 0);
+    this.#copyText();
+    element("flow-editor", HTMLElement).scrollTo(0, 0);
     this.showProblem(undefined);
   }
 
@@ -39,7 +47,8 @@ export class Editor {
     element("flow-problem-line", HTMLElement).hidden = problem?.line === undefined;
     setText("flow-problem-line", problem?.line === undefined ? "" : `Line ${problem.line}:`);
     setText("flow-problem-text", problem?.message ?? "");
-    this.#followText();
+    this.#copy.querySelector(".marked")?.classList.remove("marked");
+    if (problem?.line !== undefined) this.#copy.children[problem.line - 1]?.classList.add("marked");
   }
 
   /** Puts the cursor at the first letter of a line. */
@@ -47,25 +56,25 @@ export class Editor {
     const lines = this.text.split("\n");
     const start = lines.slice(0, line - 1).reduce((length, text) => length + text.length + 1, 0);
     const at = start + Math.max(0, lines[line - 1]?.search(/\S/) ?? 0);
-    this.#area.focus();
     this.#area.setSelectionRange(at, at);
-    this.#area.scrollTo(0, (line - 1) * this.#lineHeight() - this.#area.clientHeight / 3);
+    this.#area.focus({ preventScroll: true });
+    this.#copy.children[Math.min(line, this.#copied.length) - 1]?.scrollIntoView({ block: "center" });
   }
 
-  #lineHeight(): number {
-    return Number.parseFloat(getComputedStyle(this.#area).lineHeight);
-  }
-
-  /** Only the lines in view get a number. */
-  #followText(): void {
-    const { scrollTop, clientHeight } = this.#area;
-    const height = this.#lineHeight();
-    const above = Math.floor(scrollTop / height);
-    const inView = Math.min(this.text.split("\n").length - above, Math.ceil(clientHeight / height) + 1);
-    this.#numbers.textContent = Array.from({ length: inView }, (_, at) => above + at + 1).join("\n");
-    this.#numbers.style.translate = `0 ${above * height - scrollTop}px`;
-    this.#mark.hidden = this.#markedLine === undefined;
-    this.#mark.style.translate = `0 ${((this.#markedLine ?? 1) - 1) * height - scrollTop}px`;
+  /** Replaces the lines between those that are the same at the start and at the end. */
+  #copyText(): void {
+    const [old, lines] = [this.#copied, this.text.split("\n")];
+    if (lines.length > MOST_NUMBERED) lines.push(lines.splice(MOST_NUMBERED - 1).join("\n"));
+    const shorter = Math.min(old.length, lines.length);
+    let [head, tail] = [0, 0];
+    while (head < shorter && old[head] === lines[head]) head++;
+    while (head + tail < shorter && old.at(-1 - tail) === lines.at(-1 - tail)) tail++;
+    const rows = [...this.#copy.children];
+    for (const row of rows.slice(head, old.length - tail)) row.remove();
+    const added = new DocumentFragment();
+    added.append(...lines.slice(head, lines.length - tail).map((line) => create("div", {}, `${line}\n`)));
+    this.#copy.insertBefore(added, rows[old.length - tail] ?? null);
+    this.#copied = lines;
   }
 
   /** A new line starts under the one before it, and further in after a key. Tab is left to move the focus. */

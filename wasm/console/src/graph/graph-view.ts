@@ -11,6 +11,7 @@ import {
   showProblem,
 } from "../dom.js";
 import { counted, duration } from "../format.js";
+import { advised } from "../reach.js";
 import { messageOf } from "../remedies.js";
 import type { Fleet } from "../run.js";
 import { RunControls } from "../run-controls.js";
@@ -114,7 +115,7 @@ export class GraphView {
     this.#editor.show(fileKey ? undefined : draft.text);
     this.#fields.clear();
     this.#drawing.clear();
-    this.#report.show(undefined);
+    this.#report.show();
     this.#listEarlier();
     this.#store();
     if (checked) this.#showOutline(opened, checked.outline);
@@ -193,7 +194,7 @@ export class GraphView {
     setText("step-state", "Running…");
     showProblem("open-problem");
     delete opened.lastRun;
-    this.#report.show(undefined);
+    this.#report.show();
     this.#showRun(opened);
     try {
       return await this.#runOpened(opened, running.signal);
@@ -215,12 +216,12 @@ export class GraphView {
     const report = await engine.run(source, request, signal);
     if (opened !== this.#opened) return "";
     opened.lastRun = { source, report };
-    this.#report.show(report);
+    this.#report.show(report, request.fleet);
     this.#showRun(opened);
     element("graph-result", HTMLElement).scrollIntoView({ block: "nearest" });
     const { problem, steps, elapsedMs } = report;
     if (problem?.line !== undefined && source === sourceOf(opened)) this.#editor.showProblem(problem);
-    if (problem !== undefined) throw errorOf(problem);
+    if (problem !== undefined) throw errorOf({ ...problem, message: await advised(problem.message, request.fleet) });
     const failed = steps.reduce((sum, step) => sum + step.failed, 0);
     return `Done in ${duration(elapsedMs)}${failed > 0 ? `, with ${counted(failed, "failed call")}` : ""}`;
   }

@@ -18,7 +18,8 @@ export interface LayoutRequest {
   direction: "LR" | "TB";
 }
 
-export interface Layout extends Size {
+/** Its point is its top left corner. */
+export interface Layout extends Point, Size {
   /** Of each node. */
   centres: Point[];
   /** Of each edge. */
@@ -27,24 +28,35 @@ export interface Layout extends Size {
 
 /** The time of a layout grows with the rows of nodes that its edges pass, counted over all edges. */
 const MOST_ROWS_PASSED = 2000;
+const MARGIN = 8;
 
 const layouts = {
   lay({ sizes, edges, direction }: LayoutRequest): Layout {
-    const spacing = { nodesep: 18, ranksep: 34, edgesep: 12, marginx: 8, marginy: 8 };
+    const spacing = { nodesep: 18, ranksep: 34, edgesep: 12, marginx: MARGIN, marginy: MARGIN };
     const plan = new graphlib.Graph().setGraph({ ...spacing, rankdir: direction });
     for (const [at, size] of sizes.entries()) plan.setNode(String(at), { ...size });
     for (const [from, to] of edgesToRoute(sizes.length, edges)) plan.setEdge(String(from), String(to), {});
     layout(plan);
-    const { width = 0, height = 0 } = plan.graph() as Partial<Size>;
     const centreOf = (at: number): Point => ({ x: plan.node(String(at)).x, y: plan.node(String(at)).y });
     const pathOf = (from: number, to: number): Point[] =>
       plan.edge(String(from), String(to))?.points ?? [centreOf(from), centreOf(to)];
-    return { width, height, centres: sizes.map((_, at) => centreOf(at)), paths: edges.map((edge) => pathOf(...edge)) };
+    const paths = edges.map((edge) => pathOf(...edge));
+    return { ...boundsOf(plan.graph() as Partial<Size>, paths), centres: sizes.map((_, at) => centreOf(at)), paths };
   },
 };
 
 export type Layouts = typeof layouts;
 expose(layouts);
+
+/** The size that dagre gives holds the nodes, but not the edges that go round the outermost of them. */
+function boundsOf({ width = 0, height = 0 }: Partial<Size>, paths: Point[][]): Point & Size {
+  let [left, top, right, bottom] = [0, 0, width, height];
+  for (const { x, y } of paths.flat()) {
+    [left, right] = [Math.min(left, x - MARGIN), Math.max(right, x + MARGIN)];
+    [top, bottom] = [Math.min(top, y - MARGIN), Math.max(bottom, y + MARGIN)];
+  }
+  return { x: left, y: top, width: right - left, height: bottom - top };
+}
 
 /** The edges that are led round the nodes, in their order. The longest are left out, to be drawn straight. */
 function edgesToRoute(nodeCount: number, edges: LayoutRequest["edges"]): LayoutRequest["edges"] {

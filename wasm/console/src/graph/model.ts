@@ -85,7 +85,13 @@ export interface StepReport {
   calls: number;
   failed: number;
   /** The first of those that failed. */
-  failures: { address: string; status: string; message: string }[];
+  failures: FailedCall[];
+}
+
+export interface FailedCall {
+  address: string;
+  status: string;
+  message: string;
 }
 
 export interface Output {

@@ -1,8 +1,10 @@
 // The outputs of a run, and its steps with their failed calls.
 import { create, download, element, onClick, setText } from "../dom.js";
 import { count, duration } from "../format.js";
+import { advised } from "../reach.js";
+import type { Fleet } from "../run.js";
 import { fillList } from "./long-list.js";
-import type { Output, Report, StepReport } from "./model.js";
+import type { FailedCall, Output, Report, StepReport } from "./model.js";
 import { stepState, stepText } from "./step-text.js";
 
 const OUTPUTS_AT_A_TIME = 20;
@@ -20,10 +22,11 @@ export class ReportView {
       ]);
       download("outputs.json", new Blob(["{", ...members, "}\n"]));
     });
-    this.show(undefined);
+    this.show();
   }
 
-  show(report: Report | undefined): void {
+  /** `fleet` is that of the run. */
+  show(report?: Report, fleet?: Fleet): void {
     this.#outputs = report?.outputs ?? [];
     element("download-outputs", HTMLElement).hidden = this.#outputs.length === 0;
     fillList(element("graph-outputs", HTMLElement), this.#outputs, OUTPUTS_AT_A_TIME, outputSection);
@@ -36,7 +39,7 @@ export class ReportView {
     setText("no-outputs", this.#outputs.length === 0 ? why : "");
 
     const steps = listed(report?.steps ?? []);
-    fillList(element("graph-steps", HTMLElement), steps, STEPS_AT_A_TIME, stepSection);
+    fillList(element("graph-steps", HTMLElement), steps, STEPS_AT_A_TIME, (step) => stepSection(step, fleet));
     setText("no-steps", steps.length > 0 ? "" : report ? "No call was made." : "Each step's time and failed calls.");
     element("graph-notes", HTMLElement).replaceChildren(...(report?.notes ?? []).map((note) => create("li", {}, note)));
     this.showOutdated(false);
@@ -94,7 +97,7 @@ function pager(pages: number, showPage: (page: number) => void): HTMLElement {
   number.addEventListener("change", () => turnTo(number.valueAsNumber));
   return create(
     "div",
-    { className: "pager" },
+    { className: "output-pages" },
     "Page",
     number,
     `of ${count(pages)}`,
@@ -103,7 +106,7 @@ function pager(pages: number, showPage: (page: number) => void): HTMLElement {
   );
 }
 
-function stepSection(step: StepReport): HTMLElement {
+function stepSection(step: StepReport, fleet: Fleet | undefined): HTMLElement {
   const { name, methods, elapsedMs, failed, failures } = step;
   const section = create(
     "section",
@@ -124,7 +127,7 @@ function stepSection(step: StepReport): HTMLElement {
   section.dataset.state = stepState(step);
   if (failures.length === 0) return section;
   const list = create("div", { className: "failures" });
-  fillList(list, failures, FAILURES_AT_A_TIME, failureLine);
+  fillList(list, failures, FAILURES_AT_A_TIME, (call) => failureLine(call, fleet));
   section.append(list);
   if (failures.length < failed)
     section.append(
@@ -133,16 +136,10 @@ function stepSection(step: StepReport): HTMLElement {
   return section;
 }
 
-function failureLine({ address, status, message }: StepReport["failures"][number]): HTMLElement {
-  const line = create(
-    "p",
-    {},
-    create("code", {}, address),
-    " ",
-    create("b", {}, status),
-    " ",
-    create("span", {}, message),
-  );
+function failureLine({ address, status, message }: FailedCall, fleet: Fleet | undefined): HTMLElement {
+  const cause = create("span", {}, message);
+  if (fleet) void advised(message, fleet).then((text) => cause.replaceChildren(text));
+  const line = create("p", {}, create("code", {}, address), " ", create("b", {}, status), " ", cause);
   line.dataset.status = status;
   return line;
 }
