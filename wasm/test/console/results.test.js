@@ -71,7 +71,7 @@ test("cancelling 60,000 calls leaves the page free, and the rate and waterfall c
   await button("OK 36").waitFor({ timeout: 100_000 });
   await eventually(() => proxy.calls.length === 40);
 
-  // The page's thread has no engine to block it, and is only ever given the rows in view.
+  // The page's thread has no engine to block it, and is only given the rows in view. bench/console.js times it.
   const loaded = await page.evaluate(() => performance.getEntriesByType("resource").map(({ name }) => name));
   assert.deepEqual(
     loaded.filter((name) => name.endsWith(".wasm")),

@@ -52,7 +52,7 @@ export class Table {
     });
     onClick("follow", () => {
       this.#follows = true;
-      this.#followedTop = 0;
+      this.#followedTop = this.#scroller.scrollTop;
       this.focus();
       actions.moved();
     });
