@@ -1,9 +1,19 @@
 // Showing a batch's failures together, and running them again by themselves.
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { button, ended, openForEachTest, page, run, screenshots, staticConsole } from "../support/console.js";
+import {
+  button,
+  ended,
+  open,
+  openForEachTest,
+  page,
+  relayedConsole,
+  run,
+  screenshots,
+  staticConsole,
+} from "../support/console.js";
 import { faultyProxy, never } from "../support/faulty-proxy.js";
-import { cells, counts, downloadedRows, fillBatch, fleet, groupBy, textOf } from "../support/results.js";
+import { cells, counts, downloadedRows, fillBatch, fleet, groupBy, settled, textOf } from "../support/results.js";
 import { eventually } from "../support/servers.js";
 
 await openForEachTest(await staticConsole());
@@ -38,6 +48,7 @@ test("with cross and repeat, only the failed calls are made again, twice, and th
   [proxies[0].answer, proxies[1].answer] = [failing(""), failing("c")];
   assert.deepEqual(await runAgain(proxies, /^Done: 10 of 12/), ["bb", "aacc"]);
   assert.deepEqual(await counts(), ["OK 10", "INTERNAL 2"]);
+  await settled();
   assert.deepEqual(await page.locator("#groups .group-size").allTextContents(), ["10", "2"]);
   proxies[1].answer = failing("");
   assert.deepEqual(await runAgain(proxies, /^Done: 12 of 12/), ["", "cc"]);
@@ -126,4 +137,23 @@ test("a failure that may have run keeps its row when a later run is cancelled be
     (await downloadedRows()).map(({ status, sent }) => `${status} ${sent}`),
     ["CANCELLED true", "INTERNAL true"],
   );
+});
+
+test("through allcall ui, calls to a closed port are not sent, and stay out of the waterfall when run again", async () => {
+  await open(await relayedConsole());
+  await fillBatch({ method, requests: requestsOf("ab") });
+  await run(/^Done: 8 of 10/);
+  const before = await downloadedRows();
+  await runAgain([], /^Done: 8 of 10/);
+  assert.equal(await textOf("#waterfall-caption"), "Waterfall of 8 sent calls");
+  await button("Not sent 2").click();
+  assert.deepEqual(
+    [await cells("index"), await cells("input.id")],
+    [
+      ["4", "9"],
+      ["a", "b"],
+    ],
+  );
+  const succeeded = (rows) => rows.filter(({ code }) => code === 0);
+  assert.deepEqual(succeeded(await downloadedRows()), succeeded(before));
 });

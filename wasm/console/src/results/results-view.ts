@@ -48,8 +48,8 @@ export class ResultsView {
   #isRunning = false;
   /** It rises with each `clear`, so that a frame of an earlier batch is not drawn. */
   #batchNumber = 0;
-  #refreshing: Promise<void> | undefined;
-  #isStale = false;
+  #isDrawing = false;
+  readonly #waiting: (() => void)[] = [];
   #timer: number | undefined;
 
   constructor(startWork: StartWork) {
@@ -164,31 +164,40 @@ export class ResultsView {
     }
   }
 
-  /** Resolves once the page shows the present state. One request to the worker goes at a time. */
+  /** Resolves once a frame that was made after this call is drawn. One request to the worker goes at a time. */
   #refresh(): Promise<void> {
-    this.#isStale = true;
-    element("results", HTMLElement).ariaBusy = "true";
-    this.#refreshing ??= this.#drawWhileStale().finally(() => {
-      this.#refreshing = undefined;
-    });
-    return this.#refreshing;
+    const drawn = new Promise<void>((resolve) => this.#waiting.push(resolve));
+    if (!this.#isDrawing) void this.#drawUntilCurrent();
+    return drawn;
   }
 
-  async #drawWhileStale(): Promise<void> {
+  async #drawUntilCurrent(): Promise<void> {
     clearTimeout(this.#timer);
+    this.#isDrawing = true;
+    element("results", HTMLElement).ariaBusy = "true";
     let cost = 0;
-    while (this.#isStale) {
-      this.#isStale = false;
-      const [batchNumber, began] = [this.#batchNumber, performance.now()];
-      const frame = await this.#worker.frame(this.#view, this.#table.viewport());
+    for (let isBusy = false; isBusy || this.#waiting.length > 0; ) {
+      const [waiting, began] = [this.#waiting.splice(0), performance.now()];
+      isBusy = await this.#drawFrame();
       cost = performance.now() - began;
-      if (frame === undefined || batchNumber !== this.#batchNumber) continue;
-      this.#draw(frame);
-      this.#isStale ||= frame.isBusy;
+      for (const resolve of waiting) resolve();
     }
     element("results", HTMLElement).ariaBusy = null;
+    this.#isDrawing = false;
     // The run keeps most of the worker's time, however many rows there are.
     if (this.#isRunning) this.#timer = setTimeout(() => void this.#refresh(), Math.max(FRAME_INTERVAL_MS, 3 * cost));
+  }
+
+  /** Resolves to whether the worker has more to sort or group. */
+  async #drawFrame(): Promise<boolean> {
+    const batchNumber = this.#batchNumber;
+    const frame = await this.#worker.frame(this.#view, this.#table.viewport()).catch((thrown) => {
+      showProblem("results-problem", thrown);
+      return undefined;
+    });
+    if (frame === undefined || batchNumber !== this.#batchNumber) return false;
+    this.#draw(frame);
+    return frame.isBusy;
   }
 
   #draw(frame: Frame): void {

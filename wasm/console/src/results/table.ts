@@ -8,6 +8,8 @@ const MARGIN = 12;
 const READABLE_WIDTH = { call: 34, input: 10, response: 12 };
 /** The least room for a failure's message, in characters. */
 const MESSAGE_WIDTH = 24;
+/** A text of up to this many characters, as a 64-bit integer is, is never cut. */
+const NEVER_CUT = 20;
 const WIDEST = 120;
 const PADDING = 2.2;
 
@@ -179,7 +181,8 @@ export class Table {
     const tracks = this.#columns.map(({ id, label, part }) => {
       // A status has room for its dot, and a label for the arrow of the sort.
       const length = (this.#lengths.get(id) ?? 0) + (id === "status" ? 2 : 0);
-      const readable = Math.min(length, id === "message" ? MESSAGE_WIDTH : READABLE_WIDTH[part]);
+      const most = id === "message" ? MESSAGE_WIDTH : READABLE_WIDTH[part];
+      const readable = length <= NEVER_CUT ? length : Math.min(length, most);
       const forMessage = part === "response" && this.#hasMessages ? MESSAGE_WIDTH / responses - PADDING : 0;
       const least = Math.max(readable, forMessage, label.length + 1) + PADDING;
       return {

@@ -27,11 +27,29 @@ export class Grouper {
 
   /** Returns whether the groups are now those of all rows. */
   advance(): boolean {
+    try {
+      return this.problem !== undefined || this.#countSome();
+    } catch (thrown) {
+      this.problem = messageOf(thrown);
+      this.groups = [];
+      this.version++;
+      return true;
+    }
+  }
+
+  /** The number that a group has now. It may have had another in an earlier count. */
+  numberOf({ number, status, value, message }: Group): number | undefined {
+    const alike = this.groups.filter((group) => group.status === status && group.value === value);
+    return (alike.find((group) => group.number === number) ?? alike.find((group) => group.message === message))?.number;
+  }
+
+  #countSome(): boolean {
     const { rows, store } = this.#batch;
-    const isStale = this.#count?.removals !== rows.removals;
-    if (this.problem === undefined && isStale && this.#count?.isCurrent !== false) this.#begin();
+    if (this.#count === undefined || (this.#count.isCurrent && this.#count.removals !== rows.removals)) {
+      store.groupBy(this.code, MOST_GROUPS);
+      this.#count = { numbers: new Map(), lastId: 0, removals: rows.removals, isCurrent: false };
+    }
     const count = this.#count;
-    if (count === undefined) return true;
     const added = rows.after(count.lastId);
     count.isCurrent = visitSome(added, ({ id }) => {
       const number = store.addToGroup(id);
@@ -45,23 +63,5 @@ export class Grouper {
       this.version++;
     }
     return count.isCurrent && count.removals === rows.removals;
-  }
-
-  /** The number that a group has now. It may have had another in an earlier count. */
-  numberOf({ number, status, value, message }: Group): number | undefined {
-    const alike = this.groups.filter((group) => group.status === status && group.value === value);
-    return (alike.find((group) => group.number === number) ?? alike.find((group) => group.message === message))?.number;
-  }
-
-  #begin(): void {
-    this.#count = undefined;
-    try {
-      this.#batch.store.groupBy(this.code, MOST_GROUPS);
-      this.#count = { numbers: new Map(), lastId: 0, removals: this.#batch.rows.removals, isCurrent: false };
-    } catch (thrown) {
-      this.problem = messageOf(thrown);
-      this.groups = [];
-      this.version++;
-    }
   }
 }

@@ -12,10 +12,13 @@ import { rowsFile } from "./row-texts.js";
 export class ResultsWorker {
   #current: { batch: Batch; frames: Frames } | undefined;
   #running: AbortController | undefined;
+  /** Settles once every file that was asked for is written, so that a new run does not take its rows away. */
+  #saving: Promise<unknown> = Promise.resolve();
 
   /** Forgets the batch. It must not be running. */
   clear(): void {
-    this.#current?.batch.store.free();
+    const store = this.#current?.batch.store;
+    void this.#saving.then(() => store?.free());
     this.#current = undefined;
   }
 
@@ -48,7 +51,9 @@ export class ResultsWorker {
 
   file(what: "rows" | "groups", format: FileFormat): Promise<File> {
     const { batch, frames } = this.#started();
-    return what === "rows" ? rowsFile(batch, format) : frames.groupsFile(format);
+    const file = what === "rows" ? rowsFile(batch, format) : frames.groupsFile(format);
+    this.#saving = Promise.allSettled([this.#saving, file]).then(() => undefined);
+    return file;
   }
 
   #started(): { batch: Batch; frames: Frames } {
