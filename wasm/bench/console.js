@@ -7,6 +7,7 @@ import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { parseArgs } from "node:util";
 import { launchChromium } from "../test/support/browser.js";
 import { COMMAND, firstLine, PACKAGE, temporaryFolder } from "../test/support/servers.js";
@@ -134,15 +135,16 @@ const saving = page.waitForEvent("download");
 await measure("Download CSV", click("#save-csv"), "#save-csv:not([aria-busy])");
 await (await saving).path();
 
-// The slow member, at two calls at a time, cannot finish before the cancel.
+// At this rate the run takes 20 s or more, so that it cannot end before the cancel.
 await page.locator("#group-by").fill("");
-await page.locator("#addresses").fill(members[3]);
-await page.locator("#concurrency").fill("2");
-await measure("Run slowly, to the first row", click("#batch-run"), "#counts button", "^OK");
-await measure("Cancel", click("#batch-cancel"), "#batch-state", "^Cancelled");
+await page.locator("details:has(#rate) > summary").click();
+await page.locator("#rate").fill(String(rows / 20));
+await measure("Run at a rate, to the first row", click("#batch-run"), "#counts button", "^OK");
+const ended = async () => Number((await page.locator("#figure-calls").textContent()).split(" ")[0].replaceAll(",", ""));
+while ((await ended()) < rows / 2) await sleep(100);
+await measure("Cancel halfway", click("#batch-cancel"), "#batch-state", "^Cancelled");
 
-await page.locator("#addresses").fill(members.slice(0, 3).join("\n"));
-await page.locator("#concurrency").fill("");
+await page.locator("#rate").fill("");
 await page.locator("#group-by").fill(".label");
 await measure("Run while grouping", click("#batch-run"), "#batch-state", `^Done: ${inWords(rows)} of`);
 
