@@ -12,6 +12,8 @@ use std::collections::HashMap;
 use std::rc::Rc;
 use wasm_bindgen::prelude::*;
 
+const MOST_GROUP_MEBIBYTES: usize = 32;
+
 #[wasm_bindgen]
 extern "C" {
     /// Words hints in the names of the page's controls.
@@ -46,7 +48,15 @@ pub(super) struct StoredRows {
     by_id: HashMap<u64, Box<ResultRow>>,
     next_id: u64,
     pub(super) preview: Preview,
-    grouping: Option<(Selector, Groups)>,
+    grouping: Option<Grouping>,
+}
+
+struct Grouping {
+    selector: Selector,
+    groups: Groups,
+    /// How many groups there are, and the size of their values and messages.
+    count: usize,
+    size: usize,
 }
 
 impl StoredRows {
@@ -124,16 +134,27 @@ impl ResultStore {
         let mut rows = self.rows.borrow_mut();
         rows.grouping = None;
         let selector = Selector::new(Expression::jq(code)?, &rows.preview)?;
-        rows.grouping = Some((selector, Groups::limited(most_groups, usize::MAX)));
+        rows.grouping =
+            Some(Grouping { selector, groups: Groups::limited(most_groups, usize::MAX), count: 0, size: 0 });
         Ok(())
     }
 
-    /// Counts a row, and returns the number of its group if it belongs to one.
+    /// Counts a row, and returns the number of its group if it belongs to one. Fails once the groups are too large.
     #[wasm_bindgen(js_name = addToGroup)]
-    pub fn add_to_group(&self, id: f64) -> Option<usize> {
-        let StoredRows { by_id, grouping, .. } = &mut *self.rows.borrow_mut();
-        let (selector, groups) = grouping.as_mut()?;
-        groups.add_selected(by_id.get(&(id as u64))?, selector)
+    pub fn add_to_group(&self, id: f64) -> Result<Option<usize>, StatusError> {
+        let StoredRows { by_id, grouping: slot, .. } = &mut *self.rows.borrow_mut();
+        let (Some(grouping), Some(row)) = (slot.as_mut(), by_id.get(&(id as u64))) else { return Ok(None) };
+        let number = grouping.groups.add_selected(row, &grouping.selector);
+        if number == Some(grouping.count) {
+            grouping.count += 1;
+            grouping.size = grouping.groups.sorted().into_iter().map(size_of_group).sum();
+        }
+        if grouping.size > MOST_GROUP_MEBIBYTES << 20 {
+            *slot = None;
+            let message = format!("the groups' values take over {MOST_GROUP_MEBIBYTES} MiB; group by a smaller part");
+            return Err(Status::invalid_argument(message).into());
+        }
+        Ok(number)
     }
 
     /// The groups, the largest first, each with up to `most_addresses` and texts of up to `most_characters`.
@@ -175,6 +196,10 @@ impl ResultStore {
     }
 
     fn with_groups<T>(&self, read: impl FnOnce(&[&Group]) -> T) -> T {
-        read(&self.rows.borrow().grouping.as_ref().map(|(_, groups)| groups.sorted()).unwrap_or_default())
+        read(&self.rows.borrow().grouping.as_ref().map(|grouping| grouping.groups.sorted()).unwrap_or_default())
     }
+}
+
+fn size_of_group(group: &Group) -> usize {
+    group.value.as_ref().map_or(0, String::len) + group.failure.as_ref().map_or(0, |status| status.message().len())
 }

@@ -181,3 +181,18 @@ test("downloads are what the command writes with --copy-input, with each row's l
   );
   assert.match(csv, /,'=1\+1,POSITIVE,.*,2,'=1\+1,good\n/);
 });
+
+test("groups whose values would fill the memory are refused, and the rows stay", async () => {
+  await fillBatch({ addresses: await liveMembers(), method: STATUS });
+  await run();
+  await groupBy(".name * 4000000");
+  assert.match(await textOf("#group-problem"), /^the groups' values take over 32 MiB/);
+  await groupBy(".zone");
+  assert.deepEqual(
+    [await groupParts("group-size"), await groupParts("tag")],
+    [
+      ["2", "2"],
+      ["", ""],
+    ],
+  );
+});
