@@ -16,6 +16,8 @@ fn each_subcommand_has_a_page_with_every_flag_of_its_help() {
         shell.run(&format!("$MANDOC -T lint -W error share/man1/{page}")).exits(0);
         let shown = shell.run(&format!("$MANDOC -T ascii share/man1/{page} | sed 's/.\x08//g'")).exits(0).stdout;
         let help = shell.run(&format!("{} --help", page.trim_end_matches(".1").replace('-', " "))).exits(0).stdout;
+        let usage = help.lines().find_map(|line| line.strip_prefix("Usage: ")).unwrap();
+        assert!(Vec::from_iter(shown.split_whitespace()).join(" ").contains(usage), "{page} lacks {usage}");
         for found in flag.captures_iter(&help) {
             assert!(shown.contains(&found[1]), "{page} lacks {}", &found[1]);
         }
