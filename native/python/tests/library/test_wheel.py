@@ -6,6 +6,7 @@ import re
 import signal
 import subprocess
 import sys
+import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -58,23 +59,36 @@ def test_it_is_one_abi3_wheel() -> None:
     assert "-cp310-abi3-" in WHEEL.name
 
 
-@pytest.mark.parametrize("page", ["README.md", "native/python/README.md"])
+def test_it_has_the_notices_of_its_crates_and_of_its_page() -> None:
+    with zipfile.ZipFile(WHEEL) as wheel:
+        (name,) = [name for name in wheel.namelist() if name.endswith(".dist-info/licenses/THIRD-PARTY-NOTICES.txt")]
+        notices = wheel.read(name).decode()
+    for package in ["pyo3", "tokio", "wasm-bindgen", "@dagrejs/dagre", "@dagrejs/graphlib"]:
+        assert re.search(rf"^{package} [\d.]+: LICENSE", notices, re.MULTILINE), package
+
+
+def test_the_command_runs_a_job_and_serves_the_page(programs: Path) -> None:
+    subprocess.run([ROOT / "tests/installed", "--page", programs / "allcall"], check=True, timeout=120)
+
+
+@pytest.mark.parametrize("page", ["docs/guides/python.md", "native/python/README.md"])
 def test_the_first_example_needs_no_other_package(programs: Path, fleet: list[str], page: str) -> None:
     run_examples(programs / "python", page, fleet, most=1)
 
 
-@pytest.mark.parametrize("page", ["README.md", "native/python/README.md", "docs/python.md", "docs/sharding.md"])
+@pytest.mark.parametrize(
+    "page", ["docs/guides/python.md", "native/python/README.md", "docs/python.md", "docs/sharding.md"]
+)
 def test_the_examples_print_what_they_say(fleet: list[str], page: str) -> None:
     run_examples(sys.executable, page, fleet)
 
 
-def test_a_flow_gives_the_same_outputs_as_from_the_command(programs: Path, fleet: list[str], tmp_path: Path) -> None:
-    file = tmp_path / "search.yaml"
-    file.write_text(re.findall(r"# search\.yaml\n(.*?)```", (ROOT / "docs/recipes.md").read_text(), re.DOTALL)[0])
+def test_a_flow_gives_the_same_outputs_as_from_the_command(programs: Path, fleet: list[str]) -> None:
+    file = ROOT / "native/cli/src/demo/search.yaml"
     feeds = ["--feed", f"router={fleet[0]}", "--feed", "query=tea"]
     line = json.loads(subprocess.check_output([programs / "allcall", "graph", "run", file, *feeds], timeout=120))
     assert allcall.Client().run(allcall.Flow(file), {"router": fleet[0], "query": "tea"}) == line["outputs"]
-    assert (len(line["outputs"]["top"]), line["outputs"]["failed"]) == (10, 1)
+    assert (len(line["outputs"]["top"]), line["outputs"]["failed"]) == (10, [fleet[4]])
 
 
 def test_the_command_runs_the_demo(programs: Path) -> None:
