@@ -1,12 +1,15 @@
 //! Methods that stream their requests, on SeaweedFS and etcd.
 
-use crate::shell::{Shell, column, rows, wait_until};
+#[cfg(target_os = "linux")]
+use crate::shell::rows;
+use crate::shell::{Shell, column, wait_until};
 use allcall_tests::servers::{Etcd, Process, dead_address, tool};
 use base64::{Engine, engine::general_purpose::STANDARD};
 use serde_json::{Value, json};
 use std::net::TcpStream;
 
 /// The messages that write `data` as the file with this extension.
+#[cfg(target_os = "linux")]
 fn upload(extension: &str, data: &[u8]) -> Vec<Value> {
     let info = json!({"info": {"volumeId": 1, "ext": extension, "isEcVolume": true, "fileSize": data.len()}});
     [info].into_iter().chain(data.chunks(100_000).map(|chunk| json!({"fileContent": STANDARD.encode(chunk)}))).collect()

@@ -1,8 +1,8 @@
 //! What may change between a run and its `--resume`, and what is said on stderr about a result file.
 
 use crate::echoing::{self, is_refused, runs};
-use crate::scripted::{Scripted, failure, responses};
-use crate::shell::{Shell, column, rows, wait_until};
+use crate::scripted::{Scripted, failure};
+use crate::shell::{Shell, column, rows};
 use allcall_tests::echo::Echo;
 use allcall_tests::servers::{Probe, dead_address};
 use serde_json::json;
@@ -152,8 +152,8 @@ fn a_row_is_forced_to_disk_though_no_other_follows() {
     let mut running =
         shell.start("strace -f -e trace=fdatasync -o trace $CALL --stream --requests - -o out --timeout 60s");
     running.send(&shell.read("in"));
-    wait_until("the row to be synced", || shell.read("trace").contains("fdatasync("));
-    assert_eq!(responses(&rows(&shell.read("out"))), ["a"]);
+    crate::shell::wait_until("the row to be synced", || shell.read("trace").contains("fdatasync("));
+    assert_eq!(crate::scripted::responses(&rows(&shell.read("out"))), ["a"]);
 }
 
 #[test]

@@ -11,7 +11,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::{TcpListener, UnixListener};
+use tokio::net::TcpListener;
 
 const PROTOCOLS: [&str; 3] = ["grpc", "grpc-tonic", "grpc-web"];
 
@@ -175,11 +175,12 @@ async fn unused_connections_make_room_for_new_ones() {
     }
 }
 
+#[cfg(unix)]
 #[tokio::test]
 async fn unix_sockets_work() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("server.sock");
-    let listener = UnixListener::bind(&path).unwrap();
+    let listener = tokio::net::UnixListener::bind(&path).unwrap();
     tokio::spawn(async move {
         while let Ok((socket, _)) = listener.accept().await {
             tokio::spawn(server::serve(socket));
