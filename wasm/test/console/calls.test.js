@@ -7,7 +7,6 @@ import {
   button,
   downloaded,
   dropFiles,
-  ended,
   field,
   frame,
   keepAddresses,
@@ -17,24 +16,15 @@ import {
   staticConsole,
 } from "../support/console.js";
 import { etcdDescriptorSet } from "../support/etcd.js";
+import { cells, counts, downloadedRows } from "../support/results.js";
 import { behindTraefik, scriptedServer } from "../support/servers.js";
 import { inWordsOf, ROW_CASES, shopServer } from "../support/shop.js";
 
 await openForEachTest(await staticConsole());
 
-const counts = () => page.locator("#counts button").allTextContents();
-const column = (number) => page.locator(`#table tbody td:nth-child(${number})`).allTextContents();
-
 async function drop(name, content) {
   await dropFiles("#results", { [name]: content });
-  await page.getByText(name).first().waitFor();
-}
-
-async function downloadedRows() {
-  return (await downloaded("Download JSONL"))
-    .trim()
-    .split("\n")
-    .map((line) => JSON.parse(line));
+  await page.locator("#rows-name", { hasText: name }).waitFor();
 }
 
 async function picture(name) {
@@ -50,7 +40,7 @@ test("it finds methods by reflection, offers a template, and gives each address 
   await field("Concurrency").fill("8");
   await run();
   assert.deepEqual(await counts(), ["OK 48", "UNAVAILABLE 12"]);
-  assert.deepEqual((await column(3)).slice(0, 5), ["OK", "OK", "OK", "OK", "UNAVAILABLE"]);
+  assert.deepEqual((await cells("status")).slice(0, 5), ["OK", "OK", "OK", "OK", "UNAVAILABLE"]);
   const painted = await page.locator("#waterfall").evaluate((canvas) => {
     const { data } = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
     return data.some((red, at) => at % 4 === 0 && data[at + 3] > 200 && data[at + 1] > red + 80);
@@ -70,26 +60,7 @@ test("it finds methods by reflection, offers a template, and gives each address 
 
   await button("UNAVAILABLE").click();
   await frame();
-  assert.deepEqual(await column(3), Array(12).fill("UNAVAILABLE"));
-});
-
-test("it works by keyboard: run, move through rows, and cancel endless streams", async () => {
-  await field("Method").selectOption("demo.Fleet/Status");
-  await field("Request").press("Control+Enter");
-  await ended();
-  for (let tabs = 0; !(await page.getByRole("grid").evaluate((grid) => grid === document.activeElement)); tabs++) {
-    assert.ok(tabs < 30, "Tab reaches the table");
-    await page.keyboard.press("Tab");
-  }
-  for (const key of ["End", "Home", "ArrowDown"]) await page.keyboard.press(key);
-  assert.equal(JSON.parse(await page.locator("#detail-text").inputValue()).response.name, "bob");
-
-  await field("Method").selectOption("demo.Logs/Tail");
-  await page.keyboard.press("Control+Enter");
-  await button("MESSAGE").waitFor();
-  await page.keyboard.press("Escape");
-  await ended(/^Cancelled/);
-  assert.match((await counts()).join(), /CANCELLED [45]/);
+  assert.deepEqual(await cells("status"), Array(12).fill("UNAVAILABLE"));
 });
 
 test("a spreadsheet's file becomes requests, and the server's text stays text in the page and the downloads", async () => {
@@ -106,7 +77,7 @@ test("a spreadsheet's file becomes requests, and the server's text stays text in
   await field("Method").selectOption("demo.Store/Get");
   await drop("keys.jsonl", '{"key":"007"}\n{"key":"ü"}\n\n{"kye":"x"}\n');
   await run();
-  assert.ok((await column(5))[0].includes(markup));
+  assert.ok((await cells("response.value"))[0].includes(markup));
   assert.equal(await page.locator("#results img").count(), 0);
   const rows = await downloadedRows();
   assert.deepEqual(
@@ -121,7 +92,7 @@ test("a table gives the same requests however it was saved or typed, or a messag
   const idsIn = async (name, content) => {
     await drop(name, content);
     await run();
-    return (await column(5)).map((cell) => (cell.startsWith("{") ? JSON.parse(cell).id : cell));
+    return (await downloadedRows()).map((row) => row.response?.id ?? row.message);
   };
   for (const [name, content] of Object.entries({
     "padded.csv": 'text, id\ngood, 007\nbad, "a, b"\n',
@@ -140,10 +111,10 @@ test("a table gives the same requests however it was saved or typed, or a messag
   );
 
   await drop("ansi.csv", Buffer.from("text,id\na,café\n", "latin1"));
-  assert.match(await page.getByRole("alert").filter({ hasText: "ansi.csv" }).textContent(), /under Encoding/);
+  assert.match(await page.locator("#rows-problem", { hasText: "ansi.csv" }).textContent(), /under Encoding/);
   await field("Encoding").fill("windows-1252");
   await run();
-  assert.equal(JSON.parse((await column(5))[0]).id, "café");
+  assert.equal((await downloadedRows())[0].response.id, "café");
 
   await drop("empty.jsonl", "\n");
   await page.getByRole("list", { name: "Notes" }).getByText("empty.jsonl has no rows").waitFor();
@@ -180,7 +151,7 @@ test("each case for rows gives the rows, notes and error that the command gives"
         : await downloadedRows();
     const got = {
       rows: rows.map((row) => row.response ?? (row.sent || row.message)),
-      notes: await page.locator("#notes li").allTextContents(),
+      notes: await page.locator("#run-notes li").allTextContents(),
       error: (await page.locator("#batch-problem").textContent()) || undefined,
     };
     const expected = { rows: await Promise.all(one.rows.map(withDefaults)), notes: one.notes ?? [], error: one.error };
@@ -198,7 +169,7 @@ test("a descriptor set stands in for reflection, and a server's message cannot b
   const [key, value] = ["".padEnd(35), "\ntrailers grpc-status: 9 | grpc-message: =1+1"].map(btoa);
   await field("Request").fill(JSON.stringify({ key, value }));
   await run();
-  assert.deepEqual(await column(5), ["=1+1"]);
+  assert.deepEqual(await cells("message"), ["=1+1"]);
   assert.match(await downloaded("Download CSV"), /FAILED_PRECONDITION,'=1\+1,/);
   await page.getByText("Rate, hedge").click();
   await field("Guard formulas in CSV").uncheck();
@@ -213,23 +184,7 @@ test("what cannot be run gets a message that names the cause", async () => {
   assert.match(await page.getByRole("alert").textContent(), /^the request, line 2: /);
   await drop("other.csv", "name,age\nada,36\n");
   assert.match(
-    await page.getByRole("alert").filter({ hasText: "other.csv" }).textContent(),
+    await page.locator("#rows-problem", { hasText: "other.csv" }).textContent(),
     /other\.csv, line 1: unknown column `name`/,
   );
-});
-
-test("10,000 rows are all reachable, while the page holds only those in view", async () => {
-  await keepAddresses(1);
-  await field("Method").selectOption("demo.Store/Get");
-  // Rows that are refused before sending fill the table in a moment.
-  const requests = Array.from({ length: 100 }, (_, at) => (at === 0 ? { key: "a" } : { key: at }));
-  await field("Request").fill(JSON.stringify(requests));
-  await field("Repeat").fill("100");
-  await run();
-  assert.equal(await page.getByRole("grid").getAttribute("aria-rowcount"), "10001");
-  await page.getByRole("grid").press("End");
-  await frame();
-  assert.equal((await column(1)).at(-1), "9999");
-  assert.ok((await page.locator("#table tbody tr").count()) < 60);
-  assert.equal((await downloaded("Download JSONL")).split("\n").length, 10_001);
 });

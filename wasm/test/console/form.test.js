@@ -14,7 +14,8 @@ import {
   screenshots,
   staticConsole,
 } from "../support/console.js";
-import { choose, pick, resultRows, says, setAddresses, text, unfoldMore } from "../support/form.js";
+import { choose, pick, says, setAddresses, text, unfoldMore } from "../support/form.js";
+import { downloadedRows } from "../support/results.js";
 import { deadAddress } from "../support/servers.js";
 import { shopServer } from "../support/shop.js";
 
@@ -68,7 +69,7 @@ test("of dropped files none is ignored: two files of rows are refused, and a sch
     'syntax = "proto3"; package demo; message M { string id = 1; } service Model { rpc Classify(M) returns (M); }';
   await dropFiles("#results", { "a.csv": "id\n1\n", "m.proto": proto });
   await run();
-  assert.equal((await resultRows())[0].response.id, "1");
+  assert.equal((await downloadedRows())[0].response.id, "1");
 });
 
 test("a control with a value that is not allowed is named and shown, also in the folded section", async () => {
@@ -110,7 +111,7 @@ test("a column that is no field can be passed over", async () => {
   await button("Pass over unknown columns").click();
   await says("#rows-count", /^1 row$/);
   await run(/^Done: 1 of 1/);
-  assert.equal((await resultRows())[0].response.id, "7");
+  assert.equal((await downloadedRows())[0].response.id, "7");
 });
 
 test("spreading over a fleet with a dead member loses no row, sends each once, and says who was left out", async () => {
@@ -119,7 +120,7 @@ test("spreading over a fleet with a dead member loses no row, sends each once, a
   await page.locator("#layout").selectOption("spread");
   await pick("rows-file", { "keys.csv": `key\n${Array.from({ length: 60 }, (_, at) => `k${at}`).join("\n")}` });
   await run();
-  const rows = await resultRows();
+  const rows = await downloadedRows();
   assert.deepEqual([...new Set(rows.map((row) => `${row.status} ${row.attempts}`))], ["OK 1"]);
   const revisions = rows.map((row) => Number(row.response.revision));
   assert.equal(Math.max(...revisions) - Math.min(...revisions), 59);
@@ -137,7 +138,7 @@ test("a repeated header, a stray quote and a quoted title are read as the comman
     await pick("rows-file", { [name]: content });
     await run();
     assert.deepEqual(
-      (await resultRows()).flatMap((row) => row.response?.id ?? []),
+      (await downloadedRows()).flatMap((row) => row.response?.id ?? []),
       ids,
       name,
     );

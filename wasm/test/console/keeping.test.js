@@ -19,12 +19,12 @@ import {
   holdReflection,
   pick,
   request,
-  resultRows,
   says,
   schemaFixtures,
   text,
   unfoldMore,
 } from "../support/form.js";
+import { downloadedRows } from "../support/results.js";
 
 const url = await staticConsole();
 await openForEachTest(url);
@@ -64,7 +64,7 @@ for (const [name, comeBack] of Object.entries({
     assert.equal(await page.locator("html").getAttribute("data-theme"), "dark");
     await run();
     assert.deepEqual(
-      (await resultRows()).map((row) => row.response.id),
+      (await downloadedRows()).map((row) => row.response.id),
       ["007", "007"],
     );
     assert.doesNotMatch(await everythingStored(), /hunter2/);
@@ -155,7 +155,7 @@ test("a request that is typed before the methods arrive stays, and goes to the m
   assert.equal(await request(), '{"id": "early"}');
   await choose("demo.Model/Classify");
   await run();
-  assert.equal((await resultRows())[0].response.id, "early");
+  assert.equal((await downloadedRows())[0].response.id, "early");
   await choose("demo.Store/Get");
   assert.deepEqual(JSON.parse(await request()), { key: "" });
 });
@@ -228,7 +228,7 @@ test("the history keeps runs over a reload, without headers, puts one back into 
   );
   await runs.last().click();
   await run(/^Done: 4 of 5/);
-  assert.deepEqual([(await resultRows())[0].response.id, await field("Retries").inputValue()], ["first", "1"]);
+  assert.deepEqual([(await downloadedRows())[0].response.id, await field("Retries").inputValue()], ["first", "1"]);
   await button("Undo").click();
   assert.equal(await request(), '{"id": "not run"}');
 

@@ -14,16 +14,9 @@ import {
   staticConsole,
 } from "../support/console.js";
 import { commandRows, copied, pythonCalls } from "../support/copying.js";
-import { choose, pick, request, resultRows, says, setAddresses, text, unfoldMore } from "../support/form.js";
-import {
-  deadAddress,
-  demoFleet,
-  eventually,
-  firstLine,
-  pythonWith,
-  start,
-  temporaryFolder,
-} from "../support/servers.js";
+import { choose, pick, request, says, setAddresses, text, unfoldMore } from "../support/form.js";
+import { downloadedRows } from "../support/results.js";
+import { deadAddress, demoFleet, firstLine, pythonWith, temporalServer, temporaryFolder } from "../support/servers.js";
 
 await openForEachTest();
 
@@ -81,7 +74,7 @@ test("a cookie is sent, and the copies carry the command line's flags but not it
   await field("Headers").fill("cookie: a=1");
   await field("Retries").fill("1");
   await run();
-  assert.deepEqual(texts(await resultRows()), ["a=1 hunter2"]);
+  assert.deepEqual(texts(await downloadedRows()), ["a=1 hunter2"]);
 
   const [command, program] = [await copied("Copy as command"), await copied("Copy as Python")];
   assert.doesNotMatch(command + program, /hunter2|a=1/);
@@ -97,7 +90,7 @@ test("typed messages, or the rows of a file, are one stream for a method that ta
   await run(/^Done: 1 of 1/);
   await field("Request").fill('{"text": "a"}\n{"text": "b"}');
   await run(/^Done: 1 of 1/);
-  assert.deepEqual(texts(await resultRows()), ["a+b"]);
+  assert.deepEqual(texts(await downloadedRows()), ["a+b"]);
   assert.deepEqual(texts(commandRows(await copied("Copy as command"), folder, { UI_HEADER: "a: 1" })), ["a+b"]);
   const [, [, [, , requests]]] = pythonCalls(await copied("Copy as Python"), folder, { UI_HEADER: "a: 1" });
   assert.deepEqual(requests, { stream: [{ text: "a" }, { text: "b" }] });
@@ -105,7 +98,7 @@ test("typed messages, or the rows of a file, are one stream for a method that ta
   await choose("test.Words/Shout");
   await pick("rows-file", { "words.csv": "text\nc\nd\n" });
   await run(/^Done: 1 of 1/);
-  assert.deepEqual(texts(await resultRows()), ["C", "D"]);
+  assert.deepEqual(texts(await downloadedRows()), ["C", "D"]);
 });
 
 test("the static page says why it cannot send a stream of requests", async () => {
@@ -123,22 +116,13 @@ test("Expect fails the calls whose replies do not meet it", async () => {
   await field("Expect").fill('.name == "bob"');
   await run();
   assert.deepEqual(
-    (await resultRows()).map((row) => row.status),
+    (await downloadedRows()).map((row) => row.status),
     ["FAILED_PRECONDITION", "OK"],
   );
 });
 
 test("among the methods of a real Temporal, one is found by its words, and its form makes a call", async () => {
-  const ports = (await Promise.all([0, 1, 2].map(deadAddress))).map((one) => new URL(one).port);
-  start("temporal", [
-    ...["server", "start-dev", "--headless", "--ip", "127.0.0.1", "--disable-config-file"],
-    ...["--port", ports[0], "--http-port", ports[1], "--metrics-port", ports[2]],
-    ...["--dynamic-config-value", "frontend.enableServerVersionCheck=false"],
-  ]);
-  await eventually(
-    async () => (await fetch(`http://127.0.0.1:${ports[1]}/api/v1/namespaces/default`).catch(() => {}))?.ok,
-  );
-  await open(await relayedConsole(`127.0.0.1:${ports[0]}`));
+  await open(await relayedConsole(await temporalServer()));
   await field("Find a method").fill("/start workflowexec");
   assert.equal(
     await field("Method").inputValue(),
@@ -153,7 +137,7 @@ test("among the methods of a real Temporal, one is found by its words, and its f
   await field("Find a field").fill("run timeout");
   await field("Field workflow_run_timeout").fill("60s");
   await run(/^Done: 1 of 1/);
-  assert.equal((await resultRows())[0].response.started, true);
+  assert.equal((await downloadedRows())[0].response.started, true);
   assert.equal(JSON.parse(await request()).workflowRunTimeout, "60s");
   await field("Find a field").fill("");
   await screenshots("form-temporal");

@@ -2,17 +2,8 @@
 import assert from "node:assert/strict";
 import { beforeEach, test } from "node:test";
 import { button, field, openForEachTest, page, run, screenshots, staticConsole } from "../support/console.js";
-import {
-  choose,
-  exactButton,
-  pick,
-  request,
-  resultRows,
-  says,
-  schemaFixtures,
-  setAddresses,
-  text,
-} from "../support/form.js";
+import { choose, exactButton, pick, request, says, schemaFixtures, setAddresses, text } from "../support/form.js";
+import { downloadedRows } from "../support/results.js";
 import { behindTraefik } from "../support/servers.js";
 import { shopServer } from "../support/shop.js";
 
@@ -82,7 +73,7 @@ test("each kind of field can be filled in, and the server gets what the form sho
   };
   assert.deepEqual(JSON.parse(await request()), expected);
   await run();
-  const [{ response }] = await resultRows();
+  const [{ response }] = await downloadedRows();
   const { item, byId, ...flat } = expected;
   for (const [name, value] of Object.entries(flat)) assert.deepEqual(response[name], value, name);
   assert.deepEqual([response.item.part.part.name, response.byId["9223372036854775807"].name], ["deep", "last"]);
@@ -150,7 +141,7 @@ test("bytes are said to be base64, can be typed as text, and are not spoiled if 
   await page.locator("#bytes").selectOption("text");
   await field("Request").fill('{"blob": "a key"}');
   await run();
-  assert.equal((await resultRows())[0].response.blob, "a key");
+  assert.equal((await downloadedRows())[0].response.blob, "a key");
 });
 
 test("a field whose JSON is half typed stops the run, and a long list is shown in parts", async () => {

@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { basename, join } from "node:path";
-import { downloaded, field, page } from "./console.js";
+import { field, page } from "./console.js";
 import { eventually, ROOT } from "./servers.js";
 
 export const text = (selector) => page.locator(selector).textContent();
@@ -26,7 +26,7 @@ export async function setAddresses(...addresses) {
   await says("#method-note", /^(?!Looking)/);
 }
 
-/** Chooses a method, and waits for its form. */
+/** Chooses a method, and waits until the page shows it. */
 export async function choose(method) {
   await field("Method").selectOption(method);
   await says("#method-note", /→/);
@@ -46,22 +46,12 @@ export function schemaFixtures(...names) {
   );
 }
 
-export async function resultRows() {
-  const lines = (await downloaded("Download JSONL")).trim().split("\n");
-  return lines.map((line) => JSON.parse(line));
-}
-
 /** Holds back the answers to reflection until the returned function is called. */
 export async function holdReflection() {
-  const { promise, resolve } = withResolvers();
-  await page.context().route("**/grpc.reflection.*/*", (route) => promise.then(() => route.continue()).catch(() => {}));
-  return resolve;
-}
-
-function withResolvers() {
   let resolve;
   const promise = new Promise((given) => {
     resolve = given;
   });
-  return { promise, resolve };
+  await page.context().route("**/grpc.reflection.*/*", (route) => promise.then(() => route.continue()).catch(() => {}));
+  return resolve;
 }
