@@ -6,6 +6,7 @@ import { after, test } from "node:test";
 import {
   button,
   dropFiles,
+  ended,
   field,
   keepAddresses,
   openForEachTest,
@@ -14,7 +15,7 @@ import {
   screenshots,
   staticConsole,
 } from "../support/console.js";
-import { choose, pick, says, setAddresses, text, unfoldMore } from "../support/form.js";
+import { choose, holdReflection, pick, says, setAddresses, text, unfoldMore } from "../support/form.js";
 import { downloadedRows } from "../support/results.js";
 import { deadAddress } from "../support/servers.js";
 import { shopServer } from "../support/shop.js";
@@ -44,6 +45,18 @@ test("an error outlasts the lookup of methods, and no rows of an earlier run sta
   assert.equal(await shownRows(), 0);
 });
 
+test("Run never calls a method that a new list has put in place of the chosen one", async () => {
+  const proto = 'syntax = "proto3"; package demo; message M {} service Gone { rpc Call(M) returns (M); }';
+  await pick("schema-file", { "gone.proto": proto });
+  await choose("demo.Gone/Call");
+  const release = await holdReflection();
+  await button("Remove gone.proto").click();
+  await page.locator("#batch-run").click();
+  release();
+  await ended(/^Failed/);
+  assert.match(await text("#batch-problem"), /^Method: the list has changed/);
+});
+
 test("a file that is refused takes the place of the earlier one, so Run sends neither", async () => {
   await choose("demo.Model/Classify");
   await pick("rows-file", { "good.csv": "id\n1\n" });
@@ -68,6 +81,7 @@ test("of dropped files none is ignored: two files of rows are refused, and a sch
   const proto =
     'syntax = "proto3"; package demo; message M { string id = 1; } service Model { rpc Classify(M) returns (M); }';
   await dropFiles("#results", { "a.csv": "id\n1\n", "m.proto": proto });
+  await says("#method-note", /^M → M/);
   await run();
   assert.equal((await downloadedRows())[0].response.id, "1");
 });

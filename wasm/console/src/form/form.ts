@@ -94,9 +94,10 @@ export class BatchForm {
 
   async #describeRun(): Promise<CopiedRun> {
     controls.checkControls();
+    const seen = this.#methods.name;
     await this.#schemaFiles.settled;
     if (this.fleet().addresses.length === 0) throw new Error("Addresses: enter at least one");
-    const method = await this.#methods.settledMethod();
+    const method = await this.#methods.settledMethod(seen);
     const file = await this.#rowsFile.file;
     this.#methods.wanted = method.name;
     this.#request.setMethod(method.name, method.template, true);
@@ -202,7 +203,7 @@ export class BatchForm {
     this.#pendingSave = undefined;
     const isStored = rememberForm(this.#session, {
       controls: controls.controlValues(),
-      method: this.#methods.method?.name ?? this.#methods.wanted,
+      method: this.#methods.name,
       drafts: new Map(this.#request.drafts),
       schemaFiles: this.#schemaFiles.labels,
       rowsFiles: this.#rowsFile.label ? [this.#rowsFile.label] : [],

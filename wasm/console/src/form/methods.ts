@@ -47,7 +47,7 @@ export class MethodPicker {
       if (this.#select.value !== before) this.#picked(false);
     });
     this.#filter.addEventListener("change", () => {
-      this.wanted = this.method?.name ?? this.wanted;
+      this.wanted = this.name;
     });
     onClick("reflect", () => this.refresh());
   }
@@ -56,14 +56,20 @@ export class MethodPicker {
     return this.#methods.find(({ name }) => name === this.#select.value);
   }
 
-  /** The method once no lookup is under way. Rejects with the cause if there is none. */
-  async settledMethod(): Promise<Method> {
+  /** The method that the user sees, or will see once it is listed. */
+  get name(): string {
+    return this.method?.name ?? this.wanted;
+  }
+
+  /** The method of this name, once no lookup is under way. A new list never puts another in its place. */
+  async settledMethod(name: string): Promise<Method> {
     if (this.method === undefined && this.#problem !== undefined) this.refresh();
     for (let awaited: Promise<void> | undefined; awaited !== this.#lookup; ) {
       awaited = this.#lookup;
       await awaited;
     }
     if (this.method === undefined) throw new Error(this.#problem ?? "there is no method to call");
+    if (this.method.name !== name) throw new Error("Method: the list has changed; check the method, and try again");
     return this.method;
   }
 
@@ -71,6 +77,7 @@ export class MethodPicker {
   want(name: string): void {
     this.wanted = name;
     this.#filter.value = "";
+    this.#use(this.#methods.some((method) => method.name === name) ? this.#methods : [], []);
     this.refresh();
   }
 

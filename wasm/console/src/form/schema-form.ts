@@ -7,7 +7,7 @@ import type { RequestTypes } from "./request-types.js";
 import type { BytesAs } from "./value-controls.js";
 
 /** The text is parsed at each key. */
-const LONGEST_TEXT = 500_000;
+const LONGEST_TEXT = 200_000;
 /** A request with more fields gets a box to find one. */
 const FEW_FIELDS = 10;
 
