@@ -60,14 +60,19 @@ async function diagnose(url: string, metadata: Fleet["metadata"]): Promise<strin
   if (takesBareCall) {
     return `the CORS rules of ${url} refuse a header under Headers; allow ${names.join(", ")}, or use ${relay}`;
   }
-  // A TLS port may answer plain HTTP with an error page, so TLS is asked about first.
-  if (answersOtherwise && !(isTls && answers)) {
-    return `${url} ${isTls ? "does not speak TLS" : "speaks TLS"}; write it as ${otherScheme} under Addresses`;
+  if (answersOtherwise && !isTls) return `${url} speaks TLS; write it as ${otherScheme} under Addresses`;
+  if (answersOtherwise && !answers) {
+    const mend = `write it as ${otherScheme} under Addresses`;
+    // A TLS port may answer plain HTTP with an error page.
+    if (await takesCalls(otherScheme, [])) return `${url} does not speak TLS; ${mend}`;
+    return `either ${url} does not speak TLS (${mend}), or the browser does not trust its certificate; ${relay} tells which`;
   }
   if (answers) {
     const headers = ["content-type", "x-grpc-web", "grpc-timeout", ...names].join(", ");
+    // Firefox takes the first bytes of HTTP/2 for an answer in HTTP/0.9.
+    const otherCause = navigator.userAgent.includes("Firefox/") ? ", or speaks only plain gRPC" : "";
     return (
-      `${url} answers, but has no CORS rule for this page; allow the origin ${location.origin} and the headers ` +
+      `${url} answers, but has no CORS rule for this page${otherCause}; allow the origin ${location.origin} and the headers ` +
       `${headers}, and expose grpc-status and grpc-message. Or use ${relay}, which needs neither CORS nor gRPC-Web`
     );
   }

@@ -168,7 +168,10 @@ test("a closed port, plain gRPC, no CORS rule, a refused header and https on a p
       /the port is closed, or it speaks only plain gRPC\. Check that the server is up\. `allcall ui http/,
     );
   }
-  await setAddresses(await webServer({}));
+  const plain = await webServer({});
+  await setAddresses(plain.replace("http:", "https:"));
+  await says("#method-note", /does not speak TLS .*, or the browser does not trust its certificate/);
+  await setAddresses(plain);
   await says(
     "#method-note",
     new RegExp(
