@@ -5,12 +5,12 @@
 use super::args::CallArgs;
 use crate::device::is_device;
 use crate::exit::cannot;
-use crate::input::{Decoding, Source, real_path};
+use crate::input::paths::{is_written_as, real_path};
+use crate::input::{Decoding, Source};
 use crate::terminal::{self, counted};
 use allcall::Status;
 use allcall::rows::{FailedRows, Job, Reader, ResultRow, Run, SharedFile};
 use allcall::tables::{Compression, FileFormat, Subset};
-use same_file::Handle;
 use std::cell::Cell;
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Read, Write};
@@ -42,15 +42,11 @@ impl FailedFile {
     pub(super) fn open(args: &CallArgs, input: Option<&Source>) -> Result<Self, Status> {
         let Some(path) = args.output.failed.clone() else { return Ok(Self::default()) };
         let refuse = |cause: &str| Err(Status::invalid_argument(format!("--failed {}: {cause}", path.display())));
-        let is_output = match args.output.output.as_deref().filter(|output| *output != Path::new("-")) {
-            Some(output) => real_path(output) == real_path(&path) || is_same_file(&path, Handle::from_path(output)),
-            None => path == Path::new("/dev/stdout") || is_same_file(&path, Handle::stdout()),
-        };
         match input.filter(|_| !args.input.row_files().is_empty()) {
             None => refuse("it takes rows of --requests or --calls, and there are none"),
             Some(_) if path == Path::new("-") => refuse("it takes a file"),
             Some(source) if source.is_at(&path) => refuse("it is the input, or in the input's folder"),
-            Some(_) if is_output => refuse("it is the output"),
+            Some(_) if is_written_as(&path, args.output.output.as_deref()) => refuse("it is the output"),
             Some(_) if path.is_dir() => refuse("it is a folder"),
             Some(_) if is_device(&path) || args.rollout.dry_run => Ok(Self { path: Some(path), input: None }),
             Some(_) => match spare_file(&real_path(&path)) {
@@ -157,10 +153,6 @@ impl Origin {
         let file = SharedFile::new(file);
         Subset::of(vec![Box::new(move || Ok(decoding.pipe(&name, file.at(0).chain(End { is_whole }))))], &reader)
     }
-}
-
-fn is_same_file(path: &Path, other: io::Result<Handle>) -> bool {
-    path.is_file() && Handle::from_path(path).is_ok_and(|own| other.is_ok_and(|other| own == other))
 }
 
 /// A hidden file beside `path`. Only its owner can read it, since rows may hold tokens.

@@ -4,6 +4,7 @@ use super::{Loaded, feeds::FeedArgs, flow, limits::StepLimitArgs, load, master, 
 use crate::args::{ConnectionArgs, LimitArgs, devices, with_graph_defaults};
 use crate::call::FlowRowArgs;
 use crate::exit::{Exit, cannot};
+use crate::input::paths::is_read_as;
 use crate::schema::SchemaArgs;
 use crate::{advice, interrupt, terminal};
 use allcall::graph::{GraphDef, GraphManager, GraphOptions, Ops, Outline, Ran, Run};
@@ -160,7 +161,7 @@ impl RunArgs {
     /// Refuses to write over the graph or its feeds.
     pub(super) fn check_is_no_input(&self, path: &Path) -> Result<(), Status> {
         let mut inputs = [&self.file].into_iter().chain(&self.inputs.feeds);
-        if inputs.any(|input| same_file::is_same_file(input, path).unwrap_or(false)) {
+        if inputs.any(|input| is_read_as(path, input)) {
             return Err(cannot(format_args!("write {}", path.display()), "it is also an input"));
         }
         Ok(())

@@ -6,6 +6,7 @@ mod args;
 #[cfg_attr(not(feature = "tables"), path = "formats_without_tables.rs")]
 mod formats;
 mod listing;
+pub(crate) mod paths;
 mod read_ahead;
 mod source;
 
@@ -15,8 +16,6 @@ pub(crate) use formats::Decoding;
 pub(crate) use listing::is_more_input;
 pub(crate) use read_ahead::read_on_thread;
 pub(crate) use source::Source;
-#[cfg(feature = "tables")]
-pub(crate) use source::real_path;
 
 /// The rows of an input, which are read as they are asked for. An error is the last item.
 pub(crate) type Rows = Box<dyn Iterator<Item = Result<allcall::rows::Row, allcall::Status>> + Send>;

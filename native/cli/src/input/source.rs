@@ -2,6 +2,7 @@
 
 use super::formats::Decoding;
 use super::listing::{self, Part, unreadable};
+use super::paths::{real_path, regular_file};
 use super::{ReadArgs, Rows};
 use crate::exit::cannot;
 use allcall::Status;
@@ -110,8 +111,7 @@ impl Source {
             real.starts_with(folder) && !real.ancestors().take_while(|path| path != folder).any(listing::is_hidden)
         };
         self.folders.iter().any(would_be_listed)
-            || (path.is_file()
-                && Handle::from_path(path).is_ok_and(|file| self.parts().iter().any(|part| part.is(&file))))
+            || regular_file(path).is_some_and(|file| self.parts().iter().any(|part| part.is(&file)))
     }
 
     /// Copies a pipe, to its end, into a temporary file.
@@ -204,15 +204,6 @@ fn rows_of_files(parts: Vec<Part>, decoding: Decoding, reader: Reader) -> Rows {
     Box::new(iter::from_fn(
         move || if has_failed { None } else { rows.next().inspect(|row| has_failed = row.is_err()) },
     ))
-}
-
-/// A path without links, also of a file that does not exist yet.
-pub(crate) fn real_path(path: &Path) -> PathBuf {
-    let in_real_folder = || {
-        let whole = std::path::absolute(path).ok()?;
-        Some(whole.parent()?.canonicalize().ok()?.join(whole.file_name()?))
-    };
-    path.canonicalize().ok().or_else(in_real_folder).unwrap_or_else(|| path.to_owned())
 }
 
 /// Stdin, if it is a regular file that nobody has read from.

@@ -216,5 +216,19 @@ fn results_are_never_written_over_the_flow_or_its_feeds() {
         let ran = shell.run(&format!("allcall graph run flow.yaml --feeds feeds.json --requests rows.jsonl {flags}"));
         assert!(ran.exits(2).stderr.contains("it is also an input"));
     }
+    let ran = shell.run("allcall graph run - --feed a=1 --trace flow.yaml < flow.yaml");
+    assert!(ran.exits(2).stderr.contains("it is also an input"));
     assert!(files.iter().all(|(name, text)| shell.read(name) == *text));
+}
+
+#[test]
+fn traces_and_rows_go_to_named_pipes() {
+    let shell = Shell::new();
+    shell.write("flow.yaml", "{inputs: [a], steps: {}, outputs: {b: $a}}");
+    shell.write("rows.jsonl", r#"{"a": 7}"#);
+    let trace = "mkfifo trace; cat trace & allcall graph run flow.yaml --feed a=1 --trace trace > /dev/null; wait $!";
+    assert!(shell.run(trace).exits(0).stdout.contains("traceEvents"));
+    let rows =
+        "mkfifo out; cat out & allcall graph run flow.yaml --requests rows.jsonl -o out --failed again.jsonl; wait $!";
+    assert_eq!(column(&shell.run(rows).exits(0).rows(), "/response/b"), ["7"]);
 }
