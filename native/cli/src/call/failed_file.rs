@@ -6,16 +6,15 @@ use super::args::CallArgs;
 use crate::device::is_device;
 use crate::exit::cannot;
 use crate::input::paths::{is_written_as, real_path};
-use crate::input::{Decoding, Source};
+use crate::input::{Decoding, Recording, Source};
 use crate::terminal::{self, counted};
 use allcall::Status;
-use allcall::rows::{FailedRows, Job, Reader, ResultRow, Run, SharedFile};
+use allcall::rows::{FailedRows, Job, Reader, ResultRow, Run};
 use allcall::tables::{Compression, FileFormat, Subset};
 use std::cell::Cell;
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Read, Write};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
 use tempfile::NamedTempFile;
 
 /// The file of `--failed`, if that was given.
@@ -28,13 +27,7 @@ pub(super) struct FailedFile {
 
 enum Origin {
     Files(Box<Subset>),
-    Pipe { name: String, decoding: Decoding, reader: Reader, recording: Arc<Mutex<Option<Recording>>> },
-}
-
-/// What has been read of a pipe.
-struct Recording {
-    file: File,
-    is_whole: bool,
+    Pipe { name: String, decoding: Decoding, reader: Reader, recording: Recording },
 }
 
 impl FailedFile {
@@ -74,8 +67,7 @@ impl FailedFile {
             }
             Origin::Files(Box::new(subset))
         } else {
-            let file = tempfile::tempfile().map_err(|error| cannot("make a temporary file", error))?;
-            let recording = Arc::new(Mutex::new(Some(Recording { file, is_whole: false })));
+            let recording = Recording::new().map_err(|error| cannot("make a temporary file", error))?;
             Origin::Pipe {
                 name: source.name.clone(),
                 decoding: source.decoding.clone(),
@@ -90,7 +82,7 @@ impl FailedFile {
     /// Records a pipe as it is read.
     pub(super) fn watch(&self, pipe: Box<dyn Read + Send>) -> Box<dyn Read + Send> {
         match &self.input {
-            Some((Origin::Pipe { recording, .. }, _)) => Box::new(Recorded { pipe, recording: recording.clone() }),
+            Some((Origin::Pipe { recording, .. }, _)) => Box::new(recording.watch(pipe)),
             _ => pipe,
         }
     }
@@ -148,10 +140,8 @@ impl Origin {
             Self::Files(subset) => return Ok(*subset),
             Self::Pipe { name, decoding, reader, recording } => (name, decoding, reader, recording),
         };
-        let recording = recording.lock().unwrap_or_else(PoisonError::into_inner).take();
-        let Recording { file, is_whole } = recording.expect("only this takes the recording");
-        let file = SharedFile::new(file);
-        Subset::of(vec![Box::new(move || Ok(decoding.pipe(&name, file.at(0).chain(End { is_whole }))))], &reader)
+        let replay = recording.stop();
+        Subset::of(vec![Box::new(move || Ok(decoding.pipe(&name, replay.reader())))], &reader)
     }
 }
 
@@ -174,33 +164,4 @@ fn write_whole<T>(path: &Path, write: impl FnOnce(&mut (dyn Write + Send)) -> io
     let written = fill(spare.as_file())?;
     spare.persist(path)?;
     Ok(written)
-}
-
-struct Recorded {
-    pipe: Box<dyn Read + Send>,
-    /// `None` once the run has ended.
-    recording: Arc<Mutex<Option<Recording>>>,
-}
-
-impl Read for Recorded {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let length = self.pipe.read(buffer)?;
-        if let Some(recording) = &mut *self.recording.lock().unwrap_or_else(PoisonError::into_inner) {
-            let written = recording.file.write_all(&buffer[..length]);
-            written.map_err(|error| io::Error::other(format!("cannot copy it to a temporary file: {error}")))?;
-            recording.is_whole = length == 0 && !buffer.is_empty();
-        }
-        Ok(length)
-    }
-}
-
-/// What follows a recording. If the pipe had more, that is an error, so that half a row is not taken for a whole one.
-struct End {
-    is_whole: bool,
-}
-
-impl Read for End {
-    fn read(&mut self, _: &mut [u8]) -> io::Result<usize> {
-        if self.is_whole { Ok(0) } else { Err(io::Error::other("the run ended before the input did")) }
-    }
 }

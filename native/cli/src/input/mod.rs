@@ -8,6 +8,8 @@ mod formats;
 mod listing;
 pub(crate) mod paths;
 mod read_ahead;
+#[cfg(feature = "tables")]
+mod recording;
 mod source;
 
 pub(crate) use args::ReadArgs;
@@ -15,6 +17,8 @@ pub(crate) use args::ReadArgs;
 pub(crate) use formats::Decoding;
 pub(crate) use listing::is_more_input;
 pub(crate) use read_ahead::read_on_thread;
+#[cfg(feature = "tables")]
+pub(crate) use recording::Recording;
 pub(crate) use source::Source;
 
 /// The rows of an input, which are read as they are asked for. An error is the last item.
