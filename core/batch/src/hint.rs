@@ -108,3 +108,12 @@ pub enum Hint {
     /// The type of the responses is not known before they come: `JobOptions::arrow_responses` with a type.
     ResponseType,
 }
+
+/// `message`, followed by a front end's wording of its hint. A remedy in parentheses needs no semicolon before it.
+pub fn with_remedy(message: &str, remedy: Option<&str>) -> String {
+    match remedy {
+        Some(remedy) if remedy.starts_with('(') => format!("{message} {remedy}"),
+        Some(remedy) => format!("{message}; {remedy}"),
+        None => message.to_owned(),
+    }
+}

@@ -62,6 +62,7 @@ pub mod support {
     pub use crate::backoff::connection_backoff;
     pub use crate::batch::common_len;
     pub use crate::clock::sleep_until;
+    pub use crate::hint::with_remedy;
     pub use crate::metadata::received_metadata;
     pub use crate::platform::lock;
 }

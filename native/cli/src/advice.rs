@@ -8,11 +8,7 @@ pub(crate) fn explained(status: &Status) -> String {
 }
 
 pub(crate) fn with_remedy(message: &str, hint: Option<Hint>) -> String {
-    match hint.and_then(remedy) {
-        Some(remedy) if remedy.starts_with('(') => format!("{message} {remedy}"),
-        Some(remedy) => format!("{message}; {remedy}"),
-        None => message.to_owned(),
-    }
+    allcall_core::support::with_remedy(message, hint.and_then(remedy))
 }
 
 fn remedy(hint: Hint) -> Option<&'static str> {

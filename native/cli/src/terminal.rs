@@ -6,11 +6,12 @@ use crate::advice;
 use crate::exit::cannot;
 use allcall::Status;
 use allcall::rows::Notes;
+use allcall_core::support::lock;
 use indicatif::ProgressBar;
 use std::borrow::Cow;
 use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 static BAR: Mutex<Option<ProgressBar>> = Mutex::new(None);
 
@@ -82,12 +83,12 @@ fn unless_closed(written: io::Result<()>) -> Result<(), Status> {
 
 /// Makes [`clear_of_bar`] mind this bar.
 pub(crate) fn set_bar(bar: &ProgressBar) {
-    *BAR.lock().unwrap_or_else(PoisonError::into_inner) = Some(bar.clone());
+    *lock(&BAR) = Some(bar.clone());
 }
 
 /// Runs `write` with any progress bar out of the way.
 pub(crate) fn clear_of_bar<T>(write: impl FnOnce() -> T) -> T {
-    let bar = BAR.lock().unwrap_or_else(PoisonError::into_inner).clone();
+    let bar = lock(&BAR).clone();
     match bar.filter(|bar| !bar.is_finished()) {
         Some(bar) => bar.suspend(write),
         None => write(),

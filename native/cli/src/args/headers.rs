@@ -2,10 +2,11 @@
 
 use super::{content_lines, read_text};
 use allcall::{Dispatcher, Metadata, Options, Status};
+use allcall_core::support::lock;
 use clap::{Arg, Command, builder::TypedValueParser, error::ErrorKind};
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 /// Attempts that start this close together share one reading of the files.
@@ -84,8 +85,7 @@ pub(super) fn with_files(options: Options, headers: &[Header], more_files: &[Pat
     }
     let headers = joined(files.iter().map(|file| &file.headers))?;
     let files = Mutex::new(HeaderFiles { files, headers, read_at: Instant::now() });
-    Ok(options
-        .metadata_with(move || std::future::ready(files.lock().unwrap_or_else(PoisonError::into_inner).current())))
+    Ok(options.metadata_with(move || std::future::ready(lock(&files).current())))
 }
 
 struct HeaderFiles {

@@ -2,10 +2,11 @@
 
 use super::read_text;
 use allcall::{Code, Options, Status};
+use allcall_core::support::lock;
 use std::io::{self, Read};
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
-use std::sync::{Arc, Mutex, PoisonError, mpsc};
+use std::sync::{Arc, Mutex, mpsc};
 use std::time::{Duration, Instant};
 
 /// Far more than servers take in a header.
@@ -26,7 +27,7 @@ impl TokenSource {
         Ok(options.token_with(move || {
             let tokens = tokens.clone();
             async move {
-                let reading = move || tokens.lock().unwrap_or_else(PoisonError::into_inner).next();
+                let reading = move || lock(&tokens).next();
                 let read = tokio::task::spawn_blocking(reading).await.unwrap_or_else(|error| Err(error.to_string()));
                 read.map_err(|cause| Status::new(Code::Unauthenticated, cause))
             }

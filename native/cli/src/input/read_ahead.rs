@@ -2,9 +2,10 @@
 
 use allcall::Status;
 use allcall::rows::Row;
+use allcall_core::support::lock;
 use futures_util::{Stream, stream};
 use std::collections::VecDeque;
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Condvar, Mutex};
 use std::task::{Poll, Waker};
 
 /// How far the thread reads ahead, in bytes of rows. It pauses there until the job has taken them all.
@@ -25,13 +26,9 @@ struct State {
 }
 
 impl Shared {
-    fn lock(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     /// Adds a row, or the end, and then waits until there is room for another.
     fn push(&self, row: Option<Result<Row, Status>>) {
-        let mut state = self.lock();
+        let mut state = lock(&self.state);
         state.has_ended = row.is_none();
         state.bytes += row.iter().flatten().map(Row::size).sum::<usize>();
         state.rows.extend(row);
@@ -41,7 +38,7 @@ impl Shared {
             job.wake();
         }
         if is_full {
-            drop(self.has_room.wait_while(self.lock(), |state| state.bytes >= READ_AHEAD));
+            drop(self.has_room.wait_while(lock(&self.state), |state| state.bytes >= READ_AHEAD));
         }
     }
 }
@@ -61,7 +58,7 @@ pub(crate) fn read_on_thread(
     let mut taken = VecDeque::new();
     stream::poll_fn(move |cx| {
         if taken.is_empty() {
-            let mut state = shared.lock();
+            let mut state = lock(&shared.state);
             if state.rows.is_empty() && !state.has_ended {
                 state.job = Some(cx.waker().clone());
                 return Poll::Pending;

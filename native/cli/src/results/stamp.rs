@@ -13,9 +13,10 @@ use super::settings::{Settings, difference, hasher, input_clue};
 use crate::input::Source;
 use allcall::Status;
 use allcall::rows::ResultRow;
+use allcall_core::support::lock;
 use std::fmt::Write as _;
 use std::io::{self, Read, Write};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use xxhash_rust::xxh3::{Xxh3, xxh3_64_with_seed};
 
 /// The name under which a stamp gives the line of a table's header. Every other reading has the name of its flag.
@@ -234,10 +235,6 @@ fn clues(digest: &str) -> Option<&str> {
 /// The bytes of input that a digest covers, if that is not all of them.
 pub(super) fn partial_length(digest: &str) -> Option<u64> {
     digest.split('-').nth(if is_version_1(digest) { 2 } else { 3 })?.parse().ok()
-}
-
-fn lock(digest: &Mutex<Digest>) -> MutexGuard<'_, Digest> {
-    digest.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 struct Watched {
