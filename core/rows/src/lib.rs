@@ -42,6 +42,8 @@ pub mod json;
 #[cfg(feature = "jq")]
 mod keys;
 mod note;
+#[doc(hidden)]
+pub mod option_values;
 mod read;
 mod result_row;
 mod write;

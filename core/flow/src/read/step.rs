@@ -4,8 +4,8 @@ use super::document::{Member, Node, Read, fault, shortened};
 use super::names::{Names, suggestion};
 use crate::definition::{Settings, Stages, Step};
 use allcall_batch::{Method, Status};
+use allcall_rows::option_values::{count, duration, parsed, rate, size, time_limit};
 use std::str::FromStr;
-use std::time::Duration;
 
 const OWN_KEYS: [&str; 12] = [
     "call",
@@ -30,22 +30,22 @@ const SETTINGS: [(&str, Set); 32] = [
     ("cross", |step, node| switch(node).map(|on| step.cross = on)),
     ("each_ip", |step, node| switch(node).map(|on| step.each_ip = on)),
     ("exclude", |step, node| list(node).map(|addresses| step.exclude = addresses)),
-    ("quorum", |step, node| count(node).map(|calls| step.quorum = Some(calls as u64))),
-    ("poll", |step, node| duration(node).map(|time| step.poll = Some(time))),
+    ("quorum", |step, node| read_with(node, count).map(|calls| step.quorum = Some(calls as u64))),
+    ("poll", |step, node| read_with(node, duration).map(|time| step.poll = Some(time))),
     ("stop_on_error", |step, node| switch(node).map(|on| step.stop_on_error = on)),
     ("max_failures", |step, node| whole(node).map(|calls| step.max_failures = Some(calls))),
     ("waves", |step, node| list(node).map(|sizes| step.waves = sizes)),
-    ("pause", |step, node| duration(node).map(|time| step.pause = Some(time))),
+    ("pause", |step, node| read_with(node, duration).map(|time| step.pause = Some(time))),
     ("paginate", |step, node| switch(node).map(|on| step.paginate = on)),
-    ("max_messages", |step, node| count(node).map(|most| step.max_messages = Some(most as u64))),
+    ("max_messages", |step, node| read_with(node, count).map(|most| step.max_messages = Some(most as u64))),
     ("concurrency", concurrency),
-    ("per_address", |step, node| count(node).map(|most| step.per_address = Some(most))),
-    ("rate", |step, node| rate(node).map(|rate| step.rate = Some(rate))),
-    ("deadline", |step, node| time_limit(node).map(|limit| step.deadline = limit)),
-    ("timeout", |step, node| time_limit(node).map(|limit| step.timeout = Some(limit))),
-    ("hedge", |step, node| duration(node).map(|time| step.hedge = Some(time))),
-    ("max_reply_size", |step, node| size(node).map(|bytes| step.max_reply_size = Some(bytes))),
-    ("buffer_size", |step, node| size(node).map(|bytes| step.buffer_size = Some(bytes))),
+    ("per_address", |step, node| read_with(node, count).map(|most| step.per_address = Some(most))),
+    ("rate", |step, node| read_with(node, rate).map(|rate| step.rate = Some(rate))),
+    ("deadline", |step, node| read_with(node, time_limit).map(|limit| step.deadline = limit)),
+    ("timeout", |step, node| read_with(node, time_limit).map(|limit| step.timeout = Some(limit))),
+    ("hedge", |step, node| read_with(node, duration).map(|time| step.hedge = Some(time))),
+    ("max_reply_size", |step, node| read_with(node, size).map(|bytes| step.max_reply_size = Some(bytes))),
+    ("buffer_size", |step, node| read_with(node, size).map(|bytes| step.buffer_size = Some(bytes))),
     ("gzip", |step, node| switch(node).map(|on| step.gzip = Some(on))),
     ("wait_for_ready", |step, node| switch(node).map(|on| step.wait_for_ready = Some(on))),
     ("retries", |step, node| whole(node).map(|retries| step.retries = Some(retries))),
@@ -105,11 +105,14 @@ pub(super) fn read(Member { name, line, value }: &Member, names: &Names) -> Read
         }
         seen.push(key);
     }
-    let conflict = match () {
-        () if settings.spread && settings.cross => Some("cannot have both `spread` and `cross`"),
-        () if settings.paginate && stages.next.is_some() => Some("cannot have both `paginate` and `next`"),
-        () if settings.pause.is_some() && settings.waves.is_empty() => Some("has `pause`, which needs `waves`"),
-        () => None,
+    let conflict = if settings.spread && settings.cross {
+        Some("cannot have both `spread` and `cross`")
+    } else if settings.paginate && stages.next.is_some() {
+        Some("cannot have both `paginate` and `next`")
+    } else if settings.pause.is_some() && settings.waves.is_empty() {
+        Some("has `pause`, which needs `waves`")
+    } else {
+        None
     };
     match (method, to, conflict) {
         (None, ..) => fault(*line, format!("step `{name}` needs `call`, with the method as package.Service/Method")),
@@ -163,8 +166,8 @@ fn text(node: &Node) -> Result<&str, String> {
     node.text().map(str::trim).ok_or_else(|| "it takes one value".to_owned())
 }
 
-fn parsed<T: FromStr<Err = Status>>(text: &str) -> Result<T, String> {
-    text.trim().parse().map_err(|error: Status| error.message().to_owned())
+fn read_with<T>(node: &Node, parse: fn(&str) -> Result<T, &'static str>) -> Result<T, String> {
+    parse(text(node)?).map_err(str::to_owned)
 }
 
 /// A list, or one value with commas.
@@ -173,7 +176,7 @@ fn list<T: FromStr<Err = Status>>(node: &Node) -> Result<Vec<T>, String> {
     if items.iter().any(|item| item.starts_with('$')) {
         return Err("it is not an expression, so it cannot use a variable".to_owned());
     }
-    items.into_iter().flat_map(|item| item.split(',')).map(parsed).collect()
+    items.into_iter().flat_map(|item| item.split(',')).map(|item| parsed(item.trim())).collect()
 }
 
 fn switch(node: &Node) -> Result<bool, String> {
@@ -184,38 +187,12 @@ fn whole<T: FromStr>(node: &Node) -> Result<T, String> {
     text(node)?.parse().map_err(|_| "write a whole number".to_owned())
 }
 
-fn count(node: &Node) -> Result<usize, String> {
-    whole(node).ok().filter(|&count| count > 0).ok_or_else(|| "write a whole number, at least 1".to_owned())
-}
-
 fn concurrency(step: &mut Settings, node: &Node) -> Result<(), String> {
     step.auto_concurrency = text(node)?.eq_ignore_ascii_case("auto");
     if !step.auto_concurrency {
-        step.concurrency = Some(count(node).map_err(|advice| advice + ", or auto")?);
+        step.concurrency = Some(read_with(node, count).map_err(|advice| advice + ", or auto")?);
     }
     Ok(())
-}
-
-fn rate(node: &Node) -> Result<f64, String> {
-    let rate = text(node)?.trim_end_matches("/s").parse().ok().filter(|rate: &f64| rate.is_finite() && *rate > 0.0);
-    rate.ok_or_else(|| "write a number of calls a second, above 0".to_owned())
-}
-
-fn duration(node: &Node) -> Result<Duration, String> {
-    humantime::parse_duration(text(node)?).map_err(|_| "write a number and a unit, as in 300ms, 1.5s or 2m".to_owned())
-}
-
-/// `0` and `none` lift the limit.
-fn time_limit(node: &Node) -> Result<Option<Duration>, String> {
-    if text(node)?.eq_ignore_ascii_case("none") {
-        return Ok(None);
-    }
-    duration(node).map(|limit| Some(limit).filter(|limit| !limit.is_zero()))
-}
-
-fn size(node: &Node) -> Result<usize, String> {
-    let size: bytesize::ByteSize = text(node)?.parse().map_err(|_| "write a size, as in 4MiB, 500kB or 1024")?;
-    Ok(usize::try_from(size.as_u64()).unwrap_or(usize::MAX))
 }
 
 #[cfg(test)]

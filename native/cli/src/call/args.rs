@@ -8,9 +8,10 @@ use crate::args::{ConnectionArgs, Header, HeaderParser, LimitArgs, count, durati
 use crate::input::ReadArgs;
 use crate::output::Format;
 use crate::schema::SchemaArgs;
+use allcall::rows::option_values::parsed;
 use allcall::schema::{BytesAs, MessageFormat};
 use allcall::{
-    Method, Status,
+    Method,
     rows::{InputFormat, Only, Shard},
 };
 use clap::builder::{PossibleValuesParser, TypedValueParser};
@@ -172,11 +173,11 @@ pub(super) struct MessageArgs {
     pub(super) keep_open: bool,
 
     /// The notation of requests and responses: json, or text for protobuf's text format [default: json]
-    #[arg(long, value_name = "FORMAT", value_parser = message_format, conflicts_with = "raw")]
+    #[arg(long, value_name = "FORMAT", value_parser = parsed::<MessageFormat>, conflicts_with = "raw")]
     pub(super) message_format: Option<MessageFormat>,
 
     /// How bytes fields are read and shown: base64, text or hex [default: base64]
-    #[arg(long, value_name = "AS", value_parser = bytes_as)]
+    #[arg(long, value_name = "AS", value_parser = parsed::<BytesAs>)]
     pub(super) bytes: Option<BytesAs>,
 
     /// Show field names as in the .proto file, not in lowerCamelCase
@@ -219,7 +220,7 @@ pub(super) struct BatchArgs {
     pub(super) stop_on_error: bool,
 
     /// Make only the calls whose index is I modulo N, or with --key a share of the keys
-    #[arg(long, value_name = "I/N", value_parser = shard)]
+    #[arg(long, value_name = "I/N", value_parser = parsed::<Shard>)]
     pub(super) shard: Option<Shard>,
 }
 
@@ -289,20 +290,8 @@ fn only() -> impl TypedValueParser<Value = Only> {
         .map(|name| if name.eq_ignore_ascii_case("ok") { Only::Ok } else { Only::Failed })
 }
 
-fn shard(text: &str) -> Result<Shard, String> {
-    text.parse().map_err(|error: Status| error.message().to_owned())
-}
-
 fn method(text: &str) -> Result<Method, &'static str> {
     text.parse().or(Err("write the method as package.Service/Method, after the addresses"))
-}
-
-fn message_format(text: &str) -> Result<MessageFormat, String> {
-    text.parse().map_err(|error: Status| error.message().to_owned())
-}
-
-fn bytes_as(text: &str) -> Result<BytesAs, String> {
-    text.parse().map_err(|error: Status| error.message().to_owned())
 }
 
 pub(super) fn bytes_name(bytes: Option<BytesAs>) -> &'static str {

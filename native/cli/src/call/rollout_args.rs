@@ -1,6 +1,7 @@
 //! The flags for changing a fleet with care.
 
 use crate::args::{addresses, duration};
+use allcall::rows::option_values::parsed;
 use allcall::{Address, Options, Status, Wave};
 use std::time::Duration;
 
@@ -15,7 +16,7 @@ pub(super) struct RolloutArgs {
     max_failures: Option<u64>,
 
     /// Make the calls in input order, in waves of these sizes, as 1,10%,25%; the last repeats [implies --max-failures 0]
-    #[arg(long, value_name = "SIZES", value_parser = wave, value_delimiter = ',')]
+    #[arg(long, value_name = "SIZES", value_parser = parsed::<Wave>, value_delimiter = ',')]
     waves: Vec<Wave>,
 
     /// The wait between two waves
@@ -49,8 +50,4 @@ impl RolloutArgs {
     pub(super) fn finishes_calls(&self) -> bool {
         self.max_failures.is_some() || !self.waves.is_empty()
     }
-}
-
-fn wave(text: &str) -> Result<Wave, String> {
-    text.parse().map_err(|error: Status| error.message().to_owned())
 }

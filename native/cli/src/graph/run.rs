@@ -9,6 +9,7 @@ use crate::schema::SchemaArgs;
 use crate::{advice, interrupt, terminal};
 use allcall::graph::{GraphDef, GraphManager, GraphOptions, Ops, Outline, Ran, Run};
 use allcall::rows::json;
+use allcall::rows::option_values::parsed;
 use allcall::tensor::Tensor;
 use allcall::{Address, Code, Status};
 use clap::Args;
@@ -33,7 +34,7 @@ pub(super) struct RunArgs {
     #[arg(long, value_name = "N", value_parser = devices, default_value = "1")]
     devices: usize,
     /// Run on a TensorFlow cluster, through the master at this address. The connection flags are then for the master
-    #[arg(long, value_name = "ADDRESS", value_parser = address, conflicts_with = "devices")]
+    #[arg(long, value_name = "ADDRESS", value_parser = parsed::<Address>, conflicts_with = "devices")]
     pub(super) master: Option<Address>,
     /// Write the time of each step or node to a file that Perfetto opens
     #[arg(long, value_name = "FILE")]
@@ -57,10 +58,6 @@ struct StepResult {
     fetches: Vec<String>,
     was_interrupted: bool,
     trace_file: Option<File>,
-}
-
-fn address(text: &str) -> Result<Address, String> {
-    text.parse().map_err(|error: Status| error.message().to_owned())
 }
 
 impl RunArgs {

@@ -1,6 +1,6 @@
 //! The flags that say how an input file is written.
 
-use allcall::Status;
+use allcall::rows::option_values::parsed;
 use allcall::rows::{Encoding, InputFormat, ReadOptions};
 use allcall::schema::{DateOrder, DecimalMark};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
@@ -17,7 +17,7 @@ pub(crate) struct ReadArgs {
     pub(super) sheet: Option<String>,
 
     /// The input's encoding, such as windows-1252 [default: UTF-8, or as a byte-order mark says]
-    #[arg(long, value_name = "NAME", value_parser = encoding)]
+    #[arg(long, value_name = "NAME", value_parser = parsed::<Encoding>)]
     encoding: Option<Encoding>,
 
     /// Pass over CSV columns, and members of JSON rows, that name no field
@@ -111,10 +111,6 @@ impl ReadArgs {
         ];
         flags.into_iter().filter_map(|(name, value)| Some((name, value?.to_lowercase()))).collect()
     }
-}
-
-fn encoding(label: &str) -> Result<Encoding, String> {
-    label.parse().map_err(|error: Status| error.message().to_owned())
 }
 
 fn utc_offset(text: &str) -> Result<i32, &'static str> {
