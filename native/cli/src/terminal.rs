@@ -5,7 +5,7 @@ pub(crate) use allcall::rows::counted;
 use crate::advice;
 use crate::exit::cannot;
 use allcall::Status;
-use allcall::rows::Notes;
+use allcall::rows::{Note, Notes};
 use allcall_core::support::lock;
 use indicatif::ProgressBar;
 use std::borrow::Cow;
@@ -113,10 +113,13 @@ pub(crate) fn error(text: impl Display) {
 
 /// Writes a job's notes to stderr.
 pub(crate) fn show_notes(notes: &Notes) {
-    for one in notes.take() {
-        let text = advice::with_remedy(&one.message, one.hint);
-        if one.is_warning { warn(text) } else { note(text) }
-    }
+    notes.take().iter().for_each(show_note);
+}
+
+/// Writes one note to stderr, with its remedy.
+pub(crate) fn show_note(one: &Note) {
+    let text = advice::with_remedy(&one.message, one.hint);
+    if one.is_warning { warn(text) } else { note(text) }
 }
 
 #[cfg(test)]

@@ -1,15 +1,15 @@
 //! `allcall graph run` for a flow.
 
 use super::feeds::Feed;
+use super::result_line::print_flow;
 use super::run::RunArgs;
 use super::trace;
 use crate::call::FlowJob;
 use crate::exit::{Exit, cannot};
-use crate::{advice, interrupt, terminal};
+use crate::{interrupt, terminal};
 use allcall::flow::{Flow, FlowOptions, FlowRun};
-use allcall::rows::{Notes, json};
 use allcall::schema::Schema;
-use allcall::{Cancel, Client, Code, Status};
+use allcall::{Cancel, Client, Status};
 use std::path::Path;
 
 pub(super) async fn run(args: RunArgs, flow: Flow) -> Result<Exit, Status> {
@@ -19,12 +19,10 @@ pub(super) async fn run(args: RunArgs, flow: Flow) -> Result<Exit, Status> {
     let cancel = interrupt::on_signal();
     let ran = match once(&args, flow, &cancel).await {
         Ok(ran) => ran,
-        Err(refusal) => return print(Err(&refusal)).and(Err(refusal)),
+        Err(refusal) => return print_flow(Err(&refusal)).and(Err(refusal)),
     };
-    let notes = Notes::default();
-    ran.notes.into_iter().for_each(|note| notes.add(note));
-    terminal::show_notes(&notes);
-    print(ran.outputs.as_deref())?;
+    ran.notes.iter().for_each(terminal::show_note);
+    print_flow(ran.outputs.as_deref())?;
     Ok(match ran.outputs {
         Ok(_) => Exit::Ok,
         Err(_) if cancel.is_cancelled() => Exit::Interrupted,
@@ -84,15 +82,4 @@ fn with_flags(args: &RunArgs, flow: Flow, client: &Client) -> Result<(FlowJob, S
         };
     }
     Ok((FlowJob { flow, options, client: client.clone(), settings }, schema))
-}
-
-fn print(outputs: Result<&str, &Status>) -> Result<(), Status> {
-    let (code, message) = match outputs {
-        Ok(_) => (Code::Ok, String::new()),
-        Err(status) => (status.code(), advice::explained(status)),
-    };
-    let (number, message, outputs) = (code as i32, json::quoted(&message), outputs.unwrap_or("{}"));
-    terminal::print(&format!(
-        "{{\"code\":{number},\"status\":\"{code}\",\"message\":{message},\"outputs\":{outputs}}}\n"
-    ))
 }

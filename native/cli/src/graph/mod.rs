@@ -4,6 +4,7 @@ mod feeds;
 mod flow;
 mod limits;
 mod master;
+mod result_line;
 mod run;
 mod show;
 mod trace;

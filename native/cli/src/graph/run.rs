@@ -1,17 +1,16 @@
 //! `allcall graph run`.
 
+use super::result_line::print_graph;
 use super::{Loaded, feeds::FeedArgs, flow, limits::StepLimitArgs, load, master, trace};
 use crate::args::{ConnectionArgs, LimitArgs, devices, with_graph_defaults};
 use crate::call::FlowRowArgs;
 use crate::exit::{Exit, cannot};
 use crate::input::paths::is_read_as;
+use crate::interrupt;
 use crate::schema::SchemaArgs;
-use crate::{advice, interrupt, terminal};
 use allcall::graph::{GraphDef, GraphManager, GraphOptions, Ops, Outline, Ran, Run};
-use allcall::rows::json;
 use allcall::rows::option_values::parsed;
-use allcall::tensor::Tensor;
-use allcall::{Address, Code, Status};
+use allcall::{Address, Status};
 use clap::Args;
 use std::collections::{HashMap, HashSet};
 use std::fs::File;
@@ -73,9 +72,9 @@ impl RunArgs {
         };
         let StepResult { result, fetches, was_interrupted, trace_file } = match self.step(graph).await {
             Ok(step) => step,
-            Err(refusal) => return print(&[], Err(&refusal)).and(Err(refusal)),
+            Err(refusal) => return print_graph(&[], Err(&refusal)).and(Err(refusal)),
         };
-        print(&fetches, result.as_ref().map(|ran| &ran.outputs[..]))?;
+        print_graph(&fetches, result.as_ref().map(|ran| &ran.outputs[..]))?;
         if let Some(file) = trace_file {
             let nodes = result.as_ref().map_or(&[][..], |ran| &ran.stats.nodes);
             trace::write(file, nodes).map_err(|error| cannot("write the trace", error))?;
@@ -163,26 +162,6 @@ impl RunArgs {
         }
         Ok(())
     }
-}
-
-/// Prints the step's line. A tensor's JSON can be many times its size, so it is never held whole.
-fn print(fetches: &[String], result: Result<&[Tensor], &Status>) -> Result<(), Status> {
-    let (code, message) = match result {
-        Ok(_) => (Code::Ok, String::new()),
-        Err(status) => (status.code(), advice::explained(status)),
-    };
-    terminal::print_pieces(|out| {
-        let (number, message) = (code as i32, json::quoted(&message));
-        write!(out, r#"{{"code":{number},"status":"{code}","message":{message},"outputs":{{"#)?;
-        let mut printed = HashSet::new();
-        for (name, tensor) in fetches.iter().zip(result.unwrap_or_default()) {
-            if printed.insert(name) {
-                write!(out, "{}{}:", if printed.len() > 1 { "," } else { "" }, json::quoted(name))?;
-                tensor.write_json(out)?;
-            }
-        }
-        out.write_all(b"}}\n")
-    })
 }
 
 /// Rewords the help of the flags whose defaults differ between a graph and a flow.
