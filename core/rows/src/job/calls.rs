@@ -3,9 +3,9 @@
 use super::Job;
 use super::batches::Batches;
 use super::input::Input;
+use super::input_progress::InputProgress;
 use super::placing::{Next, Placing};
 use super::prepared::Prepared;
-use super::run::Reading;
 use allcall_batch::{Call, Status};
 use futures_util::{Stream, stream};
 use std::sync::Arc;
@@ -24,9 +24,9 @@ pub(super) struct Calls {
 }
 
 impl Calls {
-    pub(super) fn new(job: Job, input: Input, reading: Arc<Reading>) -> Self {
+    pub(super) fn new(job: Job, input: Input, progress: Arc<InputProgress>) -> Self {
         let batches = job.options.has_batches().then(|| Batches::new(job.options.most_batch_bytes()));
-        Self { rows: Placing::new(job, input, reading), batches, current: None, next_place: 0, after_cancel: 0 }
+        Self { rows: Placing::new(job, input, progress), batches, current: None, next_place: 0, after_cancel: 0 }
     }
 
     pub(super) fn into_stream(self) -> impl Stream<Item = Call> {
@@ -34,7 +34,7 @@ impl Calls {
             match calls.next().await {
                 Ok(next) => Some((next.map(|(job, row, place)| job.call(row, place))?, calls)),
                 Err(error) => {
-                    calls.rows.reading.fail(error);
+                    calls.rows.progress.fail(error);
                     None
                 }
             }
@@ -65,7 +65,7 @@ impl Calls {
                 Next::Some(row) => (self.current, self.next_place) = (Some(row), 0),
                 Next::NotAtHand => return Ok(None),
                 Next::End => {
-                    self.rows.reading.end();
+                    self.rows.progress.end();
                     if let Err(unmatched) = self.rows.job.targets.exclusions().check_all_matched() {
                         self.rows.job.notes.warn(unmatched.message().to_owned(), None);
                     }
@@ -76,17 +76,17 @@ impl Calls {
     }
 
     fn next_address(&mut self) -> Option<usize> {
-        let (row, Placing { job, reading, next_index, .. }) = (self.current.as_ref()?, &self.rows);
+        let (row, Placing { job, progress, next_index, .. }) = (self.current.as_ref()?, &self.rows);
         let places = self.next_place..row.addresses.len();
         let place = places.filter(|&place| job.options.takes(row.first.index + place as u64)).find(|&place| {
             let is_excluded = job.targets.exclusions().cover(&row.addresses[place]);
             if is_excluded {
-                reading.exclude(row.rows() as u64);
+                progress.exclude(row.rows() as u64);
             }
             !is_excluded
         });
         self.next_place = place.map_or(row.addresses.len(), |place| place + 1);
-        reading.reach(match self.next_place < row.addresses.len() {
+        progress.reach(match self.next_place < row.addresses.len() {
             true => row.first.index + self.next_place as u64,
             false => self.batches.as_ref().and_then(Batches::next_index).unwrap_or(*next_index),
         });

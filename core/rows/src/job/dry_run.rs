@@ -2,8 +2,8 @@
 
 use super::Job;
 use super::calls::Calls;
+use super::input_progress::InputProgress;
 use super::prepared::Prepared;
-use super::run::Reading;
 use crate::result_row::base64_string;
 use crate::{Row, json};
 use allcall_batch::{Address, MaybeSend, Status};
@@ -46,8 +46,8 @@ impl Job {
         mut visit: impl FnMut(Planned) -> bool,
     ) -> Result<Plan, Status> {
         let (input, _) = self.look_ahead(Box::pin(rows)).await?;
-        let (reading, mut plan) = (Arc::<Reading>::default(), Plan::default());
-        let mut calls = Calls::new(self, input, reading.clone());
+        let (progress, mut plan) = (Arc::<InputProgress>::default(), Plan::default());
+        let mut calls = Calls::new(self, input, progress.clone());
         let (mut last_row, mut request, mut has_warned) = (None, None, false);
         while let Some((job, row, place)) = calls.next().await? {
             if last_row.replace(row.first.position) != Some(row.first.position) {
@@ -70,7 +70,7 @@ impl Job {
                 }
             }
         }
-        Ok(Plan { excluded: reading.excluded(), ..plan })
+        Ok(Plan { excluded: progress.excluded(), ..plan })
     }
 
     /// As [`dry_run`](Self::dry_run), for [`start_stream`](Self::start_stream). No row of calls can hold a stream, so

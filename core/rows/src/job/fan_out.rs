@@ -1,6 +1,6 @@
 //! Copies one stream of messages to several readers, in bounded memory, at the pace of the slowest.
 
-use super::run::Reading;
+use super::input_progress::InputProgress;
 use allcall_batch::support::{lock, sleep_until};
 use allcall_batch::{BoxFuture, BoxStream, Bytes, Clock, Code, Status};
 use futures_util::{FutureExt, Stream, StreamExt};
@@ -22,7 +22,7 @@ pub(super) fn fan_out(
     source: BoxStream<'static, Result<Bytes, Status>>,
     count: usize,
     clock: Arc<dyn Clock>,
-    reading: Arc<Reading>,
+    progress: Arc<InputProgress>,
 ) -> impl Iterator<Item = Reader> {
     let wakers = vec![None; count];
     let shared = Shared {
@@ -38,7 +38,7 @@ pub(super) fn fan_out(
         not_begun: count,
         patience: None,
         clock,
-        reading,
+        progress,
     };
     let shared = Arc::new(Mutex::new(shared));
     (0..count).map(move |reader| Reader { shared: shared.clone(), reader, next: 0 })
@@ -70,7 +70,7 @@ struct Shared {
     /// Ends when the readers that have not begun have held up the others for too long.
     patience: Option<BoxFuture<'static, ()>>,
     clock: Arc<dyn Clock>,
-    reading: Arc<Reading>,
+    progress: Arc<InputProgress>,
 }
 
 impl Shared {
@@ -185,7 +185,7 @@ impl Drop for Reader {
     fn drop(&mut self) {
         let shared = &mut *lock(&self.shared);
         if shared.end.is_none() || self.next < shared.first + shared.held.len() as u64 {
-            shared.reading.cut_short();
+            shared.progress.cut_short();
         }
         if shared.states[self.reader] != State::Left {
             shared.leave(self.reader, self.next);

@@ -6,13 +6,14 @@ mod batch_results;
 mod batches;
 mod bisect;
 mod calls;
+mod column_check;
 mod dry_run;
 mod encode;
 mod exclusions;
 mod failed_rows;
 mod fan_out;
 mod input;
-mod input_row;
+mod input_progress;
 #[cfg(feature = "jq")]
 mod keyed;
 mod local_function;
@@ -29,6 +30,8 @@ mod run;
 mod selection;
 mod selector;
 mod stages;
+mod start;
+mod survey;
 mod table_options;
 mod targets;
 mod time_limit;
@@ -44,26 +47,15 @@ pub use report::Report;
 pub use run::Run;
 pub use selection::{IndexSet, Shard};
 pub use selector::Selector;
+pub use survey::RowCalls;
 
 use crate::read::Setup;
-use crate::{Layout, Notes, ReadOptions, Reader, Row, counted};
-use allcall_batch::{Address, BoxStream, Code, Dispatcher, Hint, MaybeSend, Status};
-use calls::Calls;
-use futures_util::future::{Either, select};
-use futures_util::{Stream, StreamExt};
-use input::Input;
+use crate::{Layout, Notes, ReadOptions, Reader};
+use allcall_batch::{Address, Dispatcher, Status};
 use methods::{Methods, Signature};
-use run::Start;
-use std::{fmt, pin::pin, sync::Arc, time::Duration};
+use std::{fmt, sync::Arc};
 use targets::Targets;
 use time_limit::TimeLimit;
-
-/// An open stream keeps its permit, so under the usual concurrency some streams would never open.
-const STREAM_CONCURRENCY: usize = 1 << 14;
-/// How long the first row of a live input waits for others, so that the preview sees more than one.
-const WAIT_FOR_PREVIEW: Duration = Duration::from_millis(20);
-/// How long surplus rows are counted, for the message that gives the numbers of rows and addresses.
-const COUNTING_TIME: Duration = Duration::from_secs(3);
 
 /// Turns rows into a batch of calls. See the [module's example](crate).
 ///
@@ -84,18 +76,6 @@ pub struct Job {
     prospects: Arc<bisect::Prospects>,
     #[cfg(feature = "jq")]
     keyed: Option<keyed::Keyed>,
-}
-
-/// The calls that one row makes, from [`Job::survey`].
-#[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
-pub struct RowCalls<'a> {
-    /// The row's position in the input, from 0.
-    pub input_row: u64,
-    /// The index of its call to the first of `addresses`. The others follow.
-    pub first_index: u64,
-    /// Where its calls go.
-    pub addresses: &'a [Address],
 }
 
 impl Job {
@@ -185,90 +165,6 @@ impl Job {
         Ok(Reader::of(Setup { options, request, is_raw, has_request, map, kept, is_live, notes }))
     }
 
-    /// Goes through the input before the run, and tells `visit` which calls each row makes. It stops at an error.
-    ///
-    /// The job then knows how many calls there are. With that it can end as soon as a quorum is out of reach, size
-    /// waves as shares, and refuse an excluded address that no row has.
-    pub async fn survey(&mut self, rows: impl Stream<Item = Result<Row, Status>>, visit: impl FnMut(RowCalls<'_>)) {
-        let own_addresses = rows.map(|row| row.map(|row| row.parts().address.map(str::to_owned)));
-        self.survey_addresses(own_addresses, visit).await;
-    }
-
-    /// As [`survey`](Self::survey), for rows that are held in memory.
-    #[doc(hidden)]
-    pub async fn survey_rows(&mut self, rows: &[Result<Row, Status>]) {
-        let own_addresses = Vec::from_iter(rows.iter().flatten().map(|row| Ok(row.parts().address.map(str::to_owned))));
-        self.survey_addresses(futures_util::stream::iter(own_addresses), |_| {}).await;
-    }
-
-    async fn survey_addresses(
-        &mut self,
-        own_addresses: impl Stream<Item = Result<Option<String>, Status>>,
-        mut visit: impl FnMut(RowCalls<'_>),
-    ) {
-        let (mut own_addresses, mut input_row, mut first_index, mut excluded) = (pin!(own_addresses), 0, 0, 0);
-        while let Some(Ok(own)) = own_addresses.next().await {
-            let addresses = self.targets.of_row(input_row, own.as_deref()).await;
-            visit(RowCalls { input_row, first_index, addresses: addresses.as_deref().unwrap_or_default() });
-            excluded += self.count_excluded(first_index, addresses.as_deref().unwrap_or_default());
-            // A row without any address makes one call, which fails.
-            first_index += addresses.map_or(1, |addresses| addresses.len() as u64);
-            input_row += 1;
-        }
-        self.length = Some(self.options.shard.share(first_index).saturating_sub(self.options.left_out() + excluded));
-        #[cfg(feature = "jq")]
-        if self.keyed.as_ref().is_some_and(keyed::Keyed::hides_length) {
-            self.length = None;
-        }
-    }
-
-    /// How many of a row's calls would be this run's to make, but are excluded.
-    fn count_excluded(&self, first_index: u64, addresses: &[Address]) -> u64 {
-        let exclusions = self.targets.exclusions();
-        let calls = (first_index..).zip(if exclusions.is_empty() { &[] } else { addresses });
-        calls.filter(|&(index, address)| exclusions.cover(address) && self.options.takes(index)).count() as u64
-    }
-
-    /// Reads the first rows, and finds their methods. The calls are made as the [`Run`] is polled.
-    ///
-    /// # Errors
-    /// If no call could succeed or the input cannot be trusted: it is broken before its first row, its header does not
-    /// fit, the method does not exist, or it has another number of rows than the addresses that they pair with.
-    /// CANCELLED or DEADLINE_EXCEEDED if the dispatcher's cancel or deadline comes before a live input's first rows.
-    pub async fn start(
-        mut self,
-        rows: impl Stream<Item = Result<Row, Status>> + MaybeSend + 'static,
-    ) -> Result<Run, Status> {
-        let (input, preview) = self.look_ahead(Box::pin(rows)).await?;
-        let has_streams = preview.has_open_streams || self.options.keeps_open;
-        let start = self.start_of(preview, has_streams, !self.options.is_live || input.has_ended());
-        let calls = Calls::new(self, input, start.reading.clone());
-        Ok(start.run(Box::pin(calls.into_stream())))
-    }
-
-    /// Reads the first rows, and finds their methods.
-    async fn look_ahead(&mut self, rows: BoxStream<'static, Result<Row, Status>>) -> Result<(Input, Preview), Status> {
-        if self.options.has_batches() && self.dispatcher.options().get_quorum().is_some() {
-            return Err(Status::invalid_argument("a quorum counts calls, so it does not suit batches of rows"));
-        }
-        let mut input = Input::new(rows);
-        self.unless_stopped(self.read_first_rows(&mut input)).await?;
-        if input.ahead().next().is_none() {
-            let name = self.input_name.as_deref().unwrap_or("the input");
-            self.notes.warn(format!("{name} has no rows, so no call is made"), None);
-        }
-        if self.length.is_none() && input.has_ended() && input.error_ahead().is_none() {
-            let own_addresses = Vec::from_iter(input.ahead().map(|row| Ok(row.parts().address.map(str::to_owned))));
-            self.survey_addresses(futures_util::stream::iter(own_addresses), |_| {}).await;
-        }
-        if self.length.is_some() || !(self.reads_calls || input.ahead().any(Row::is_call)) {
-            self.targets.exclusions().check_all_matched()?;
-        }
-        let preview = Preview::of(self, &mut input).await?;
-        self.check_columns(&input)?;
-        Ok((input, preview))
-    }
-
     /// The signature of the job's own method, if it can be had before any row is read.
     async fn own_signature(&mut self) -> Result<Option<Arc<Signature>>, Status> {
         let Some(method) = self.options.method.clone() else { return Ok(None) };
@@ -277,96 +173,6 @@ impl Job {
             return Ok(self.methods.now(&method, &[]).and_then(Result::ok));
         }
         Ok(self.signature(&method, &[], Vec::new).await?.ok())
-    }
-
-    /// Ends the wait for a live input when the job is cancelled or its deadline passes.
-    async fn unless_stopped(&self, waiting: impl Future<Output = Result<(), Status>>) -> Result<(), Status> {
-        if !self.options.is_live {
-            return waiting.await;
-        }
-        let options = self.dispatcher.options();
-        let [cancelled, drained] =
-            [options.get_cancel(), options.get_drain()].map(|signal| signal.cloned().unwrap_or_default().cancelled());
-        let cancelled = select(cancelled, drained);
-        let (code, cause) = match select(pin!(self.deadline.run(waiting)), cancelled).await {
-            Either::Left((Some(done), _)) => return done,
-            Either::Left((None, _)) => (Code::DeadlineExceeded, "the deadline passed"),
-            Either::Right(_) => (Code::Cancelled, "the job was stopped"),
-        };
-        Err(Status::new(code, format!("{cause} while waiting for input; nothing was sent")))
-    }
-
-    async fn read_first_rows(&self, input: &mut Input) -> Result<(), Status> {
-        input.read_one_ahead().await;
-        if let Some(error) = input.error_ahead() {
-            return Err(error.clone());
-        }
-        let wait = self.options.is_live.then_some(WAIT_FOR_PREVIEW);
-        TimeLimit::from_now(self.dispatcher.clock(), wait).run(input.read_ahead()).await;
-        match self.targets.paired_length() {
-            Some(addresses) => self.read_paired_rows(input, addresses as u64).await,
-            None => Ok(()),
-        }
-    }
-
-    /// Rows that pair with addresses are all read first, so that a different number of them sends nothing.
-    async fn read_paired_rows(&self, input: &mut Input, addresses: u64) -> Result<(), Status> {
-        let mut rows = input.ahead().count() as u64;
-        while rows <= addresses && input.read_one_ahead().await {
-            rows += 1;
-        }
-        if let Some(error) = input.error_ahead() {
-            return Err(error.clone());
-        }
-        if rows == addresses {
-            return Ok(());
-        }
-        let clock = self.dispatcher.clock();
-        let (time_limit, mut rows) = (TimeLimit::from_now(clock, Some(COUNTING_TIME)), 0u64);
-        let counting = async {
-            while let Some(row) = input.next().await {
-                rows += row.map(|_| 1)?;
-                if rows.is_multiple_of(1024) {
-                    clock.yield_now().await;
-                }
-            }
-            Ok::<_, Status>("")
-        };
-        let at_least = time_limit.run(counting).await.unwrap_or(Ok("at least "))?;
-        let (addresses, rows) = (counted(addresses, "address"), counted(rows, "request"));
-        let message = format!("cannot broadcast: {addresses} but {at_least}{rows}");
-        Err(Status::invalid_argument(message).with_hint(Hint::CrossOrSpread))
-    }
-
-    /// The batch's options follow from what the first rows have shown.
-    fn start_of(&self, mut preview: Preview, has_streams: bool, input_ends: bool) -> Start {
-        let skipped = self.options.done.len();
-        let quorum = self.dispatcher.options().get_quorum();
-        let dispatcher = self.dispatcher.with(|mut options| {
-            if has_streams {
-                options = options.usual_concurrency(STREAM_CONCURRENCY);
-                // The window also bounds the messages that wait for a slow reader, so it is no larger than it must be.
-                let window = options.get_concurrency().max(STREAM_CONCURRENCY);
-                options = options.window(window);
-            }
-            if preview.has_streams && self.options.has_one_stream_at_a_time {
-                options = options.window(1);
-            }
-            let still_needed = quorum.map(|quorum| quorum.saturating_sub(skipped));
-            options.deadline(self.deadline.left()).quorum(still_needed).finish_input(input_ends)
-        });
-        let mut report = Report::new(quorum);
-        (report.skipped, report.needs_calls) = (skipped, !self.options.stages.expects.is_empty());
-        preview.length = self.length;
-        Start {
-            dispatcher,
-            json: self.methods.json().cloned(),
-            reading: Arc::default(),
-            calls: self.length.map(|length| length.div_ceil(self.options.batch_rows.unwrap_or(1) as u64)),
-            preview,
-            report,
-            notes: self.notes.clone(),
-        }
     }
 }
 

@@ -2,15 +2,16 @@
 
 use super::Job;
 use super::input::Input;
+use super::input_progress::InputProgress;
 use super::methods::{Signature, is_final};
-use super::run::Reading;
 use super::time_limit::TimeLimit;
-use crate::Row;
 use crate::read::Parts;
 use crate::result_row::InputRow;
+use crate::{Row, json};
 use allcall_batch::{Address, Cancel, Code, Hint, Metadata, Method, Status};
 use futures_util::FutureExt;
 use rustc_hash::FxHashMap;
+use std::num::NonZeroU64;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -36,6 +37,24 @@ pub(super) enum Next<T> {
 }
 
 impl Job {
+    /// `index` is that of the row's first call, and `position` its own place in the input.
+    fn input_row(&self, row: &Row, index: u64, position: u64) -> InputRow {
+        let column = |name| (name, row.column(String::as_str(name)).unwrap_or_else(|| "null".to_owned()));
+        let kept = match self.options.kept.as_slice() {
+            _ if self.options.copies_input => Some(row.to_json()),
+            [] => None,
+            names => Some(json::object(names.iter().map(column))),
+        };
+        InputRow {
+            index,
+            position,
+            line: row.line().and_then(NonZeroU64::new),
+            kept: kept.map(Into::into),
+            #[cfg(feature = "jq")]
+            key: None,
+        }
+    }
+
     /// Finds a method's signature, asking `own` and `others` before the job's servers. The outer error ends the run; the
     /// inner one fails a row.
     pub(super) async fn signature(
@@ -80,7 +99,7 @@ pub(super) fn servers_ahead(input: &Input, method: &Method, usual: Option<&Metho
 pub(super) struct Placing {
     pub(super) job: Job,
     input: Input,
-    pub(super) reading: Arc<Reading>,
+    pub(super) progress: Arc<InputProgress>,
     cancels: Vec<Cancel>,
     rows_read: u64,
     /// The index of the next row's first call.
@@ -93,13 +112,13 @@ pub(super) struct Placing {
 }
 
 impl Placing {
-    pub(super) fn new(job: Job, input: Input, reading: Arc<Reading>) -> Self {
+    pub(super) fn new(job: Job, input: Input, progress: Arc<InputProgress>) -> Self {
         let options = job.dispatcher.options();
         Self {
             cancels: options.get_cancel().into_iter().chain(options.get_drain()).cloned().collect(),
             job,
             input,
-            reading,
+            progress,
             rows_read: 0,
             next_index: 0,
             is_header_confirmed: false,
@@ -160,7 +179,7 @@ impl Placing {
             .zip(&*addresses)
             .any(|(index, address)| self.job.options.takes(index) && !exclusions.cover(address))
         {
-            self.reading.exclude(self.job.count_excluded(first_index, &addresses));
+            self.progress.exclude(self.job.count_excluded(first_index, &addresses));
             return Ok(None);
         }
         let found_method = self.method_of(parts.method);

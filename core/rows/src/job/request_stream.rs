@@ -2,9 +2,9 @@
 
 use super::encode::Encoded;
 use super::fan_out::fan_out;
+use super::input_progress::InputProgress;
 use super::methods::Signature;
 use super::prepared::Prepared;
-use super::run::Reading;
 use super::{Job, Preview, Run};
 use crate::Row;
 use crate::result_row::InputRow;
@@ -48,8 +48,8 @@ impl Job {
         }
         self.length = Some(indices.len() as u64);
         let mut start = self.start_of(preview, true, true);
-        start.reading.end();
-        start.reading.exclude(excluded);
+        start.progress.end();
+        start.progress.exclude(excluded);
         if start.dispatcher.options().get_timeout().is_none() {
             start.dispatcher = start.dispatcher.with(|options| options.timeout(None));
         }
@@ -68,7 +68,7 @@ impl Job {
         let Ok(signature) = signature else { return Ok(start.run(Box::pin(stream::iter(calls)))) };
 
         let is_live = self.options.is_live;
-        let mut messages = self.messages(Box::pin(rows), signature, start.reading.clone());
+        let mut messages = self.messages(Box::pin(rows), signature, start.progress.clone());
         let (mut list, mut size) = (Vec::new(), 0);
         while !is_live && size <= LARGEST_LIST {
             let Some(message) = messages.next().await.transpose()? else {
@@ -83,7 +83,7 @@ impl Job {
             Box::pin(stream::iter(list).map(Ok).chain(messages)),
             calls.len(),
             start.dispatcher.clock().clone(),
-            start.reading.clone(),
+            start.progress.clone(),
         );
         let calls = Vec::from_iter(calls.into_iter().zip(copies).map(|(call, copy)| call.live_requests(copy)));
         Ok(start.run(Box::pin(stream::iter(calls))))
@@ -125,11 +125,11 @@ impl Job {
         self,
         rows: BoxStream<'static, Result<Row, Status>>,
         signature: Arc<Signature>,
-        reading: Arc<Reading>,
+        progress: Arc<InputProgress>,
     ) -> Messages {
-        let state = Box::new((self, rows, signature, reading, true));
+        let state = Box::new((self, rows, signature, progress, true));
         Box::pin(stream::unfold(state, |mut state| async move {
-            let (job, rows, signature, reading, is_first) = &mut *state;
+            let (job, rows, signature, progress, is_first) = &mut *state;
             let message = match rows.next().await {
                 Some(Ok(row)) => job.encode_message(&row, signature).await,
                 Some(Err(error)) => Err(error),
@@ -137,7 +137,7 @@ impl Job {
                 None => return None,
             };
             *is_first = false;
-            Some((message.inspect_err(|error| reading.fail(error.clone())), state))
+            Some((message.inspect_err(|error| progress.fail(error.clone())), state))
         }))
     }
 }

@@ -1,55 +1,17 @@
 //! A job under way: its batch, and the result rows that come of it.
 
+use super::input_progress::InputProgress;
 use super::{Preview, Report, batch_results};
 use crate::{Notes, ResultRow};
-use allcall_batch::support::lock;
-use allcall_batch::{Backlog, BoxFuture, BoxStream, Call, Dispatcher, Events, Status, Stop};
+use allcall_batch::{Backlog, BoxFuture, BoxStream, Call, Dispatcher, Events, Stop};
 use allcall_schema::{Json, Schema};
 use futures_util::{FutureExt, Stream, StreamExt};
 use std::collections::VecDeque;
 use std::fmt;
 use std::ops::Range;
 use std::pin::Pin;
-use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::task::{Context, Poll, ready};
-
-/// How far the input has been read. The batch's input writes it, and the [`Run`] reads it for its report.
-#[derive(Default)]
-pub(super) struct Reading {
-    /// The index of the first call that has not been read, or `u64::MAX` once all have.
-    next_index: AtomicU64,
-    excluded: AtomicU64,
-    /// The calls that ended before they had taken all of a stream of requests.
-    cut_short: AtomicU64,
-    error: Mutex<Option<Status>>,
-}
-
-impl Reading {
-    pub(super) fn reach(&self, next_index: u64) {
-        self.next_index.store(next_index, Ordering::Relaxed);
-    }
-
-    pub(super) fn end(&self) {
-        self.reach(u64::MAX);
-    }
-
-    pub(super) fn exclude(&self, calls: u64) {
-        self.excluded.fetch_add(calls, Ordering::Relaxed);
-    }
-
-    pub(super) fn excluded(&self) -> u64 {
-        self.excluded.load(Ordering::Relaxed)
-    }
-
-    pub(super) fn cut_short(&self) {
-        self.cut_short.fetch_add(1, Ordering::Relaxed);
-    }
-
-    pub(super) fn fail(&self, error: Status) {
-        *lock(&self.error) = Some(error);
-    }
-}
 
 /// The result rows of a job: one for each call that was read, and one for each of their messages.
 ///
@@ -65,7 +27,7 @@ pub struct Run {
     splitting: Option<(ResultRow, Range<usize>)>,
     /// The rows of a batch that are yet to be yielded.
     of_batch: VecDeque<ResultRow>,
-    reading: Arc<Reading>,
+    progress: Arc<InputProgress>,
     preview: Preview,
     report: Report,
     notes: Notes,
@@ -75,7 +37,7 @@ pub struct Run {
 pub(super) struct Start {
     pub(super) dispatcher: Dispatcher,
     pub(super) json: Option<Json>,
-    pub(super) reading: Arc<Reading>,
+    pub(super) progress: Arc<InputProgress>,
     pub(super) preview: Preview,
     /// How many calls there are, if that is known. With batches it is an estimate, by which waves are sized.
     pub(super) calls: Option<u64>,
@@ -85,7 +47,7 @@ pub(super) struct Start {
 
 impl Start {
     pub(super) fn run(self, calls: BoxStream<'static, Call>) -> Run {
-        let Self { dispatcher, json, reading, preview, calls: length, report, notes } = self;
+        let Self { dispatcher, json, progress, preview, calls: length, report, notes } = self;
         let calls = Counted { calls, left: length.and_then(|length| length.try_into().ok()) };
         Run {
             events: dispatcher.streams_from(calls),
@@ -93,7 +55,7 @@ impl Start {
             decoding: None,
             splitting: None,
             of_batch: VecDeque::new(),
-            reading,
+            progress,
             preview,
             report,
             notes,
@@ -176,17 +138,15 @@ impl Stream for Run {
 
     fn poll_next(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<ResultRow>> {
         let row = ready!(self.poll_row(cx));
-        let Self { report, reading, notes, preview, .. } = &mut *self;
+        let Self { report, progress, notes, preview, .. } = &mut *self;
         if let Some(row) = &row {
             report.add(row);
         } else {
-            report.first_unread = Some(reading.next_index.load(Ordering::Relaxed)).filter(|&index| index != u64::MAX);
+            progress.complete(report);
             // A server may answer early because it has the data already, so this is no failure.
-            if !preview.has_streams && reading.cut_short.swap(0, Ordering::Relaxed) > report.failed() {
+            if !preview.has_streams && progress.take_cut_short() > report.failed() {
                 notes.warn("a server answered OK before all of the input was sent to it".to_owned(), None);
             }
-            report.excluded = reading.excluded();
-            report.error.clone_from(&lock(&reading.error));
         }
         Poll::Ready(row)
     }

@@ -1,36 +1,16 @@
-//! What a result row keeps of its input row.
+//! Holds the columns that a job keeps or maps against its first rows, before any call.
 
 use super::Job;
 use super::input::Input;
 use crate::expression::Value;
-use crate::result_row::InputRow;
-use crate::{Row, json};
+use crate::{Expression, Row, json};
 use allcall_batch::Status;
-use std::num::NonZeroU64;
 
 /// How many rows of JSON are searched for the members that a map names.
 #[cfg(feature = "jq")]
 const TRIED_ROWS: usize = 64;
 
 impl Job {
-    /// `index` is that of the row's first call, and `position` its own place in the input.
-    pub(super) fn input_row(&self, row: &Row, index: u64, position: u64) -> InputRow {
-        let column = |name| (name, row.column(String::as_str(name)).unwrap_or_else(|| "null".to_owned()));
-        let kept = match self.options.kept.as_slice() {
-            _ if self.options.copies_input => Some(row.to_json()),
-            [] => None,
-            names => Some(json::object(names.iter().map(column))),
-        };
-        InputRow {
-            index,
-            position,
-            line: row.line().and_then(NonZeroU64::new),
-            kept: kept.map(Into::into),
-            #[cfg(feature = "jq")]
-            key: None,
-        }
-    }
-
     /// Finds the names in the job's options that are no columns of the input, before any call.
     pub(super) fn check_columns(&self, input: &Input) -> Result<(), Status> {
         let Some(first) = input.ahead().find(|row| row.parts().fault.is_none()) else { return Ok(()) };
@@ -47,7 +27,15 @@ impl Job {
         if let Some(function) = &self.options.function {
             function.check_input(first)?;
         }
-        let Some(map) = &self.options.map else { return Ok(()) };
+        match &self.options.map {
+            Some(map) => self.check_map(map, first, input),
+            None => Ok(()),
+        }
+    }
+
+    /// Tries `map` on the `first` row of `input`.
+    #[cfg_attr(not(feature = "jq"), allow(unused_variables))]
+    fn check_map(&self, map: &Expression, first: &Row, input: &Input) -> Result<(), Status> {
         let shaped = |row, is_list| if is_list { Value::list([row].into_iter()) } else { row };
         let has_batches = self.options.has_batches();
         map.try_out(&shaped(first.value(), has_batches))?;
