@@ -46,6 +46,7 @@ mod note;
 pub mod option_values;
 mod read;
 mod result_row;
+mod value;
 mod write;
 
 pub use expression::Expression;

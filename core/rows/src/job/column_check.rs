@@ -2,7 +2,7 @@
 
 use super::Job;
 use super::input::Input;
-use crate::expression::Value;
+use crate::value::Value;
 use crate::{Expression, Row, json};
 use allcall_batch::Status;
 

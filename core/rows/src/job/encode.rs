@@ -2,8 +2,8 @@
 
 use super::methods::Signature;
 use super::options::JobOptions;
-use crate::expression::Value;
 use crate::read::{Parts, Request, names};
+use crate::value::Value;
 use crate::{Expression, Row, json};
 use allcall_batch::{Bytes, Hint, Status};
 use allcall_schema::prost_reflect::Syntax;

@@ -1,8 +1,8 @@
 //! What is done with a reply once it is decoded: expect → next page → each → select.
 
 use crate::Expression;
-use crate::expression::{ReplyType, Value};
 use crate::result_row::Shown;
+use crate::value::{ReplyType, Value};
 use allcall_batch::{Code, Hint, Status};
 
 /// How the request for the next page is found.

@@ -6,7 +6,7 @@ mod table;
 pub use table::{KeyMatch, Keys};
 
 use crate::Row;
-use crate::expression::Value;
+use crate::value::Value;
 use allcall_batch::{Address, Status};
 use allcall_schema::{Node, Tree};
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};

@@ -3,8 +3,8 @@
 use super::json_call::JsonCall;
 use super::table::TableRow;
 use super::{Broken, Layout, Setup, names};
-use crate::expression::Value;
 use crate::json;
+use crate::value::Value;
 use allcall_batch::{Address, Cancel, Metadata, Status};
 use allcall_schema::{CellOptions, MessageDescriptor};
 use std::borrow::Cow;
