@@ -67,7 +67,7 @@ pub use read::{Encoding, InputFormat, Layout, ReadOptions, Reader, Row, Rows};
 #[doc(hidden)]
 pub use read::{Given, GivenRequest};
 #[doc(hidden)]
-pub use read::{MergedHeader, SharedFile, TextCopy, add_metadata, check_cells};
+pub use read::{LONGEST_ROW, MergedHeader, SharedFile, TextCopy, add_metadata, check_cells};
 pub use result_row::{Only, ResultRow};
 #[cfg(feature = "arrow")]
 pub use write::arrow::{ResultColumns, ResultTypes};

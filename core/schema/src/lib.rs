@@ -42,6 +42,8 @@ pub use json::{BytesAs, Json, MessageFormat};
 pub use json::{JsonTree, Node, Tree, TreeEncoder, parts};
 pub use prost_reflect::{self, MessageDescriptor, MethodDescriptor, ServiceDescriptor};
 #[doc(hidden)]
+pub use reflection::is_refusal as is_lookup_refused;
+#[doc(hidden)]
 pub use source::{SourceError, compile_loose_files, parse_proto};
 #[doc(hidden)]
 pub use suggest::{folded as folded_name, hint as suggestion, nearest as nearest_name};

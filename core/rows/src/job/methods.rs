@@ -172,11 +172,6 @@ impl Methods {
     }
 }
 
-/// Whether a search failed for the schema or the name, rather than because no server could be asked.
-pub(super) fn is_final(error: &Status) -> bool {
-    matches!(error.code(), Code::InvalidArgument | Code::Unimplemented)
-}
-
 fn too_late() -> Status {
     Status::new(Code::DeadlineExceeded, "the deadline passed before a server gave the schema")
 }

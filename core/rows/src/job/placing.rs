@@ -3,12 +3,13 @@
 use super::Job;
 use super::input::Input;
 use super::input_progress::InputProgress;
-use super::methods::{Signature, is_final};
+use super::methods::Signature;
 use super::time_limit::TimeLimit;
 use crate::read::Parts;
 use crate::result_row::InputRow;
 use crate::{Row, json};
 use allcall_batch::{Address, Cancel, Code, Hint, Metadata, Method, Status};
+use allcall_schema::is_lookup_refused;
 use futures_util::FutureExt;
 use rustc_hash::FxHashMap;
 use std::num::NonZeroU64;
@@ -76,7 +77,7 @@ impl Job {
             Err(status) if self.options.method.as_ref() != Some(method) && status.code() == Code::InvalidArgument => {
                 Ok(Err(status))
             }
-            Err(status) if is_final(&status) => Err(status),
+            Err(status) if is_lookup_refused(&status) => Err(status),
             found => Ok(found),
         }
     }

@@ -4,11 +4,12 @@ use super::Job;
 use super::batch_results::BatchTag;
 use super::bisect::Bisection;
 use super::encode::Encoded;
-use super::methods::{Signature, is_final};
+use super::methods::Signature;
 use super::placing::Placed;
 use crate::Row;
 use crate::result_row::{InputRow, RowTag};
 use allcall_batch::{Address, Bytes, Call, CallKind, Cancel, Metadata, Method, Status};
+use allcall_schema::is_lookup_refused;
 use std::sync::{Arc, Mutex};
 
 pub(super) struct Prepared {
@@ -82,7 +83,7 @@ impl Job {
             }
             (Err(status), _) => {
                 // When no server could be asked for the schema, each call gets the error of its own server.
-                let own = if is_final(status) { None } else { self.methods.failure_at(&row.method, address) };
+                let own = if is_lookup_refused(status) { None } else { self.methods.failure_at(&row.method, address) };
                 let call = Call::new(address, self.methods.full_name(&row.method), Bytes::new());
                 call.rejected(own.unwrap_or_else(|| status.clone())).unary()
             }

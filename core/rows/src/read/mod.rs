@@ -41,7 +41,7 @@ use table::Table;
 use text_messages::TextMessages;
 
 /// The most bytes in one row.
-const LONGEST_ROW: usize = 256 << 20;
+pub const LONGEST_ROW: usize = 256 << 20;
 
 /// Splits bytes into rows. [`Job::reader`](crate::Job::reader) gives one that knows the type of the requests, by which
 /// it tells a table's header from the titles above it.

@@ -5,6 +5,7 @@ use super::json_values::JsonValues;
 use super::text_messages::TextMessages;
 use super::{InputFormat, MergedHeader, Reader, Row};
 use crate::json;
+use crate::write::write_cells;
 use allcall_batch::Status;
 use std::io::{self, BufRead, BufReader, Read, Write};
 
@@ -223,14 +224,11 @@ impl<W: Write> TextCopy<W> {
     }
 }
 
-/// A line of a table.
+/// A line of a table, without its end.
 fn joined(cells: &[String], separator: u8) -> String {
-    let separator = char::from(separator);
-    let quoted = |cell: &String| match cell.contains([separator, '"', '\n', '\r']) {
-        true => format!("\"{}\"", cell.replace('"', "\"\"")),
-        false => cell.clone(),
-    };
-    Vec::from_iter(cells.iter().map(quoted)).join(&separator.to_string())
+    let mut line = Vec::new();
+    write_cells(cells, separator, false, &mut line);
+    String::from_utf8(line).expect("the cells are text, and the separator is ASCII")
 }
 
 fn skip_lines(text: &mut impl BufRead, count: u64, cr_ends_lines: bool) -> io::Result<()> {

@@ -166,8 +166,14 @@ fn is_formula(text: &str) -> bool {
     (text.starts_with(['\t', '\r']) || text.trim_start().starts_with(['=', '+', '-', '@'])) && !is_negative_number()
 }
 
-/// Appends one line, quoted as RFC 4180 has it.
+/// Appends one line, with its end.
 pub(super) fn write_record(cells: &[String], separator: u8, has_formula_guard: bool, out: &mut Vec<u8>) {
+    write_cells(cells, separator, has_formula_guard, out);
+    out.push(b'\n');
+}
+
+/// Appends the cells of one line, quoted as RFC 4180 has it.
+pub(crate) fn write_cells(cells: &[String], separator: u8, has_formula_guard: bool, out: &mut Vec<u8>) {
     for (position, cell) in cells.iter().enumerate() {
         if position > 0 {
             out.push(separator);
@@ -189,7 +195,6 @@ pub(super) fn write_record(cells: &[String], separator: u8, has_formula_guard: b
         }
         out.push(b'"');
     }
-    out.push(b'\n');
 }
 
 #[cfg(test)]

@@ -7,6 +7,8 @@ mod csv;
 mod groups;
 mod jsonl;
 
+pub(crate) use csv::write_cells;
+
 use crate::{Notes, Preview, ResultRow, json};
 use allcall_batch::{Outcome, Status};
 use std::borrow::Cow;

@@ -5,7 +5,7 @@ mod received;
 mod server;
 mod versions;
 
-pub(super) use race::is_refusal;
+pub use race::is_refusal;
 
 use super::files::{self, Files};
 use super::{lookup, suggest};

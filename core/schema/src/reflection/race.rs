@@ -59,8 +59,8 @@ where
     }
 }
 
-/// Whether a server was reached, and lacks the name or lacks reflection.
-pub(crate) fn is_refusal(status: &Status) -> bool {
+/// Whether a lookup failed for the name or for want of reflection, rather than because no server could be asked.
+pub fn is_refusal(status: &Status) -> bool {
     matches!(status.code(), Code::InvalidArgument | Code::Unimplemented)
 }
 

@@ -9,4 +9,4 @@ pub(crate) use batches::{Batches, Container, arrow_file, arrow_stream};
 pub(crate) use guard::guarded;
 pub use guard::is_guarded;
 pub(crate) use parquet::parquet;
-pub(crate) use workbook::{Workbook, WorkbookCell};
+pub(crate) use workbook::{MOST_ROWS, Workbook, WorkbookCell};

@@ -2,6 +2,7 @@
 
 use super::guard::guarded;
 use allcall_batch::{Hint, Status};
+use allcall_rows::LONGEST_ROW;
 use allcall_rows::{SharedFile, SheetCell};
 use calamine::{DataRef, ExcelDateTime, Reader, SheetType, SheetVisible, Xlsx, XlsxError};
 use std::io::{self, BufReader, Read};
@@ -12,10 +13,8 @@ use zip::ZipArchive;
 const MOST_GROWTH: u64 = 100;
 const ALWAYS_ALLOWED: u64 = 64 << 20;
 /// What a spreadsheet can hold.
-const MOST_ROWS: u32 = 1 << 20;
+pub(crate) const MOST_ROWS: u32 = 1 << 20;
 const MOST_COLUMNS: u32 = 1 << 14;
-/// The most text in a row. Its cells may all name one long shared string.
-const LONGEST_ROW: usize = 256 << 20;
 /// The rows are handed over in chunks of about this many bytes.
 const CHUNK_BYTES: usize = 64 << 10;
 
@@ -152,6 +151,7 @@ fn read_rows(book: &mut Book, sheet: &str, outbox: &mut Outbox) -> Result<(), St
         if let WorkbookCell::Plain(SheetCell::Text(text)) = &cell {
             text_bytes += text.len();
         }
+        // The cells of a small file may all name one long shared string.
         if text_bytes > LONGEST_ROW {
             return Err("the row is larger than 256 MiB".to_owned());
         }

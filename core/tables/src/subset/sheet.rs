@@ -2,7 +2,7 @@
 
 use super::{Open, Wanted, has_changed, reopen};
 use crate::input::Opened;
-use crate::read::WorkbookCell;
+use crate::read::{MOST_ROWS, WorkbookCell};
 use allcall_batch::Status;
 use allcall_rows::{IndexSet, MergedHeader, Reader, SheetCell};
 use std::fmt::Write as _;
@@ -10,7 +10,6 @@ use std::io::{self, BufWriter, Write};
 use zip::ZipWriter;
 use zip::write::SimpleFileOptions;
 
-const MOST_ROWS: u32 = 1 << 20;
 /// The days from the start of Excel's usual calendar to that of its other one.
 const DAYS_TO_1904: f64 = 1462.0;
 

@@ -131,15 +131,7 @@ fn fixed_bytes(field: &Field, bytes: &[u8]) -> Cell {
 /// A timestamp, a date, a time of day or a duration.
 fn time(array: &dyn Array, at: usize) -> Result<String, String> {
     use TimeUnit::{Microsecond, Millisecond, Nanosecond, Second};
-    let nanoseconds = |count: i64, unit: &TimeUnit| {
-        i128::from(count)
-            * match unit {
-                Second => 1_000_000_000,
-                Millisecond => 1_000_000,
-                Microsecond => 1000,
-                Nanosecond => 1,
-            }
-    };
+    let nanoseconds = |count: i64, unit: &TimeUnit| i128::from(count) * nanoseconds_in(*unit);
     match array.data_type() {
         DataType::Timestamp(unit, zone) => {
             let count = match unit {
@@ -179,7 +171,18 @@ fn time(array: &dyn Array, at: usize) -> Result<String, String> {
     }
 }
 
-fn between<Offset: ArrowNativeType>(offsets: &[Offset], at: usize) -> Range<usize> {
+/// The nanoseconds in one `unit`.
+pub(crate) fn nanoseconds_in(unit: TimeUnit) -> i128 {
+    match unit {
+        TimeUnit::Second => 1_000_000_000,
+        TimeUnit::Millisecond => 1_000_000,
+        TimeUnit::Microsecond => 1000,
+        TimeUnit::Nanosecond => 1,
+    }
+}
+
+/// Where the items of the list or map at position `at` stand.
+pub(crate) fn between<Offset: ArrowNativeType>(offsets: &[Offset], at: usize) -> Range<usize> {
     offsets[at].as_usize()..offsets[at + 1].as_usize()
 }
 

@@ -3,7 +3,7 @@
 mod cell;
 mod text;
 
-pub(crate) use cell::cell;
+pub(crate) use cell::{between, cell, nanoseconds_in};
 
 use super::table::{TableColumns, TableRow};
 use super::{Broken, Reader, Row, Setup};

@@ -2,12 +2,13 @@
 
 use super::cell::{push_fixed, push_sized};
 use super::types::Guess;
+use crate::read::arrow::nanoseconds_in;
 use allcall_schema::BytesAs;
 use allcall_schema::parts::{Scanner, Token};
 use arrow_array::ArrowPrimitiveType;
 use arrow_array::types::Float16Type;
 use arrow_buffer::i256;
-use arrow_schema::{DataType, TimeUnit};
+use arrow_schema::DataType;
 use chrono::{DateTime, FixedOffset, NaiveDate, NaiveDateTime, NaiveTime, Timelike};
 use std::str::FromStr;
 
@@ -91,12 +92,7 @@ pub(super) fn push_time(data_type: &DataType, nanoseconds: i128, rounds: bool, o
         DataType::Date32 => DAY,
         DataType::Date64 => SECOND / 1000,
         DataType::Timestamp(unit, _) | DataType::Duration(unit) | DataType::Time32(unit) | DataType::Time64(unit) => {
-            match unit {
-                TimeUnit::Second => SECOND,
-                TimeUnit::Millisecond => 1_000_000,
-                TimeUnit::Microsecond => 1000,
-                TimeUnit::Nanosecond => 1,
-            }
+            nanoseconds_in(*unit)
         }
         _ => return None,
     };

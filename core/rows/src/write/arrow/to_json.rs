@@ -2,7 +2,7 @@
 
 use super::result_types::{REPLY, RESPONSE};
 use super::types::{holds_base64, holds_json};
-use crate::read::arrow::cell as arrow_cell;
+use crate::read::arrow::{between, cell as arrow_cell};
 use allcall_batch::Status;
 use allcall_schema::BytesAs;
 use allcall_schema::parts::push_string;
@@ -113,8 +113,4 @@ impl ToJson<'_> {
             self.out.push(',');
         }
     }
-}
-
-fn between(offsets: &[i32], at: usize) -> Range<usize> {
-    offsets[at] as usize..offsets[at + 1] as usize
 }
