@@ -220,6 +220,23 @@ mod tests {
         );
     }
 
+    /// These causes are told by the text of serde_json's errors, which a new release of it may change.
+    #[test]
+    fn the_usual_slips_are_named() {
+        let error = |text: &[u8]| JsonValues::new(text).next().unwrap().unwrap_err().cause;
+        for (text, cause) in [
+            ("{a: 1}", "expected a name in double quotes"),
+            ("{'a': 1}", "expected a name in double quotes"),
+            ("{\"a\": 1,}", "no comma after the last member"),
+            ("{\"a\": NaN}", "text, NaN and Infinity go in double quotes"),
+            ("{\"a\": tea}", "text, NaN and Infinity go in double quotes"),
+        ] {
+            let error = error(text.as_bytes());
+            assert!(error.message().contains(cause), "{text}: {error}");
+        }
+        assert_eq!(error(b"{\"a\": \"Zo\xeb\"}").hint(), Some(Hint::GiveEncoding));
+    }
+
     #[test]
     fn deep_nesting_needs_no_stack() {
         let text = "{\"a\":".repeat(200_000) + "1" + &"}".repeat(200_000);
