@@ -1,8 +1,8 @@
 //! Gathers rows into batches, each of which makes one request under the limit of size.
 
 use super::methods::Signature;
-use super::placing::{Next, Placed, Placing};
 use super::prepared::Prepared;
+use super::routing::{Next, RoutedRow, Routing};
 use super::time_limit::TimeLimit;
 use crate::{Notes, Row};
 use allcall_batch::Status;
@@ -19,7 +19,7 @@ const AIM: f64 = 0.97;
 
 pub(super) struct Batches {
     /// The rows that have been read and are in no batch yet.
-    waiting: VecDeque<Placed>,
+    waiting: VecDeque<RoutedRow>,
     /// How many of them, from the front, have been encoded alone.
     tried: usize,
     /// The memory of the rows that fill a request, as the last one showed.
@@ -43,7 +43,7 @@ impl Batches {
     }
 
     /// The next batch, or the next row that cannot be sent, which then fails alone and in its place.
-    pub(super) async fn next(&mut self, rows: &mut Placing) -> Result<Next<Prepared>, Status> {
+    pub(super) async fn next(&mut self, rows: &mut Routing) -> Result<Next<Prepared>, Status> {
         let mut count = self.gather(rows).await;
         if count == 0 {
             return self.end.clone().map_or(Ok(Next::NotAtHand), |end| end.map(|()| Next::End));
@@ -53,7 +53,7 @@ impl Batches {
             let Ok(signature) = self.waiting[0].signature.clone() else {
                 return Ok(Next::Some(self.take(1).remove(0).alone().await));
             };
-            let batch = Vec::from_iter(self.waiting.iter().take(count).map(|placed| &placed.row));
+            let batch = Vec::from_iter(self.waiting.iter().take(count).map(|routed| &routed.row));
             let encoded = match signature.encode_batch(&batch).await {
                 Ok(encoded) => encoded,
                 Err(error) => {
@@ -78,7 +78,7 @@ impl Batches {
     }
 
     /// Reads until a batch waits, and returns its number of rows.
-    async fn gather(&mut self, rows: &mut Placing) -> usize {
+    async fn gather(&mut self, rows: &mut Routing) -> usize {
         let most_rows = rows.job.options.batch_rows.unwrap_or(usize::MAX).min(self.most_rows);
         let (mut count, mut size, mut due) = (0, 0, None::<TimeLimit>);
         // The last row may pass the room, so that an estimate which is too small grows.
@@ -130,11 +130,11 @@ impl Batches {
     }
 
     fn fail(&mut self, at: usize, cause: Status) {
-        let placed = &mut self.waiting[at];
-        placed.signature = Err(placed.row.located(cause));
+        let routed = &mut self.waiting[at];
+        routed.signature = Err(routed.row.located(cause));
     }
 
-    fn take(&mut self, count: usize) -> Vec<Placed> {
+    fn take(&mut self, count: usize) -> Vec<RoutedRow> {
         self.tried = self.tried.saturating_sub(count);
         self.waiting.drain(..count).collect()
     }

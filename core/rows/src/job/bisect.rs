@@ -19,9 +19,9 @@ const MOST_LONE_FAILURES: u32 = 16;
 /// What a bisected call ends with: the outcome of each run of its rows, in order.
 pub(super) struct Parts(pub(super) Vec<(Range<usize>, Outcome)>);
 
-/// What the calls of a job know of one another.
+/// The successes and failures of all the calls of a job, which tell whether halving is still worth while.
 #[derive(Default)]
-pub(super) struct Prospects {
+pub(super) struct BisectionTally {
     successes: AtomicU64,
     /// The rows that have failed alone since the last success.
     lone_failures: AtomicU64,
@@ -36,7 +36,7 @@ pub(super) struct Bisection<Make> {
     signature: Arc<Signature>,
     /// Makes the call for so many rows.
     make: Make,
-    prospects: Arc<Prospects>,
+    bisection_tally: Arc<BisectionTally>,
     notes: Notes,
     state: Mutex<State>,
 }
@@ -58,16 +58,16 @@ impl<Make: Fn(&Encoded, usize) -> Call> Bisection<Make> {
         rows: Arc<[Row]>,
         signature: Arc<Signature>,
         make: Make,
-        prospects: Arc<Prospects>,
+        bisection_tally: Arc<BisectionTally>,
         notes: Notes,
     ) -> Self {
         let state = Mutex::new(State { running: 0..rows.len(), ..State::default() });
-        Self { rows, signature, make, prospects, notes, state }
+        Self { rows, signature, make, bisection_tally, notes, state }
     }
 
     /// Takes note of how a part has ended, and returns whether it is worth halving.
     fn should_halve(&self, part: &Outcome, state: &mut State) -> bool {
-        let Prospects { successes, lone_failures, is_hopeless, has_warned } = &*self.prospects;
+        let BisectionTally { successes, lone_failures, is_hopeless, has_warned } = &*self.bisection_tally;
         if part.is_ok() {
             successes.fetch_add(1, Relaxed);
             lone_failures.store(0, Relaxed);

@@ -4,8 +4,8 @@ use super::Job;
 use super::batches::Batches;
 use super::input::Input;
 use super::input_progress::InputProgress;
-use super::placing::{Next, Placing};
 use super::prepared::Prepared;
+use super::routing::{Next, Routing};
 use allcall_batch::{Call, Status};
 use futures_util::{Stream, stream};
 use std::sync::Arc;
@@ -15,7 +15,7 @@ const MOST_AFTER_CANCEL: usize = 20_000;
 
 /// The calls of a run that are yet to be made.
 pub(super) struct Calls {
-    rows: Placing,
+    rows: Routing,
     batches: Option<Batches>,
     current: Option<Prepared>,
     /// The place of its next address.
@@ -26,7 +26,7 @@ pub(super) struct Calls {
 impl Calls {
     pub(super) fn new(job: Job, input: Input, progress: Arc<InputProgress>) -> Self {
         let batches = job.options.has_batches().then(|| Batches::new(job.options.most_batch_bytes()));
-        Self { rows: Placing::new(job, input, progress), batches, current: None, next_place: 0, after_cancel: 0 }
+        Self { rows: Routing::new(job, input, progress), batches, current: None, next_place: 0, after_cancel: 0 }
     }
 
     pub(super) fn into_stream(self) -> impl Stream<Item = Call> {
@@ -76,7 +76,7 @@ impl Calls {
     }
 
     fn next_address(&mut self) -> Option<usize> {
-        let (row, Placing { job, progress, next_index, .. }) = (self.current.as_ref()?, &self.rows);
+        let (row, Routing { job, progress, next_index, .. }) = (self.current.as_ref()?, &self.rows);
         let places = self.next_place..row.addresses.len();
         let place = places.filter(|&place| job.options.takes(row.first.index + place as u64)).find(|&place| {
             let is_excluded = job.targets.exclusions().cover(&row.addresses[place]);

@@ -72,7 +72,7 @@ impl Job {
             return Err(keys::repeated(row, column, line));
         }
         seen.push(RowKey::new(key, row, addresses), row.line(), calls.end - calls.start)?;
-        if !shard.takes(key.lot()) {
+        if !shard.takes(key.shard_hash()) {
             for index in calls {
                 self.options.of_other_shards.insert(index);
             }

@@ -20,12 +20,12 @@ mod local_function;
 mod methods;
 mod options;
 mod pages;
-mod placing;
 mod prepared;
 mod preview;
 mod replies;
 mod report;
 mod request_stream;
+mod routing;
 mod run;
 mod selection;
 mod selector;
@@ -73,7 +73,7 @@ pub struct Job {
     reads_calls: bool,
     /// How many calls this run makes, if the input has been surveyed.
     length: Option<u64>,
-    prospects: Arc<bisect::Prospects>,
+    bisection_tally: Arc<bisect::BisectionTally>,
     #[cfg(feature = "jq")]
     keyed: Option<keyed::Keyed>,
 }
@@ -104,7 +104,7 @@ impl Job {
             input_name: None,
             reads_calls: false,
             length: None,
-            prospects: Arc::default(),
+            bisection_tally: Arc::default(),
         }
     }
 

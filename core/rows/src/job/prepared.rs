@@ -5,7 +5,7 @@ use super::batch_results::BatchTag;
 use super::bisect::Bisection;
 use super::encode::Encoded;
 use super::methods::Signature;
-use super::placing::Placed;
+use super::routing::RoutedRow;
 use crate::Row;
 use crate::result_row::{InputRow, RowTag};
 use allcall_batch::{Address, Bytes, Call, CallKind, Cancel, Metadata, Method, Status};
@@ -29,7 +29,7 @@ pub(super) struct Batch {
     rows: Option<Arc<[Row]>>,
 }
 
-impl Placed {
+impl RoutedRow {
     /// Encodes the row for a call of its own.
     pub(super) async fn alone(self) -> Prepared {
         let Self { row, input, addresses, method, metadata, signature } = self;
@@ -46,8 +46,8 @@ impl Placed {
 
 impl Prepared {
     /// `rows` are at least one, and go to the same place.
-    pub(super) fn of_batch(rows: Vec<Placed>, encoded: Encoded) -> Self {
-        let Placed { input, addresses, method, metadata, signature, .. } = &rows[0];
+    pub(super) fn of_batch(rows: Vec<RoutedRow>, encoded: Encoded) -> Self {
+        let RoutedRow { input, addresses, method, metadata, signature, .. } = &rows[0];
         let bisects = signature.as_ref().is_ok_and(|signature| signature.options.bisects);
         Self {
             first: input.clone(),
@@ -57,8 +57,8 @@ impl Prepared {
             request: signature.clone().map(|signature| (signature, encoded)),
             cancel: None,
             batch: Some(Batch {
-                inputs: rows.iter().map(|placed| placed.input.clone()).collect(),
-                rows: bisects.then(|| rows.into_iter().map(|placed| placed.row).collect()),
+                inputs: rows.iter().map(|routed| routed.input.clone()).collect(),
+                rows: bisects.then(|| rows.into_iter().map(|routed| routed.row).collect()),
             }),
         }
     }
@@ -114,7 +114,7 @@ impl Job {
         if let Some(rows) = &batch.rows {
             size += rows.iter().map(Row::size).sum::<usize>();
             let bisection =
-                Bisection::new(rows.clone(), signature.clone(), make, self.prospects.clone(), self.notes.clone());
+                Bisection::new(rows.clone(), signature.clone(), make, self.bisection_tally.clone(), self.notes.clone());
             call = call.sequel(Arc::new(bisection));
         }
         let streamed = (signature.kind != CallKind::Unary).then(Mutex::default);

@@ -3,7 +3,7 @@
 use super::Job;
 use super::input::Input;
 use super::methods::Signature;
-use super::placing::servers_ahead;
+use super::routing::servers_ahead;
 use allcall_batch::{Address, CallKind, Method, Status};
 use allcall_schema::{BytesAs, MessageDescriptor};
 use futures_util::future::join_all;

@@ -18,7 +18,7 @@ use std::task::{Context, Poll, ready};
 /// Nothing is sent until it is polled, and it reads its input only while it is polled. Dropping it aborts its calls.
 #[must_use = "nothing is sent until the stream is polled"]
 pub struct Run {
-    events: Events<Counted>,
+    events: Events<CountedCalls>,
     /// Decodes error details. A raw job has none.
     json: Option<Json>,
     /// A row whose details are being decoded.
@@ -48,7 +48,7 @@ pub(super) struct Start {
 impl Start {
     pub(super) fn run(self, calls: BoxStream<'static, Call>) -> Run {
         let Self { dispatcher, json, progress, preview, calls: length, report, notes } = self;
-        let calls = Counted { calls, left: length.and_then(|length| length.try_into().ok()) };
+        let calls = CountedCalls { calls, left: length.and_then(|length| length.try_into().ok()) };
         Run {
             events: dispatcher.streams_from(calls),
             json,
@@ -159,12 +159,12 @@ impl fmt::Debug for Run {
 }
 
 /// Calls that tell their number, if it is known, so that a quorum is seen to be lost before they have all been read.
-struct Counted {
+struct CountedCalls {
     calls: BoxStream<'static, Call>,
     left: Option<usize>,
 }
 
-impl Stream for Counted {
+impl Stream for CountedCalls {
     type Item = Call;
 
     fn poll_next(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Call>> {

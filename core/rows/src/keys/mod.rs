@@ -28,7 +28,7 @@ impl KeyHash {
     }
 
     /// A number for choosing the key's shard.
-    pub(crate) fn lot(self) -> u64 {
+    pub(crate) fn shard_hash(self) -> u64 {
         u32::from_le_bytes(std::array::from_fn(|at| self.0[8 + at])).into()
     }
 

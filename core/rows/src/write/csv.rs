@@ -25,7 +25,7 @@ pub(super) struct Csv {
     /// The dotted name of the value at hand.
     name: String,
     /// The names and JSON of the row's values that have no column.
-    homeless: Vec<(String, String)>,
+    leftovers: Vec<(String, String)>,
     has_warned: bool,
 }
 
@@ -40,7 +40,7 @@ impl Csv {
             }
         }
         let cells = vec![String::new(); names.len()];
-        Self { header, columns, cells, name: String::new(), homeless: Vec::new(), has_warned: false }
+        Self { header, columns, cells, name: String::new(), leftovers: Vec::new(), has_warned: false }
     }
 
     pub(super) fn header(&self) -> &[u8] {
@@ -79,7 +79,7 @@ impl Csv {
             // Its fields must not be taken for the selected members that have the same names.
             Some(Response::Json(json)) if row.is_unselected() => match self.cell("response") {
                 Some(cell) => cell.push_str(json),
-                None => self.homeless.push(("response".to_owned(), json.to_owned())),
+                None => self.leftovers.push(("response".to_owned(), json.to_owned())),
             },
             Some(Response::Json(json)) => self.place_whole("response", json),
             Some(Response::Raw(bytes)) => self.set("response", &STANDARD.encode(bytes)),
@@ -103,15 +103,15 @@ impl Csv {
 
     /// Values without a column, such as the fields that only a newer server has, are kept in `details`.
     fn set_details(&mut self, details: Option<&str>, options: &WriteOptions) {
-        let mut homeless = std::mem::take(&mut self.homeless);
-        let Some((name, _)) = homeless.first() else { return self.set("details", details.unwrap_or_default()) };
+        let mut leftovers = std::mem::take(&mut self.leftovers);
+        let Some((name, _)) = leftovers.first() else { return self.set("details", details.unwrap_or_default()) };
         if !std::mem::replace(&mut self.has_warned, true) {
             let warning =
                 format!("the CSV has no column for `{name}`, so such values are in the column `details`, as JSON");
             options.notes.warn(warning, None);
         }
-        homeless.extend(details.map(|details| ("details".to_owned(), details.to_owned())));
-        self.set("details", &json::object(homeless));
+        leftovers.extend(details.map(|details| ("details".to_owned(), details.to_owned())));
+        self.set("details", &json::object(leftovers));
     }
 
     fn place_whole(&mut self, name: &str, json: &str) {
@@ -123,26 +123,26 @@ impl Csv {
     fn place(&mut self, json: &str) {
         let Column { position, has_members } = self.columns.get(&self.name).copied().unwrap_or_default();
         if has_members && let Some(members) = json::members(json) {
-            let (length, homeless_before) = (self.name.len(), self.homeless.len());
+            let (length, leftovers_before) = (self.name.len(), self.leftovers.len());
             for (member, value) in members {
                 self.name.extend([".", &member]);
                 self.place(value);
                 self.name.truncate(length);
-                if position.is_some() && self.homeless.len() > homeless_before {
+                if position.is_some() && self.leftovers.len() > leftovers_before {
                     break;
                 }
             }
-            if position.is_none() || self.homeless.len() == homeless_before {
+            if position.is_none() || self.leftovers.len() == leftovers_before {
                 return;
             }
-            self.homeless.truncate(homeless_before);
+            self.leftovers.truncate(leftovers_before);
         }
         match position {
             Some(_) if json == "null" => {}
             Some(position) => {
                 json::string(json).unwrap_or(Cow::Borrowed(json)).as_ref().clone_into(&mut self.cells[position])
             }
-            None => self.homeless.push((self.name.clone(), json.to_owned())),
+            None => self.leftovers.push((self.name.clone(), json.to_owned())),
         }
     }
 

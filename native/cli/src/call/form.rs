@@ -32,7 +32,7 @@ impl Form {
         let given = args.output.format;
         let form = match path {
             Some(path) => match Self::of_plain_file(path, given).filter(|_| args.output.resume) {
-                Some(form) => form.resumed_under(args, path),
+                Some(form) => form.warn_of_misleading_name(args, path),
                 None => Self::of_name(args, path)?,
             },
             None if given == Some(Format::Parquet) && io::stdout().is_terminal() && !args.rollout.dry_run => {
@@ -100,7 +100,7 @@ impl Form {
         (start == expected).then_some(form)
     }
 
-    fn resumed_under(self, args: &CallArgs, path: &Path) -> Self {
+    fn warn_of_misleading_name(self, args: &CallArgs, path: &Path) -> Self {
         if !Self::of_name(args, path).is_ok_and(|named| named.format == self.format && named.packing.is_none()) {
             let text = if self.format == Format::Jsonl { "JSON Lines" } else { "text" };
             terminal::warn(format_args!("{} holds plain {text} despite its name, and goes on so", path.display()));

@@ -90,7 +90,7 @@ impl CallArgs {
         {
             options = options.plain_numbers(format == Format::Parquet);
         }
-        if let Some(request) = requests.for_rows_without() {
+        if let Some(request) = requests.base_request() {
             options = if self.can_merge() { options.base(request) } else { options.request(request) };
         }
         Ok(options)

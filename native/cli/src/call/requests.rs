@@ -55,8 +55,11 @@ impl Requests {
         if messages.stream_requests {
             return Err(Status::invalid_argument("--stream-requests takes its messages from one -d @FILE, or -d @-"));
         }
-        let data =
-            input.data.iter().map(|argument| datum(argument, messages.raw, format)).collect::<Result<Vec<_>, _>>()?;
+        let data = input
+            .data
+            .iter()
+            .map(|argument| json_of_argument(argument, messages.raw, format))
+            .collect::<Result<Vec<_>, _>>()?;
         let Some(paths) = rows else { return Ok(Self::Data(data)) };
         let source = Source::of_rows(paths, &args.read)?;
         let (layout, usual) =
@@ -117,7 +120,8 @@ impl Requests {
         }
     }
 
-    pub(super) fn for_rows_without(&self) -> Option<&str> {
+    /// The `-d` that is given beside `--requests` or `--calls`.
+    pub(super) fn base_request(&self) -> Option<&str> {
         if let Self::Rows { data, .. } = self { data.as_deref() } else { None }
     }
 
@@ -149,7 +153,7 @@ fn has_several_values(source: &Source, format: InputFormat) -> Result<bool, Stat
 }
 
 /// The JSON of one `-d`.
-fn datum(argument: &str, is_raw: bool, format: InputFormat) -> Result<Box<str>, Status> {
+fn json_of_argument(argument: &str, is_raw: bool, format: InputFormat) -> Result<Box<str>, Status> {
     let (name, text) = match file_of(argument) {
         Some(path) if path == Path::new("-") => ("stdin", read_text(path)?),
         Some(path) => (&argument[1..], read_text(path)?),

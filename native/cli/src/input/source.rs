@@ -150,9 +150,9 @@ impl Source {
         match self.bytes {
             Bytes::Pipe(pipe) => {
                 let pipe = watch(pipe);
-                later(move || decoding.pipe_rows(&name, pipe, &reader))
+                opened_lazily(move || decoding.pipe_rows(&name, pipe, &reader))
             }
-            Bytes::Files(parts) => later(move || {
+            Bytes::Files(parts) => opened_lazily(move || {
                 // A file that is not what it seems, or whose header does not fit, is refused before the first call.
                 for part in &parts[1..] {
                     decoding.file_rows(part, &reader.with_own_notes())?.next().transpose()?;
@@ -191,14 +191,14 @@ impl Source {
 }
 
 /// Rows that are not opened until the first is asked for, since that may wait for a pipe.
-fn later(open: impl FnOnce() -> Result<Rows, Status> + Send + 'static) -> Rows {
+fn opened_lazily(open: impl FnOnce() -> Result<Rows, Status> + Send + 'static) -> Rows {
     Box::new(iter::once_with(open).flat_map(|rows| rows.unwrap_or_else(|error| Box::new(iter::once(Err(error))))))
 }
 
 fn rows_of_files(parts: Vec<Part>, decoding: Decoding, reader: Reader) -> Rows {
     let mut rows = parts.into_iter().flat_map(move |part| {
         let (decoding, reader) = (decoding.clone(), reader.clone());
-        later(move || decoding.file_rows(&part, &reader))
+        opened_lazily(move || decoding.file_rows(&part, &reader))
     });
     let mut has_failed = false;
     Box::new(iter::from_fn(

@@ -99,7 +99,7 @@ impl ByteFiles {
     pub(crate) fn new(pattern: FilePattern) -> Self {
         let (rows, mut receiver) = mpsc::channel(ROWS_AHEAD);
         let write = move || {
-            let mut files = Files { pattern, open: HashMap::new(), taken: HashSet::new(), unended: 0 };
+            let mut files = Files { pattern, open: HashMap::new(), taken: HashSet::new(), bytes_of_open_call: 0 };
             while let Some(row) = receiver.blocking_recv() {
                 files.add(&row)?;
             }
@@ -135,7 +135,7 @@ struct Files {
     open: HashMap<u64, (TempPath, PathBuf)>,
     taken: HashSet<PathBuf>,
     /// The bytes that have been written since the last call ended.
-    unended: u64,
+    bytes_of_open_call: u64,
 }
 
 impl Files {
@@ -147,20 +147,23 @@ impl Files {
                 self.open.remove(&call);
                 return Ok(());
             }
-            return self.drop_unended();
+            return self.drop_open_call();
         }
         let bytes = row.bytes().unwrap_or_default();
         self.append(call, &row.address(), bytes)?;
-        self.unended = if row.outcome().is_some() { 0 } else { self.unended + bytes.len() as u64 };
+        self.bytes_of_open_call =
+            if row.outcome().is_some() { 0 } else { self.bytes_of_open_call + bytes.len() as u64 };
         if is_own && row.outcome().is_some() { self.complete(call) } else { Ok(()) }
     }
 
     /// Takes a failed stream's bytes out of the one file, since a run with a quorum can succeed without it.
-    fn drop_unended(&mut self) -> io::Result<()> {
-        let (Some((spare, path)), unended) = (self.open.get(&0), std::mem::take(&mut self.unended)) else {
+    fn drop_open_call(&mut self) -> io::Result<()> {
+        let (Some((spare, path)), bytes_of_open_call) =
+            (self.open.get(&0), std::mem::take(&mut self.bytes_of_open_call))
+        else {
             return Ok(());
         };
-        let cut = |file: File| file.set_len(file.metadata()?.len().saturating_sub(unended));
+        let cut = |file: File| file.set_len(file.metadata()?.len().saturating_sub(bytes_of_open_call));
         File::options().write(true).open(spare).and_then(cut).map_err(|error| at(path, &error))
     }
 

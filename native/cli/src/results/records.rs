@@ -38,7 +38,7 @@ impl Syntax {
     }
 
     /// What a row has before its index, and right after it.
-    fn round_index(self) -> (&'static [u8], &'static [u8]) {
+    fn around_index(self) -> (&'static [u8], &'static [u8]) {
         match self {
             Self::Jsonl => (JSON_START, b",\"address\":"),
             Self::Csv => (b"", b","),
@@ -130,7 +130,7 @@ pub(crate) fn scan(
 
 /// Writes a row that [`scan`] gave, with `index` in place of its own.
 pub(super) fn write_with_index(row: &[u8], syntax: Syntax, index: u64, out: &mut impl Write) -> io::Result<()> {
-    let (before, _) = syntax.round_index();
+    let (before, _) = syntax.around_index();
     let rest = row.strip_prefix(before).ok_or_else(|| io::Error::other("a row does not start with its index"))?;
     let rest = rest.trim_ascii_start();
     out.write_all(before)?;
@@ -148,7 +148,7 @@ fn is_debris(bytes: &[u8], syntax: Syntax, is_whole: bool, follows_zeros: bool) 
 
 /// Whether `bytes`, as far as they go, are an index and what follows it.
 fn may_start_row(bytes: &[u8], syntax: Syntax) -> bool {
-    let (before, after) = syntax.round_index();
+    let (before, after) = syntax.around_index();
     let Some(rest) = bytes.strip_prefix(before) else { return before.starts_with(bytes) };
     let (index, rest) = rest.split_at(rest.iter().take_while(|byte| byte.is_ascii_digit()).count());
     rest.is_empty() || (!index.is_empty() && (rest.starts_with(after) || after.starts_with(rest)))

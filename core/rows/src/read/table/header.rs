@@ -44,8 +44,8 @@ pub(super) struct Header {
     pub(super) titles: usize,
     /// The lines that it was chosen from.
     pub(super) sample: Vec<Line>,
-    /// Whether the sample was ended early, for the sake of a pipe.
-    is_hasty: bool,
+    /// Whether the sample was cut short, so that the first rows of a pipe would not wait for it.
+    has_ended_early: bool,
 }
 
 impl Header {
@@ -53,7 +53,7 @@ impl Header {
     #[cfg(feature = "arrow")]
     pub(super) fn named(names: Vec<String>) -> Self {
         let dialect = Dialect { separator: b',', is_padded: false, has_quotes: true };
-        Self { line: 0, dialect, source: String::new(), names, titles: 0, sample: Vec::new(), is_hasty: false }
+        Self { line: 0, dialect, source: String::new(), names, titles: 0, sample: Vec::new(), has_ended_early: false }
     }
 
     /// For a header that was chosen before the schema was known: whether `clues` that know it choose the same line.
@@ -67,7 +67,7 @@ impl Header {
         if !chosen.is_some_and(|chosen| chosen.line.number == self.line && chosen.names == self.names) {
             return Some(false);
         }
-        (!self.is_hasty || is_settled(&sample, clues)).then_some(true)
+        (!self.has_ended_early || is_settled(&sample, clues)).then_some(true)
     }
 }
 
@@ -155,17 +155,17 @@ fn is_settled(sample: &[Candidate], clues: &Clues<'_>) -> bool {
 
 /// The start of an input.
 #[derive(Default)]
-struct Start {
+struct FirstLines {
     /// Every line that was read.
     lines: Vec<Line>,
     sample: Vec<Candidate>,
-    is_hasty: bool,
+    has_ended_early: bool,
 }
 
-impl Start {
+impl FirstLines {
     fn read<R: BufRead>(lines: &mut Lines<R>, clues: &Clues<'_>) -> Result<Self, Broken> {
         let (mut start, mut bytes) = (Self::default(), 0);
-        while start.sample.len() <= MOST_ABOVE + 1 && !start.is_hasty {
+        while start.sample.len() <= MOST_ABOVE + 1 && !start.has_ended_early {
             let line = match lines.next() {
                 Ok(Some(line)) => line,
                 Ok(None) => break,
@@ -181,7 +181,7 @@ impl Start {
             }
             if !line.text.chars().all(|mark| mark.is_whitespace() || ",;|\"".contains(mark)) {
                 start.sample.push(Candidate::new(&line, clues));
-                start.is_hasty = is_settled(&start.sample, clues);
+                start.has_ended_early = is_settled(&start.sample, clues);
             }
             if !start.sample.is_empty() {
                 bytes += line.text.len();
@@ -197,7 +197,7 @@ impl Start {
 
 /// Reads up to the end of the header, whose names the caller must check. `None` is a file without any text.
 pub(super) fn find<R: BufRead>(lines: &mut Lines<R>, clues: &Clues<'_>) -> Result<Option<Header>, Broken> {
-    let Start { lines: mut read, sample, is_hasty } = Start::read(lines, clues)?;
+    let FirstLines { lines: mut read, sample, has_ended_early } = FirstLines::read(lines, clues)?;
     let is_cut_short =
         read.len() > SAMPLE_LINES || read.iter().map(|line| line.text.len()).sum::<usize>() > SAMPLE_BYTES;
     let Some(at) = choose(&sample).or(is_cut_short.then_some(0)) else { return Ok(None) };
@@ -224,7 +224,7 @@ pub(super) fn find<R: BufRead>(lines: &mut Lines<R>, clues: &Clues<'_>) -> Resul
     let (names, titles) = (chosen.names.clone(), above.iter().filter(|above| !above.is_remark()).count());
     let source = chosen.line.text.clone();
     let sample = sample.into_iter().map(|candidate| candidate.line).collect();
-    Ok(Some(Header { line: number, dialect, source, names, titles, sample, is_hasty }))
+    Ok(Some(Header { line: number, dialect, source, names, titles, sample, has_ended_early }))
 }
 
 /// Whether a space stands before each name of the header but the first.

@@ -20,7 +20,7 @@ use std::time::Duration;
 const MOST_REMEMBERED: usize = 1024;
 
 /// A row of which this run makes at least one call.
-pub(super) struct Placed {
+pub(super) struct RoutedRow {
     pub(super) row: Row,
     pub(super) input: InputRow,
     pub(super) addresses: Arc<[Address]>,
@@ -96,8 +96,8 @@ pub(super) fn servers_ahead(input: &Input, method: &Method, usual: Option<&Metho
     input.ahead().map(Row::parts).filter(calls_it).filter_map(|parts| parts.address?.parse().ok()).collect()
 }
 
-/// A job with the rows that it has yet to place.
-pub(super) struct Placing {
+/// A job with the rows that it has yet to route.
+pub(super) struct Routing {
     pub(super) job: Job,
     input: Input,
     pub(super) progress: Arc<InputProgress>,
@@ -112,7 +112,7 @@ pub(super) struct Placing {
     parsed_methods: FxHashMap<Box<str>, Method>,
 }
 
-impl Placing {
+impl Routing {
     pub(super) fn new(job: Job, input: Input, progress: Arc<InputProgress>) -> Self {
         let options = job.dispatcher.options();
         Self {
@@ -133,7 +133,7 @@ impl Placing {
     }
 
     /// The next row that makes a call. With `patience`, the input is waited for no longer than that.
-    pub(super) async fn next(&mut self, patience: Option<Duration>) -> Result<Next<Placed>, Status> {
+    pub(super) async fn next(&mut self, patience: Option<Duration>) -> Result<Next<RoutedRow>, Status> {
         loop {
             // After a cancel, only the rows that are at hand get result rows, so that the run ends soon.
             let patience =
@@ -150,15 +150,15 @@ impl Placing {
             };
             let Some(row) = row else { return Ok(Next::NotAtHand) };
             let Some(row) = row.transpose()? else { return Ok(Next::End) };
-            if let Some(placed) = self.place(row).await? {
-                return Ok(Next::Some(placed));
+            if let Some(routed) = self.route(row).await? {
+                return Ok(Next::Some(routed));
             }
         }
     }
 
     /// Whether two rows can be in one call, to each address that this run sends them to.
-    pub(super) fn can_join(&self, first: &Placed, other: &Placed) -> bool {
-        let takes = |row: &Placed, place: u64| self.job.options.takes(row.input.index + place);
+    pub(super) fn can_join(&self, first: &RoutedRow, other: &RoutedRow) -> bool {
+        let takes = |row: &RoutedRow, place: u64| self.job.options.takes(row.input.index + place);
         other.signature.is_ok()
             && (Arc::ptr_eq(&first.addresses, &other.addresses) || first.addresses == other.addresses)
             && first.row.cell_options() == other.row.cell_options()
@@ -167,7 +167,7 @@ impl Placing {
     }
 
     /// `None` if this run makes none of the row's calls. A row that does not fit is not an error here.
-    async fn place(&mut self, row: Row) -> Result<Option<Placed>, Status> {
+    async fn route(&mut self, row: Row) -> Result<Option<RoutedRow>, Status> {
         let (parts, position, first_index) = (row.parts(), self.rows_read, self.next_index);
         self.rows_read += 1;
         let found_addresses = self.job.targets.of_row(position, parts.address).await;
@@ -200,7 +200,7 @@ impl Placing {
         let (input, metadata) = (self.job.input_row(&row, first_index, position), parts.metadata);
         #[cfg(feature = "jq")]
         let input = InputRow { key: self.job.call_key(&row, &addresses)?, ..input };
-        Ok(Some(Placed { row, input, addresses, method, metadata, signature }))
+        Ok(Some(RoutedRow { row, input, addresses, method, metadata, signature }))
     }
 
     /// The outer error ends the run; the inner one fails the row.
