@@ -91,8 +91,10 @@ impl ClientBuilder {
     /// Makes the client. An unknown protocol is an INVALID_ARGUMENT error.
     pub fn build(self) -> Result<Client, Status> {
         let mut registry = Registry::new();
-        let (fetch, tls) = (self.fetch, self.tls);
-        let fetch = tls.into_iter().fold(fetch, Fetch::tls);
+        let (mut fetch, tls) = (self.fetch, self.tls);
+        if let Some(tls) = tls {
+            fetch = fetch.tls(tls);
+        }
         #[cfg(feature = "connect")]
         let connect = fetch.clone().connect();
         registry.register("grpc-web", move || Ok(Arc::new(fetch.clone())));
@@ -100,8 +102,11 @@ impl ClientBuilder {
         registry.register("connect", move || Ok(Arc::new(connect.clone())));
         #[cfg(feature = "grpc-web-tonic")]
         registry.register("grpc-web-tonic", move || {
-            use allcall_transports::TonicWeb;
-            Ok(Arc::new(tls.into_iter().fold(TonicWeb::new(), TonicWeb::tls)))
+            let mut transport = allcall_transports::TonicWeb::new();
+            if let Some(tls) = tls {
+                transport = transport.tls(tls);
+            }
+            Ok(Arc::new(transport))
         });
         for (name, factory) in self.own_protocols {
             registry.register(name, factory);

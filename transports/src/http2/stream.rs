@@ -106,7 +106,7 @@ impl Stream {
     }
 
     #[inline]
-    pub(super) fn stop_sending(&mut self) {
+    fn stop_sending(&mut self) {
         if self.request.state != Sending::Ended {
             self.request.state = Sending::Stopped;
             self.request.unsent = None;

@@ -55,13 +55,11 @@ impl Names {
     }
 
     pub(super) fn step(&self, name: &str, line: usize, label: &str) -> Read<usize> {
-        self.steps.iter().position(|step| step == name).map_or_else(
-            || {
-                let hint = suggestion(name, &self.steps, "");
-                fault(line, format!("{label}: there is no step `{}`{hint}", shortened(name)))
-            },
-            Ok,
-        )
+        if let Some(position) = self.steps.iter().position(|step| step == name) {
+            return Ok(position);
+        }
+        let hint = suggestion(name, &self.steps, "");
+        fault(line, format!("{label}: there is no step `{}`{hint}", shortened(name)))
     }
 
     /// Compiles the expression under `key` of `step`, or else the output of that name.
@@ -108,12 +106,10 @@ impl Names {
         }
         let find = |names: &[String]| names.iter().position(|known| known == name);
         let source = find(&self.inputs).map(Source::Input).or_else(|| find(&self.steps).map(Source::Responses));
-        source.map(Binding::Value).map_or_else(
-            || {
-                let hint = suggestion(name, &[&self.inputs[..], &self.steps, &[OUTCOMES.to_owned()]].concat(), "$");
-                fault(line, format!("{place}: `${}` is no input or step{hint}", shortened(name)))
-            },
-            Ok,
-        )
+        if let Some(source) = source {
+            return Ok(Binding::Value(source));
+        }
+        let hint = suggestion(name, &[&self.inputs[..], &self.steps, &[OUTCOMES.to_owned()]].concat(), "$");
+        fault(line, format!("{place}: `${}` is no input or step{hint}", shortened(name)))
     }
 }

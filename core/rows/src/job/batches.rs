@@ -22,9 +22,9 @@ pub(super) struct Batches {
     waiting: VecDeque<RoutedRow>,
     /// How many of them, from the front, have been encoded alone.
     tried: usize,
-    /// The memory of the rows that fill a request, as the last one showed.
-    room: usize,
-    /// The most rows, after a map has failed on more.
+    /// How many bytes of rows fill one request, estimated from the last request that was made.
+    row_budget: usize,
+    /// A limit on the rows of a batch. It is halved when the map fails on a batch, and doubled when it succeeds.
     most_rows: usize,
     /// How the input has ended, which is told once no row waits.
     end: Option<Result<(), Status>>,
@@ -33,8 +33,8 @@ pub(super) struct Batches {
 
 impl Batches {
     pub(super) fn new(most_bytes: usize) -> Self {
-        let room = most_bytes.saturating_mul(16).max(1 << 20);
-        Self { waiting: VecDeque::new(), tried: 0, room, most_rows: usize::MAX, end: None, has_warned: false }
+        let row_budget = most_bytes.saturating_mul(16).max(1 << 20);
+        Self { waiting: VecDeque::new(), tried: 0, row_budget, most_rows: usize::MAX, end: None, has_warned: false }
     }
 
     /// The index of the first call that is in no batch yet, if its row has been read.
@@ -46,7 +46,11 @@ impl Batches {
     pub(super) async fn next(&mut self, rows: &mut Routing) -> Result<Next<Prepared>, Status> {
         let mut count = self.gather(rows).await;
         if count == 0 {
-            return self.end.clone().map_or(Ok(Next::NotAtHand), |end| end.map(|()| Next::End));
+            return match self.end.clone() {
+                None => Ok(Next::NotAtHand),
+                Some(Ok(())) => Ok(Next::End),
+                Some(Err(error)) => Err(error),
+            };
         }
         let most_bytes = rows.job.options.most_batch_bytes();
         loop {
@@ -64,7 +68,7 @@ impl Batches {
             let sizes = || encoded.messages().iter().map(|message| message.len());
             let (size, largest) = (sizes().sum::<usize>(), sizes().max().unwrap_or(0));
             let share = AIM * most_bytes as f64 / size.max(1) as f64;
-            self.room = (share * batch.into_iter().map(Row::size).sum::<usize>() as f64) as usize;
+            self.row_budget = (share * batch.into_iter().map(Row::size).sum::<usize>() as f64) as usize;
             if size >= most_bytes && count > 1 {
                 count = ((share * count as f64) as usize).clamp(1, count - 1);
             } else if largest >= most_bytes {
@@ -81,8 +85,8 @@ impl Batches {
     async fn gather(&mut self, rows: &mut Routing) -> usize {
         let most_rows = rows.job.options.batch_rows.unwrap_or(usize::MAX).min(self.most_rows);
         let (mut count, mut size, mut due) = (0, 0, None::<TimeLimit>);
-        // The last row may pass the room, so that an estimate which is too small grows.
-        while count < most_rows && (count == 0 || size <= self.room.min(MOST_ROW_BYTES)) {
+        // The last row may go over the budget. Otherwise an estimate that is too small could never grow.
+        while count < most_rows && (count == 0 || size <= self.row_budget.min(MOST_ROW_BYTES)) {
             if count == self.waiting.len() && self.end.is_none() {
                 let patience = (count > 0 && rows.job.options.is_live).then(|| {
                     let due =

@@ -49,8 +49,10 @@ struct State {
     /// The halves that are yet to be sent, last first, each with the refusal of the part that it was in.
     waiting: Vec<(Range<usize>, Outcome)>,
     ended: Vec<(Range<usize>, Outcome)>,
-    /// Its rows that have failed alone since the job had this many successes.
-    lone_failures: (u32, u64),
+    /// How many of its rows have failed alone since the job's last success.
+    lone_failures: u32,
+    /// The job's successes when the last of those failed.
+    successes_seen: u64,
 }
 
 impl<Make: Fn(&Encoded, usize) -> Call> Bisection<Make> {
@@ -73,16 +75,19 @@ impl<Make: Fn(&Encoded, usize) -> Call> Bisection<Make> {
             lone_failures.store(0, Relaxed);
             is_hopeless.store(false, Relaxed);
         }
-        if !is_refusal(part) || state.running.len() > 1 {
-            return is_refusal(part) && !is_hopeless.load(Relaxed);
+        if !is_refusal(part) {
+            return false;
         }
-        let (own, since) = &mut state.lone_failures;
-        if std::mem::replace(since, successes.load(Relaxed)) != *since {
-            *own = 0;
+        if state.running.len() > 1 {
+            return !is_hopeless.load(Relaxed);
         }
-        *own += 1;
+        let successes = successes.load(Relaxed);
+        if state.successes_seen != successes {
+            (state.successes_seen, state.lone_failures) = (successes, 0);
+        }
+        state.lone_failures += 1;
         // Many calls may each start with a bad row, so the failures of other calls count only once all of this one's have.
-        let is_enough = *own >= MOST_LONE_FAILURES || *own as usize == self.rows.len();
+        let is_enough = state.lone_failures >= MOST_LONE_FAILURES || state.lone_failures as usize == self.rows.len();
         if lone_failures.fetch_add(1, Relaxed) + 1 >= MOST_LONE_FAILURES.into() && is_enough {
             is_hopeless.store(true, Relaxed);
             if !has_warned.swap(true, Relaxed) {
@@ -117,7 +122,7 @@ impl<Make: Fn(&Encoded, usize) -> Call + MaybeSendSync> Sequel for Bisection<Mak
         }
         while let Some((rows, refusal)) = state.waiting.pop() {
             // A half that cannot be sent keeps the refusal of the whole.
-            if let Some(Ok(call)) = may_go_on.then(|| self.call(rows.clone())) {
+            if may_go_on && let Ok(call) = self.call(rows.clone()) {
                 (state.running, state.earlier_attempts) = (rows, refusal.attempts);
                 return ControlFlow::Continue(call);
             }

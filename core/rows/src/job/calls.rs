@@ -18,8 +18,9 @@ pub(super) struct Calls {
     rows: Routing,
     batches: Option<Batches>,
     current: Option<Prepared>,
-    /// The place of its next address.
+    /// The position, among its addresses, of the next one to call.
     next_place: usize,
+    /// How many result rows have been made since a cancel.
     after_cancel: usize,
 }
 
@@ -32,7 +33,8 @@ impl Calls {
     pub(super) fn into_stream(self) -> impl Stream<Item = Call> {
         stream::unfold(Box::new(self), |mut calls| async move {
             match calls.next().await {
-                Ok(next) => Some((next.map(|(job, row, place)| job.call(row, place))?, calls)),
+                Ok(Some((job, row, place))) => Some((job.call(row, place), calls)),
+                Ok(None) => None,
                 Err(error) => {
                     calls.rows.progress.fail(error);
                     None
@@ -75,16 +77,18 @@ impl Calls {
         }
     }
 
+    /// The place of the current row's next address that this run calls. It also records how far the input has got.
     fn next_address(&mut self) -> Option<usize> {
         let (row, Routing { job, progress, next_index, .. }) = (self.current.as_ref()?, &self.rows);
         let places = self.next_place..row.addresses.len();
-        let place = places.filter(|&place| job.options.takes(row.first.index + place as u64)).find(|&place| {
-            let is_excluded = job.targets.exclusions().cover(&row.addresses[place]);
-            if is_excluded {
-                progress.exclude(row.rows() as u64);
+        let mut place = None;
+        for candidate in places.filter(|&place| job.options.takes(row.first.index + place as u64)) {
+            if !job.targets.exclusions().cover(&row.addresses[candidate]) {
+                place = Some(candidate);
+                break;
             }
-            !is_excluded
-        });
+            progress.exclude(row.rows() as u64);
+        }
         self.next_place = place.map_or(row.addresses.len(), |place| place + 1);
         progress.reach(match self.next_place < row.addresses.len() {
             true => row.first.index + self.next_place as u64,

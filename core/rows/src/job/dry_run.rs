@@ -87,6 +87,7 @@ impl Job {
         let (indices, excluded) = self.taken(&addresses);
         let signature = self.signature(&method, &[], Vec::new).await??;
         let mut plan = Plan { calls: indices.len() as u64, misfits: 0, excluded };
+        // The closing `None` gives an input without rows its turn to be refused.
         let mut rows = pin!(rows.map(Some).chain(stream::iter([None])).enumerate());
         while let Some((position, row)) = rows.next().await {
             let misfit = match row.transpose()? {

@@ -75,7 +75,10 @@ struct Shared {
 
 impl Shared {
     fn set_state(&mut self, reader: usize, state: State) {
-        self.not_begun -= usize::from(std::mem::replace(&mut self.states[reader], state) == State::NotBegun);
+        if self.states[reader] == State::NotBegun {
+            self.not_begun -= 1;
+        }
+        self.states[reader] = state;
     }
 
     /// Keeps no more messages for a reader, whose next one is at `next`.
@@ -162,7 +165,8 @@ impl Stream for Reader {
                 continue;
             }
             // The source wakes only the reader that polled it last, which then wakes the others.
-            match if shared.size < LONGEST_LEAD { shared.source.poll_next_unpin(cx) } else { Poll::Pending } {
+            let polled = if shared.size < LONGEST_LEAD { shared.source.poll_next_unpin(cx) } else { Poll::Pending };
+            match polled {
                 Poll::Ready(Some(Ok(message))) => {
                     shared.size += message.len() + MESSAGE_SIZE;
                     shared.held.push_back((message, shared.readers));

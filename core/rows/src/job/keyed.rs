@@ -11,7 +11,7 @@ use std::pin::pin;
 /// What a job with a key has besides its options.
 pub(super) struct Keyed {
     column: String,
-    /// It takes keys, and not indices.
+    /// This run's shard, which goes by the hash of each row's key and not by the indices of its calls.
     shard: Shard,
     /// The keys so far. `None` once those of the whole input have been checked.
     seen: Option<Keys>,
@@ -87,7 +87,9 @@ impl Job {
         Ok(Some(key.of_call(0)))
     }
 
-    /// A row has changed if it goes elsewhere: by its place among paired rows, or by what its own address resolves to.
+    /// The addresses that count as a part of the row's content, so that a resumed job sends a row again if they differ.
+    ///
+    /// They count where the row decides them: by its position among paired rows, or by an address of its own.
     fn addresses_as_content<'a>(&self, row: &Row, addresses: &'a [Address]) -> &'a [Address] {
         let is_own = || self.options.pairing != super::Pairing::Spread && row.parts().address.is_some();
         if self.keyed.is_some() && (self.targets.paired_length().is_some() || is_own()) { addresses } else { &[] }

@@ -56,9 +56,9 @@ pub(super) struct Methods {
     options: Arc<JobOptions>,
     raw: Option<Result<Arc<Signature>, Status>>,
     found: FxHashMap<Method, Result<Arc<Signature>, Status>>,
-    /// A search can take many calls, so the deadline of each would not bound it.
+    /// The job's deadline. A search makes many calls, so a deadline on each of them would not bound it.
     time_limit: TimeLimit,
-    /// Whether a policy waits to hear of each failure.
+    /// Whether the batch has a policy that counts failed calls: a quorum, a failure budget, or stopping at the first.
     counts_failures: bool,
     notes: Notes,
 }

@@ -258,7 +258,7 @@ impl JobOptions {
         self.shard.takes(index) && !self.done.contains(index) && !self.of_other_shards.contains(index)
     }
 
-    /// How many of the calls that `shard` takes are not left to this run.
+    /// How many calls are left out because an earlier run made them, or because their key is in another shard.
     pub(super) fn left_out(&self) -> u64 {
         self.done.len() + self.of_other_shards.len()
     }

@@ -73,7 +73,7 @@ impl Job {
     /// The call to the address at this `place` among those of `row`.
     pub(super) fn call(&self, row: &Prepared, place: usize) -> Call {
         let address = &row.addresses[place];
-        let call = match (&row.request, &row.batch) {
+        let mut call = match (&row.request, &row.batch) {
             (Ok((signature, encoded)), Some(batch)) => {
                 return self.call_of_batch(row, place, signature, encoded, batch);
             }
@@ -92,7 +92,10 @@ impl Job {
         let has_messages = has_messages && !self.options.has_batches();
         let method = has_messages.then(|| call.get_method().clone());
         let tag = RowTag { row: row.first.at(place), is_raw: self.options.is_raw, has_messages, method };
-        row.cancel.clone().into_iter().fold(call, Call::cancel).sized_tag(tag, row.first.size())
+        if let Some(cancel) = &row.cancel {
+            call = call.cancel(cancel.clone());
+        }
+        call.sized_tag(tag, row.first.size())
     }
 
     fn call_of_batch(

@@ -24,7 +24,7 @@ pub(super) struct Replies {
     shows_text: bool,
     reply_type: ReplyType,
     tokens: Option<Tokens>,
-    /// For a job that does not follow pages, and whether it has been told of them.
+    /// In a job that does not follow pages: the field that shows a next page, and whether the user has been warned of one.
     sign_of_more: Option<(SignOfMore, AtomicBool)>,
     /// The members of the responses, if the stages reshape them and that could be foreseen.
     pub(super) members: Option<Vec<String>>,
@@ -93,9 +93,11 @@ impl Replies {
     /// The check that all calls can share, unless each must count its own rows.
     pub(super) fn shared_check(self: &Arc<Self>, yields_messages: bool) -> Option<Check> {
         let counts = |stages: &Stages| stages.each.is_some() || stages.max_messages.is_some();
+        if yields_messages && self.stages.as_ref().is_some_and(counts) {
+            return None;
+        }
         let replies = self.clone();
-        (!yields_messages || !self.stages.as_ref().is_some_and(counts))
-            .then(|| Check::new(move |reply| replies.clone().judge(reply, None)))
+        Some(Check::new(move |reply| replies.clone().judge(reply, None)))
     }
 
     /// The check for one call. For a batch, so many results are `wanted`.
@@ -203,7 +205,10 @@ impl Replies {
             Ok(next_request) => next_request,
             Err(error) => return self.reject(stages, error, reply).await,
         };
-        let mut verdict = next_request.into_iter().fold(Verdict::accept(), Verdict::next_request);
+        let mut verdict = Verdict::accept();
+        if let Some(request) = next_request {
+            verdict = verdict.next_request(request);
+        }
 
         let wanted = count.as_ref().and_then(|count| lock(count).wanted);
         let earlier_rows = count.map_or(0, |count| lock(&count).add(reply.seq.unwrap_or(0), responses.len() as u64));
@@ -244,8 +249,8 @@ impl Replies {
 impl RowCount {
     /// Counts the rows of the message `seq`, and returns how many came before them.
     fn add(&mut self, seq: u64, rows: u64) -> u64 {
-        if std::mem::replace(&mut self.seq, seq) != seq {
-            self.before = self.after;
+        if self.seq != seq {
+            (self.seq, self.before) = (seq, self.after);
         }
         self.after = self.before + rows;
         self.before

@@ -21,7 +21,7 @@ pub(super) struct Stages {
     pub(super) each: Option<Expression>,
     pub(super) selects: Vec<Expression>,
     pub(super) gives_bytes: bool,
-    /// Whether the results of `each` are those of a batch's rows, so that one which is selected away keeps its place.
+    /// In a job with batches, result `i` of `each` belongs to row `i`. So one that `select` drops must leave a gap.
     pub(super) keeps_places: bool,
     pub(super) max_messages: Option<u64>,
     /// Whether what is selected is written for typed columns.

@@ -55,7 +55,7 @@ impl JsonCall {
     }
 
     pub(super) fn size(&self) -> usize {
-        // All but the request is held a second time.
+        // The address, the method and the headers are held both in `json` and as copies.
         size_of::<Self>() + 2 * self.json.len() - self.request.as_ref().map_or(0, Range::len)
     }
 

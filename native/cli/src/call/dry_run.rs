@@ -43,10 +43,14 @@ pub(super) async fn dry_run(args: &CallArgs, mut job: Job, requests: Requests) -
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => return Err(cannot("write stdout", error)),
         Err(_) => {}
         Ok(()) if plan.misfits + plan.excluded > 0 || args.output.shows_summary() => {
-            let excluded = (plan.excluded > 0).then(|| format!("; {} excluded", plan.excluded));
-            let misfits = (plan.misfits > 0).then(|| format!("; {} cannot be sent", counted(plan.misfits, "row")));
-            let rest = String::from_iter(excluded.into_iter().chain(misfits));
-            terminal::note(format_args!("dry run: {} would be made{rest}", counted(plan.calls, "call")));
+            let mut summary = format!("dry run: {} would be made", counted(plan.calls, "call"));
+            if plan.excluded > 0 {
+                summary += &format!("; {} excluded", plan.excluded);
+            }
+            if plan.misfits > 0 {
+                summary += &format!("; {} cannot be sent", counted(plan.misfits, "row"));
+            }
+            terminal::note(summary);
         }
         Ok(()) => {}
     }

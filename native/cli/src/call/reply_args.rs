@@ -38,8 +38,12 @@ pub(super) struct ReplyArgs {
 impl ReplyArgs {
     pub(super) fn apply(&self, mut options: JobOptions) -> JobOptions {
         options = self.expect.iter().cloned().fold(options, JobOptions::expect);
-        options = self.next.clone().into_iter().fold(options, JobOptions::next);
-        options = self.each.clone().into_iter().fold(options, JobOptions::each);
+        if let Some(next) = &self.next {
+            options = options.next(next.clone());
+        }
+        if let Some(each) = &self.each {
+            options = options.each(each.clone());
+        }
         options = self.select.iter().chain(&self.group_by).cloned().fold(options, JobOptions::select);
         options = options.max_messages(self.max_messages.map(|most| most as u64));
         if self.paginate { options.paginate() } else { options }

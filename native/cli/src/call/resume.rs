@@ -28,10 +28,10 @@ pub(super) async fn prepare(
     if let Some(first) = &first
         && let Err(cause) = own.check_version(first).and_then(|()| stamp.check(first, input))
     {
-        // A `-d @-` with one message is stamped as a `-d` where it was read whole before the first call.
+        // An earlier run may have read a `-d @-` with one message whole, and stamped it as a plain `-d`. Try that too.
         let single = requests.as_single(args.request_format()).ok_or_else(|| file.refusal(&cause))?;
         (stamp, input) = (Stamp::new(&settings(args, servers, &[single]), None, Some(first))?, None);
-        // The way that the file was not stamped only adds differences.
+        // If neither stamp fits, the shorter refusal is the right one: the other also lists the way `-d` was read.
         let refusal = |other| file.refusal(std::cmp::min_by_key(cause, other, String::len));
         stamp.check(first, None).map_err(refusal)?;
     }

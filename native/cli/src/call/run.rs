@@ -26,8 +26,10 @@ pub(super) async fn run(args: &CallArgs, interrupt: &Cancel) -> Result<Exit, Sta
     let mut destination = Destination::open(args, requests.source())?;
     let schema = if args.messages.raw || args.flow.is_some() { None } else { Some(args.schema.read_files()?) };
     // Where the first interrupt lets the running calls finish, the second cancels them.
-    let signals =
-        Vec::from_iter([interrupt.clone()].into_iter().chain(args.rollout.finishes_calls().then(Cancel::new)));
+    let mut signals = vec![interrupt.clone()];
+    if args.rollout.finishes_calls() {
+        signals.push(Cancel::new());
+    }
     let client = client.with(|options| match signals.as_slice() {
         [drain, cancel] => args.batch_options(options, &destination).drain(drain.clone()).cancel(cancel.clone()),
         _ => args.batch_options(options, &destination).cancel(interrupt.clone()),

@@ -35,7 +35,10 @@ pub(super) struct TableArgs {
 impl TableArgs {
     pub(super) fn apply(&self, options: JobOptions) -> JobOptions {
         let options = options.batch(self.rows).batch_bytes(self.batch_bytes).bisect(self.bisect).keep(&self.keep);
-        self.map.clone().into_iter().fold(options, JobOptions::map)
+        match &self.map {
+            Some(map) => options.map(map.clone()),
+            None => options,
+        }
     }
 
     pub(super) fn has_batches(&self) -> bool {

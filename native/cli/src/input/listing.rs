@@ -75,7 +75,9 @@ pub(crate) fn is_more_input(first: &OsStr, next: &OsStr) -> bool {
     is_alike && (next.is_file() || next.is_dir())
 }
 
-/// The length of what two names start with, as `part-` in `part-00` and `part-01`. A host may be named as a folder is.
+/// The length of the start that two names share, as `part-0` in `part-00` and `part-01`.
+///
+/// It is 0 unless `next` is a file, since a word that names a folder could also be a host.
 fn start_in_common(first: &Path, next: &Path) -> usize {
     if !next.is_file() {
         return 0;

@@ -6,7 +6,7 @@ use crate::terminal::inert_line;
 use allcall::rows::{Group, Groups, WriteOptions};
 use console::{Alignment, Style, measure_text_width, pad_str};
 
-/// A group of more addresses than this is not what anyone looks for, so a few stand for it.
+/// A group with more addresses than this names only a few, since it is the small groups that people look for.
 const MOST_NAMED: usize = 10;
 const NAMED_OF_MANY: usize = 2;
 /// A longer value sticks out, so that it does not widen every row.

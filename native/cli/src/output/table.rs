@@ -167,7 +167,7 @@ impl Table {
         let [index, address, method, status, time, last] = cells.map(inert_line);
         let address = left(&address, self.address_width);
         let method = self.method_width.map_or_else(String::new, |width| left(&method, width) + "  ");
-        // Longer names are rare.
+        // The column fits the longest status that is common. A rarer, longer one sticks out.
         let longest_status = if self.options.expects { Code::FailedPrecondition } else { Code::DeadlineExceeded };
         let status = left(&self.paint(status_style, &status), longest_status.name().len());
         format!("{index:>5}  {address}  {method}{status}  {time:>7}  {last}").trim_end().to_owned()

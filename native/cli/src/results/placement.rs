@@ -19,7 +19,8 @@ pub(super) struct Placement {
 impl Placement {
     pub(super) fn add(&mut self, index: u64, input_row: Option<u64>, address: &str) {
         if !self.with_row.contains(index) && !self.without_row.contains(index) {
-            (if input_row.is_some() { &mut self.with_row } else { &mut self.without_row }).insert(index);
+            let calls = if input_row.is_some() { &mut self.with_row } else { &mut self.without_row };
+            calls.insert(index);
             self.sum = self.sum.wrapping_add(hash(index, input_row, address));
         }
     }

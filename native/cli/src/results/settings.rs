@@ -85,7 +85,8 @@ fn clue(letter: char, hash: u64) -> String {
 pub(super) fn difference(earlier: &str, now: &str) -> String {
     let find = |letter| [earlier, now].map(|clues| clues.split_once(letter).map(|(_, rest)| rest.get(..3)));
     let has_changed = |letter| matches!(find(letter), [one, other] if one != other);
-    // These follow from another setting: replicas are not compared, and with a key the input's bytes are not.
+    // Two changes only follow from others, and are not named: --spread takes the addresses out of the stamp, and --key
+    // takes the input out.
     let is_implied = |letter| (letter == 'A' && has_changed('V')) || (letter == INPUT && has_changed('K'));
     let describe = |(letter, name): (char, &str)| match find(letter) {
         _ if !has_changed(letter) || is_implied(letter) => None,

@@ -60,7 +60,8 @@ impl<MakeFile: Fn() -> io::Result<File>> Sorter<MakeFile> {
     }
 
     pub(super) fn add(&mut self, index: u64, offset: u64, length: u64) -> io::Result<()> {
-        self.is_sorted &= std::mem::replace(&mut self.last_index, index) <= index;
+        self.is_sorted &= self.last_index <= index;
+        self.last_index = index;
         self.latest.push(Place { index, offset, length });
         if self.latest.len() < RUN {
             return Ok(());

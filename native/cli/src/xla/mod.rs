@@ -96,8 +96,12 @@ impl RunArgs {
     async fn run(self) -> Result<Exit, Status> {
         let (addresses, computation) = self.batch.read()?;
         let arguments = self.arguments(&computation)?;
-        let start =
-            |xla: Xla| self.grace.into_iter().fold(xla, Xla::grace).scatter(&addresses, &computation, &arguments);
+        let start = |mut xla: Xla| {
+            if let Some(grace) = self.grace {
+                xla = xla.grace(grace);
+            }
+            xla.scatter(&addresses, &computation, &arguments)
+        };
         self.batch.run(&addresses, start, |outcome| Ok(xla::result(outcome)?.to_json())).await
     }
 

@@ -105,11 +105,11 @@ impl<I: Iterator<Item = Result<RecordBatch, E>>, E: Display> Iterator for BatchR
 
 fn columns_of(schema: &SchemaRef, setup: &Setup) -> Result<TableColumns, Status> {
     let mut setup = setup.clone();
-    // Their text has a point, whatever the columns of text have.
+    // Decimal columns are read as text with a point, so a decimal comma cannot hold for this table.
     if schema.flattened_fields().iter().map(|field| field.data_type()).any(DataType::is_decimal) {
         setup.options.decimal_mark.take_if(|mark| *mark == DecimalMark::Comma);
     }
-    // pandas saves an index that has no name under such a one.
+    // pandas saves an unnamed index as `__index_level_0__`, which is read as a column without a name.
     let name = |name: &str| if name.starts_with("__index_level_") { String::new() } else { name.trim().to_owned() };
     TableColumns::named(schema.fields().iter().map(|field| name(field.name())).collect(), Arc::new(setup))
 }

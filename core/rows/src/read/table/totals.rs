@@ -36,7 +36,7 @@ pub(super) enum Total {
 /// The sums of the rows of data so far.
 #[derive(Default)]
 pub(super) struct Totals {
-    /// From the first row, and from the last total.
+    /// The sums since the first row, and in `group` those since the last total.
     all: Sums,
     group: Sums,
     has_seen_total: bool,

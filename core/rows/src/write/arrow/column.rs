@@ -128,7 +128,7 @@ impl Column {
         }
     }
 
-    pub(super) fn push_null(&mut self) {
+    fn push_null(&mut self) {
         self.nulls.append_null();
         match &mut self.values {
             Values::Bits(bits) => bits.append(false),

@@ -90,14 +90,15 @@ impl ResultColumns {
             }
             (Err(status), _) => cell::push_sized(&mut cells, status.message().as_bytes()),
         }
-        match self.has_messages.then(|| self.messages.remove(&index)) {
-            None => self.push_response(row, &mut cells),
-            Some(None) if !outcome.is_ok() => cells.push(NULL),
-            Some(messages) => {
-                let ((count, all), mark) = (messages.unwrap_or_default(), cell::start_list(&mut cells));
-                cell::end_list(&mut cells, mark, count);
-                cells.extend_from_slice(&all);
-            }
+        if !self.has_messages {
+            self.push_response(row, &mut cells);
+        } else if !outcome.is_ok() && !self.messages.contains_key(&index) {
+            cells.push(NULL);
+        } else {
+            let (count, all) = self.messages.remove(&index).unwrap_or_default();
+            let mark = cell::start_list(&mut cells);
+            cell::end_list(&mut cells, mark, count);
+            cells.extend_from_slice(&all);
         }
         if index == self.next {
             self.add(&cells);
@@ -128,7 +129,8 @@ impl ResultColumns {
         let start = cells.len();
         match row.response_to_write() {
             Some(Response::Raw(bytes)) if matches!(self.of_type, Type::Base64(_)) => cell::push_sized(cells, bytes),
-            // Text has no cell, nor has the response of a call that failed a condition. That may not fit.
+            // Responses in the text format, and those of calls that failed a condition, are still JSON. One that does
+            // not fit the type becomes null.
             Some(Response::Json(json))
                 if !row.is_unselected()
                     && (!self.reader.is_given || crate::Only::Ok.takes(row))

@@ -192,7 +192,9 @@ impl ResultTypes {
         self.is_reshaped && call.has_failed
     }
 
-    /// A row does not say which it has. A reply that failed a condition is still selected from, unless it is split.
+    /// Whether the `response` of a failed call is its whole reply, and not what the job selects.
+    ///
+    /// The row does not say. With `each` it always is. Otherwise it is if it does not fit the column of responses.
     pub(super) fn is_whole_reply(&self, call: &CallSoFar, json: &str) -> bool {
         let response = self.columns.iter().find(|column| column.name == RESPONSE);
         self.may_be_whole_reply(call)

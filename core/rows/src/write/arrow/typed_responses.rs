@@ -77,7 +77,7 @@ impl TypedResponses {
 
     /// The response for what the expressions gave.
     pub(crate) fn of_value(&self, value: &Value) -> Result<Shown, Status> {
-        // A type from the schema knows the defaults itself.
+        // Default values are written out only for a given type. A type from the schema fills them in itself.
         let (json, mut cell) = (value.0.to_exact_json(self.reader.is_given), Vec::new());
         match self.reader.text(&self.of_type, &json, &mut cell) {
             Ok(()) => Ok(Shown::Cell(cell.into())),

@@ -59,7 +59,7 @@ impl<T> Entry<T> {
         }
     }
 
-    pub(super) fn is_usable(&self) -> bool {
+    fn is_usable(&self) -> bool {
         matches!(self.phase, Phase::Fit | Phase::Worn)
     }
 
