@@ -46,6 +46,7 @@ mod note;
 pub mod option_values;
 mod read;
 mod result_row;
+mod tags;
 mod value;
 mod write;
 

@@ -1,7 +1,7 @@
 //! From the events of a call that took a batch of rows to one result row for each of them.
 
 use super::bisect::Parts;
-use crate::result_row::{InputRow, OfBatch, RowTag, Shown};
+use crate::tags::{InputRow, OfBatch, RowTag, Shown};
 use crate::{ResultRow, counted};
 use allcall_batch::support::lock;
 use allcall_batch::{Code, Event, Outcome, Status};

@@ -4,7 +4,7 @@
 
 use super::encode::Encoded;
 use super::methods::Signature;
-use crate::result_row::Shown;
+use crate::tags::Shown;
 use crate::{Notes, Row};
 use allcall_batch::support::lock;
 use allcall_batch::{Call, Code, MaybeSendSync, Outcome, Sequel, Status, Verdict};

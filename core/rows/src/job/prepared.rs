@@ -7,7 +7,7 @@ use super::encode::Encoded;
 use super::methods::Signature;
 use super::routing::RoutedRow;
 use crate::Row;
-use crate::result_row::{InputRow, RowTag};
+use crate::tags::{InputRow, RowTag};
 use allcall_batch::{Address, Bytes, Call, CallKind, Cancel, Metadata, Method, Status};
 use allcall_schema::is_lookup_refused;
 use std::sync::{Arc, Mutex};

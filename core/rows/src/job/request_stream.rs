@@ -7,7 +7,7 @@ use super::methods::Signature;
 use super::prepared::Prepared;
 use super::{Job, Preview, Run};
 use crate::Row;
-use crate::result_row::InputRow;
+use crate::tags::InputRow;
 use allcall_batch::{Address, BoxStream, Bytes, Call, MaybeSend, Metadata, Method, Status};
 use futures_util::{Stream, StreamExt, stream};
 use rustc_hash::FxHashMap;

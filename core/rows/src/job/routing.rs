@@ -6,7 +6,7 @@ use super::input_progress::InputProgress;
 use super::methods::Signature;
 use super::time_limit::TimeLimit;
 use crate::read::Parts;
-use crate::result_row::InputRow;
+use crate::tags::InputRow;
 use crate::{Row, json};
 use allcall_batch::{Address, Cancel, Code, Hint, Metadata, Method, Status};
 use allcall_schema::is_lookup_refused;

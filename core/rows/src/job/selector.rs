@@ -3,8 +3,8 @@
 use super::Preview;
 use super::stages::Stages;
 use crate::Expression;
-use crate::expression::ReplyType;
-use crate::result_row::Shown;
+use crate::tags::Shown;
+use crate::value::ReplyType;
 use allcall_batch::Status;
 use std::fmt;
 

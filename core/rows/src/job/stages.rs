@@ -1,7 +1,7 @@
 //! What is done with a reply once it is decoded: expect → next page → each → select.
 
 use crate::Expression;
-use crate::result_row::Shown;
+use crate::tags::Shown;
 use crate::value::{ReplyType, Value};
 use allcall_batch::{Code, Hint, Status};
 

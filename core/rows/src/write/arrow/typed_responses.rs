@@ -5,7 +5,7 @@ use super::foresee::ResponseSource;
 use super::from_json::FromJson;
 use super::types::Type;
 use crate::Expression;
-use crate::result_row::Shown;
+use crate::tags::Shown;
 use crate::value::Value;
 use allcall_batch::{Bytes, Hint, Status};
 use allcall_schema::Json;
