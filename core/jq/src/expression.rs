@@ -17,7 +17,11 @@ const LONGEST_MESSAGE: usize = 400;
 
 /// A jq expression. It is cheap to clone, and reads no environment variable or clock.
 #[derive(Clone)]
-pub struct Expression(Arc<Compiled>, Option<Values>);
+pub struct Expression {
+    compiled: Arc<Compiled>,
+    /// Set by [`bound`](Self::bound).
+    values: Option<Values>,
+}
 
 /// Gives the values of an expression's variables. A value stays on its thread, so it is made anew for each run.
 type Values = Arc<dyn Fn() -> Vec<Value> + Send + Sync>;
@@ -48,13 +52,13 @@ impl Expression {
 
     /// The variables that need values from outside.
     pub fn variables(&self) -> &[Variable] {
-        &self.0.variables
+        &self.compiled.variables
     }
 
     /// The same expression, for which `values` gives the value of each of its [variables](Self::variables) in turn.
     #[must_use]
     pub fn bound(&self, values: impl Fn() -> Vec<Value> + Send + Sync + 'static) -> Self {
-        Self(self.0.clone(), Some(Arc::new(values)))
+        Self { compiled: self.compiled.clone(), values: Some(Arc::new(values)) }
     }
 
     fn compile(code: &str, read_file: Option<ReadFile>, variables: Vec<Variable>) -> Result<Self, Status> {
@@ -62,12 +66,13 @@ impl Expression {
         let shortcut = Shortcut::of(&tree);
         let filter = syntax::compile(tree, Vec::new(), read_file.is_some(), &variables);
         let filter = filter.map_err(|uncompiled| uncompiled.status)?;
-        Ok(Self(Arc::new(Compiled { code: code.to_owned(), filter, shortcut, read_file, variables }), None))
+        let compiled = Arc::new(Compiled { code: code.to_owned(), filter, shortcut, read_file, variables });
+        Ok(Self { compiled, values: None })
     }
 
     /// The code, as it was given.
     pub fn text(&self) -> &str {
-        &self.0.code
+        &self.compiled.code
     }
 
     /// All the results for `input`. An error is INVALID_ARGUMENT.
@@ -82,11 +87,11 @@ impl Expression {
     /// As [`run`](Self::run), with a value for each of its [variables](Self::variables).
     pub fn run_with(&self, input: &Value, values: impl IntoIterator<Item = Value>) -> Result<Vec<Value>, Status> {
         let input = input.val()?;
-        if let Some(result) = self.0.shortcut.as_ref().and_then(|shortcut| shortcut.run(input)) {
+        if let Some(result) = self.compiled.shortcut.as_ref().and_then(|shortcut| shortcut.run(input)) {
             return Ok(vec![Value::new(result)]);
         }
         let values = self.vals(values)?;
-        let results = || match &self.0.read_file {
+        let results = || match &self.compiled.read_file {
             Some(read_file) => files::reading(read_file, || self.results(input, &values)),
             None => self.results(input, &values),
         };
@@ -106,14 +111,14 @@ impl Expression {
 
     /// As [`check`](Self::check), with a value or an example for each of its [variables](Self::variables).
     pub fn check_with(&self, input: &Value, values: impl IntoIterator<Item = Value>) -> Result<Vec<Value>, Status> {
-        let (Compiled { code, filter, variables, .. }, values) = (&*self.0, self.vals(values)?);
+        let (Compiled { code, filter, variables, .. }, values) = (&*self.compiled, self.vals(values)?);
         let results = trial::check(code, filter, input.val()?, (variables, &values));
         Ok(results.map_err(|error| failure(&error))?.into_iter().map(Value::new).collect())
     }
 
     /// Its first result for null and these examples of its [variables](Self::variables), if it gives one soon.
     pub fn first_of_trial(&self, values: impl IntoIterator<Item = Value>) -> Option<Value> {
-        let (filter, variables) = (&self.0.filter, Vars::new(self.vals(values).ok()?));
+        let (filter, variables) = (&self.compiled.filter, Vars::new(self.vals(values).ok()?));
         let first = || filter.id.run((Ctx::<Data>::new(&filter.lut, variables), Val::Null)).next()?.ok();
         match Budget::TRIAL.run(first) {
             (first, None) => first.map(Value::new),
@@ -122,7 +127,7 @@ impl Expression {
     }
 
     fn bound_values(&self) -> Vec<Value> {
-        self.1.as_ref().map_or_else(Vec::new, |values| values())
+        self.values.as_ref().map_or_else(Vec::new, |values| values())
     }
 
     fn vals(&self, values: impl IntoIterator<Item = Value>) -> Result<Vec<Val>, Status> {
@@ -131,11 +136,11 @@ impl Expression {
             Some(value) => value.val().cloned(),
             None => Err(Status::invalid_argument(format!("`{}` has no value", variable.spelled()))),
         };
-        self.0.variables.iter().map(next).collect()
+        self.compiled.variables.iter().map(next).collect()
     }
 
     fn results(&self, input: &Val, values: &[Val]) -> Result<Vec<Value>, Status> {
-        let (filter, mut results) = (&self.0.filter, Vec::new());
+        let (filter, mut results) = (&self.compiled.filter, Vec::new());
         let variables = Vars::new(values.iter().cloned());
         for output in filter.id.run((Ctx::<Data>::new(&filter.lut, variables), input.clone())) {
             if results.len() == MOST_RESULTS {
@@ -152,7 +157,7 @@ impl Expression {
 
 impl fmt::Debug for Expression {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Expression").field(&self.0.code).finish()
+        f.debug_tuple("Expression").field(&self.compiled.code).finish()
     }
 }
 

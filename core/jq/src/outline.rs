@@ -2,8 +2,7 @@
 //! plainest ones straight on an encoded message.
 
 use crate::Expression;
-use crate::shortcut::string;
-use crate::syntax::{self, Tree};
+use crate::syntax::{self, Tree, string};
 use crate::val::Number;
 use jaq_core::load::parse::{BinaryOp, Pattern, Term};
 use jaq_core::ops::Cmp;

@@ -1,9 +1,8 @@
 //! Runs the commonest expressions without jaq: a path of names, alone or compared with a literal.
 
-use crate::syntax::Tree;
+use crate::syntax::{Tree, string};
 use crate::val::{Number, Val};
 use jaq_core::ValT;
-use jaq_core::load::lex::StrPart;
 use jaq_core::load::parse::{BinaryOp, Term};
 use jaq_core::ops::Cmp;
 use jaq_core::path::{Opt, Part};
@@ -72,17 +71,4 @@ fn literal(tree: &Tree<'_>) -> Option<Literal> {
         }
         _ => string(tree).map(Literal::String),
     }
-}
-
-pub(crate) fn string(tree: &Tree<'_>) -> Option<String> {
-    let Term::Str(None, parts) = tree else { return None };
-    let mut text = String::new();
-    for part in parts {
-        match part {
-            StrPart::Str(plain) => text.push_str(plain),
-            StrPart::Char(escaped) => text.push(*escaped),
-            StrPart::Term(_) => return None,
-        }
-    }
-    Some(text)
 }

@@ -53,6 +53,20 @@ fn parse_tokens<'a>(code: &str, tokens: &[Token<&'a str>]) -> Result<Tree<'a>, S
     })
 }
 
+/// The text of a string that has no format and no `\(…)`.
+pub(crate) fn string(tree: &Tree<'_>) -> Option<String> {
+    let Term::Str(None, parts) = tree else { return None };
+    let mut text = String::new();
+    for part in parts {
+        match part {
+            StrPart::Str(plain) => text.push_str(plain),
+            StrPart::Char(escaped) => text.push(*escaped),
+            StrPart::Term(_) => return None,
+        }
+    }
+    Some(text)
+}
+
 pub(crate) fn too_deep() -> Status {
     Status::invalid_argument(format!("the expression nests or chains more than {DEEPEST} operations"))
 }

@@ -1,7 +1,7 @@
 //! Finds the variables that an expression takes from outside.
 
-use crate::shortcut::string;
-use crate::{rewrite, syntax};
+use crate::rewrite;
+use crate::syntax::{self, string};
 use allcall_batch::Status;
 use jaq_core::load::parse::{BinaryOp, Term};
 use jaq_core::path::Part;
