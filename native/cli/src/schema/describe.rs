@@ -4,6 +4,7 @@ use super::notation::Notation;
 use super::target::{Format, Target, all_services, json_text};
 use crate::exit::Exit;
 use allcall::schema::describe::{self, with_used_types};
+use allcall::schema::is_lookup_refused;
 use allcall::schema::prost_reflect::Kind;
 use allcall::schema::{MessageDescriptor, MethodDescriptor, Schema, ServiceDescriptor, template};
 use allcall::{Method, Status};
@@ -74,7 +75,7 @@ async fn find(schema: &Schema, name: Option<&str>) -> Result<Described, Status> 
     match service {
         Ok(service) => Ok(Described::Services(vec![service])),
         // It may be `pkg.Service.Method`; some servers send the service's file for that name.
-        Err(error) if super::is_fatal(&error) && name.contains('.') => match schema.method(&method).await {
+        Err(error) if is_lookup_refused(&error) && name.contains('.') => match schema.method(&method).await {
             Ok(method) => Ok(Described::Method(method)),
             Err(of_method) if schema.service(method.service()).await.is_ok() => Err(of_method),
             Err(_) => Err(error),

@@ -15,7 +15,7 @@ use crate::args::{Header, HeaderParser, with_headers};
 use crate::exit::cannot;
 use crate::terminal;
 use allcall::schema::Schema;
-use allcall::{Address, Code, Dispatcher, Status};
+use allcall::{Address, Dispatcher, Status};
 use std::path::PathBuf;
 
 #[derive(clap::Args, Clone, Default)]
@@ -128,11 +128,6 @@ impl SchemaArgs {
     pub(crate) fn uses_reflection(&self) -> bool {
         self.reflect || !self.has_files()
     }
-}
-
-/// Whether a lookup failed for the schema or the name, rather than because no server could be asked.
-pub(crate) fn is_fatal(error: &Status) -> bool {
-    matches!(error.code(), Code::InvalidArgument | Code::Unimplemented)
 }
 
 fn print_warnings(schema: &Schema) {

@@ -1,10 +1,11 @@
 //! The arguments that `list` and `describe` share.
 
-use super::{SchemaArgs, is_fatal, print_warnings};
+use super::{SchemaArgs, print_warnings};
 use crate::args::{self, ConnectionArgs};
 use crate::exit::Exit;
 use crate::terminal;
 use allcall::Status;
+use allcall::schema::is_lookup_refused;
 use allcall::schema::{Schema, ServiceDescriptor};
 use futures_util::{StreamExt, stream};
 use serde_json::Value;
@@ -71,7 +72,7 @@ impl Target {
                 self.schema.save(&schema)?;
                 terminal::print(&text).map(|()| Exit::Ok)
             }
-            Err(error) if is_fatal(&error) => Err(error),
+            Err(error) if is_lookup_refused(&error) => Err(error),
             Err(error) => {
                 terminal::error(format_args!("{}: {}", error.code(), crate::advice::explained(&error)));
                 Ok(Exit::Failed)
