@@ -6,6 +6,7 @@ use super::rollout_args::RolloutArgs;
 use super::table_args::TableArgs;
 use crate::args::{ConnectionArgs, Header, HeaderParser, LimitArgs, count, duration};
 use crate::input::ReadArgs;
+use crate::input::paths::is_written_as;
 use crate::output::Format;
 use crate::schema::SchemaArgs;
 use allcall::rows::option_values::parsed;
@@ -16,7 +17,7 @@ use allcall::{
 };
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use std::io::{self, IsTerminal};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 pub(super) const EXAMPLES: &str = "\
@@ -280,6 +281,12 @@ pub(super) struct OutputArgs {
 }
 
 impl OutputArgs {
+    /// Whether the rows, or the failed ones, are written to `path`.
+    pub(super) fn writes_to(&self, path: &Path) -> bool {
+        is_written_as(path, self.output.as_deref())
+            || self.failed.as_deref().is_some_and(|failed| is_written_as(path, Some(failed)))
+    }
+
     pub(super) fn shows_summary(&self) -> bool {
         self.summary || (io::stderr().is_terminal() && !self.quiet)
     }

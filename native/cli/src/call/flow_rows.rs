@@ -4,11 +4,12 @@ use super::args::{CallArgs, OutputArgs};
 use crate::args::LimitArgs;
 use crate::exit::Exit;
 use crate::input::ReadArgs;
+use crate::input::paths::is_read_as;
 use allcall::flow::{Flow, FlowOptions};
 use allcall::rows::{Job, JobOptions};
 use allcall::{Client, Status};
 use clap::{Args, Command, FromArgMatches};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 /// A flow with its feeds.
 pub(crate) struct FlowJob {
@@ -81,6 +82,11 @@ impl FlowRowArgs {
     /// The files that the job replaces or removes.
     pub(crate) fn written_files(&self) -> impl Iterator<Item = &PathBuf> {
         self.output.output.iter().chain(&self.output.failed)
+    }
+
+    /// Whether the job reads its rows from `path`, or writes any there.
+    pub(crate) fn uses(&self, path: &Path) -> bool {
+        self.requests.iter().any(|input| is_read_as(path, input)) || self.output.writes_to(path)
     }
 
     /// Runs `flow` for each row, and writes the rows as `call` does.

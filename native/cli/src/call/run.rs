@@ -14,6 +14,7 @@ use crate::{interrupt, terminal};
 use allcall::rows::{Job, ReadOptions, Reader, Run};
 use allcall::{Cancel, Code, Status};
 use std::io::{self, IsTerminal};
+use std::path::Path;
 
 pub(super) async fn run(args: &CallArgs, interrupt: &Cancel) -> Result<Exit, Status> {
     let noun = if args.table.has_batches() || args.flow.is_some() { "row" } else { "call" };
@@ -22,6 +23,8 @@ pub(super) async fn run(args: &CallArgs, interrupt: &Cancel) -> Result<Exit, Sta
     let addresses = args.given_addresses()?;
     let client = args.flow.as_ref().map_or_else(|| args.connection.client(), |flow| Ok(flow.client.clone()))?;
     let requests = Requests::open(args)?;
+    let is_input = |path: &Path| requests.source().is_some_and(|source| source.is_at(path));
+    args.schema.check_saves_elsewhere(|path| is_input(path) || args.output.writes_to(path))?;
     let mut failed = FailedFile::open(args, requests.source())?;
     let mut destination = Destination::open(args, requests.source())?;
     let schema = if args.messages.raw || args.flow.is_some() { None } else { Some(args.schema.read_files()?) };

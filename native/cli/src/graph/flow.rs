@@ -66,6 +66,7 @@ fn with_flags(args: &RunArgs, flow: Flow, client: &Client) -> Result<(FlowJob, S
     if args.master.is_some() {
         return Err(Status::invalid_argument("a flow cannot run on a cluster, since workers refuse expressions"));
     }
+    args.schema.check_saves_elsewhere(|path| args.is_input(path) || args.rows.uses(path))?;
     let schema = args.schema.read_files()?;
     let mut options = args.schema.flow_options(schema.clone(), client)?.max_step_bytes(args.step_limits.max_step_size);
     options = args.fetch.iter().fold(options, FlowOptions::fetch);

@@ -154,10 +154,14 @@ impl RunArgs {
         File::create(path).map_err(|error| cannot(format_args!("write {}", path.display()), error))
     }
 
+    /// Whether `path` is the file of the graph or of its feeds.
+    pub(super) fn is_input(&self, path: &Path) -> bool {
+        [&self.file].into_iter().chain(&self.inputs.feeds).any(|input| is_read_as(path, input))
+    }
+
     /// Refuses to write over the graph or its feeds.
     pub(super) fn check_is_no_input(&self, path: &Path) -> Result<(), Status> {
-        let mut inputs = [&self.file].into_iter().chain(&self.inputs.feeds);
-        if inputs.any(|input| is_read_as(path, input)) {
+        if self.is_input(path) {
             return Err(cannot(format_args!("write {}", path.display()), "it is also an input"));
         }
         Ok(())

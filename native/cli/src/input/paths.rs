@@ -25,7 +25,6 @@ pub(crate) fn is_read_as(path: &Path, input: &Path) -> bool {
 }
 
 /// Whether `path` is where `output` writes, even if it does not exist yet. No output, or `-`, is stdout.
-#[cfg(feature = "tables")]
 pub(crate) fn is_written_as(path: &Path, output: Option<&Path>) -> bool {
     let (has_same_name, written) = match output.filter(|output| *output != Path::new("-")) {
         Some(output) => (real_path(output) == real_path(path), regular_file(output)),

@@ -12,11 +12,12 @@ pub(crate) use sources::compile_source;
 pub(crate) use target::SCHEMA_FORMAT;
 
 use crate::args::{Header, HeaderParser, with_headers};
+use crate::device::is_device;
 use crate::exit::cannot;
 use crate::terminal;
 use allcall::schema::Schema;
 use allcall::{Address, Dispatcher, Status};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 #[derive(clap::Args, Clone, Default)]
 #[command(next_help_heading = "Schema (by default from server reflection)")]
@@ -93,6 +94,16 @@ impl SchemaArgs {
     pub(crate) fn save(&self, schema: &Schema) -> Result<(), Status> {
         let Some(path) = &self.protoset_out else { return Ok(()) };
         std::fs::write(path, schema.export()).map_err(|error| cannot(format_args!("write {}", path.display()), error))
+    }
+
+    /// Refuses a `--protoset-out` that names a file which the run reads or writes, as `is_in_use` tells.
+    pub(crate) fn check_saves_elsewhere(&self, is_in_use: impl FnOnce(&Path) -> bool) -> Result<(), Status> {
+        match &self.protoset_out {
+            Some(path) if !is_device(path) && is_in_use(path) => {
+                Err(cannot(format_args!("write the schema to {}", path.display()), "it is also an input or an output"))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// Refuses, before any call, a `--protoset-out` that is bound to fail or would destroy a source.

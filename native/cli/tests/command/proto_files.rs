@@ -161,3 +161,20 @@ fn list_and_describe_have_a_json_form_and_a_short_one() {
     assert!(full.contains("message shop.Item") && full.contains("Request template:"), "{full}");
     assert_eq!((run("describe Shop/Echo --short").stdout, run("describe Shop/Echo").stdout), (short, full));
 }
+
+#[test]
+fn the_schema_is_never_saved_over_rows_or_a_flow() {
+    let shell = Shell::new();
+    let files = [("rows.jsonl", "{}"), ("flow.yaml", "{steps: {}}")];
+    files.iter().for_each(|(name, text)| shell.write(name, text));
+    let call = "allcall call 127.0.0.1:1 grpc.health.v1.Health/Check --requests rows.jsonl";
+    let flow = "allcall graph run flow.yaml --requests rows.jsonl";
+    for command in [call, flow] {
+        for file in ["./rows.jsonl", "out.jsonl", "again.jsonl"] {
+            let line = format!("{command} -o out.jsonl --failed again.jsonl --protoset-out {file}");
+            shell.run(&line).refuses("it is also an input or an output");
+        }
+    }
+    shell.run(&format!("{flow} --protoset-out flow.yaml")).refuses("it is also an input or an output");
+    assert!(files.iter().all(|(name, text)| shell.read(name) == *text));
+}
