@@ -5,7 +5,8 @@ import { createServer } from "node:net";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { test } from "node:test";
-import { downloadedRows, ended, field, open, openForEachTest, page, relayedConsole, run } from "../support/console.js";
+import { ended, field, open, openForEachTest, page, relayedConsole, run } from "../support/console.js";
+import { downloadedRows } from "../support/results.js";
 import {
   COMMAND,
   deadAddress,

@@ -96,8 +96,3 @@ export async function screenshots(name) {
     }
   }
 }
-
-export async function downloadedRows() {
-  const lines = (await downloaded("Download JSONL")).split("\n").filter((line) => line !== "");
-  return lines.map((line) => JSON.parse(line));
-}
