@@ -150,6 +150,7 @@ fn the_process_adds_its_headers_and_renews_its_token_and_the_page_keeps_its_poli
     let last = &attempts[4].attempt;
     let sent: Vec<_> = ["x-team", "x-typed", "authorization"].map(|name| last.metadata.get(name).unwrap()).into();
     assert_eq!((sent, last.previous_attempts), (vec!["ops", "yes", "Bearer 1"], 1));
+    assert_eq!(last.longest_redial_wait.map(|wait| wait.as_millis()), Some(250));
     assert!(last.timeout.is_some_and(|left| left.as_secs() == 29));
 }
 

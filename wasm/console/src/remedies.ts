@@ -1,6 +1,5 @@
 import { StatusError } from "../../ts/status.js";
 import type { Hint } from "./engine/allcall.js";
-import { loadSession } from "./session.js";
 
 /** How to mend each kind of error, in the names of the page's controls. It is empty where the page has none. */
 export const REMEDIES: Record<Hint, string> = {
@@ -30,17 +29,6 @@ export const REMEDIES: Record<Hint, string> = {
   giveNextPage: "",
   rowForEach: "",
 };
-
-/** Under `allcall ui`, how servers are reached is set on its command line. */
-const RELAY_REMEDIES: Partial<Record<Hint, string>> = {
-  usePlaintext: "start `allcall ui` with --plaintext, or with an http:// address",
-  useTls: "start `allcall ui` with --tls, or with an https:// address",
-  usePlainGrpc: "if it speaks only plain gRPC, start `allcall ui` without --protocol",
-  chooseProtocol: "if it speaks gRPC-Web or Connect, start `allcall ui` with --protocol grpc-web or --protocol connect",
-};
-
-// Every client waits for the session, so this is done before any error is worded.
-void loadSession().then(({ relay }) => relay && Object.assign(REMEDIES, RELAY_REMEDIES));
 
 /** The message of what was thrown, with any remedy in the page's words. */
 export function messageOf(thrown: unknown): string {

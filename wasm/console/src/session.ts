@@ -35,6 +35,8 @@ export interface Flag {
   value?: string;
   /** Whether its value stays in the process, as that of `--header` or `--passphrase` does. */
   isSecret?: boolean;
+  /** The header that it sets, in lower case. One of that name that is typed in the page replaces it. */
+  header?: string;
 }
 
 let session: Promise<Session> | undefined;

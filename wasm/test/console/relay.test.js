@@ -6,6 +6,8 @@ import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { test } from "node:test";
 import { ended, field, open, openForEachTest, page, relayedConsole, run } from "../support/console.js";
+import { copied } from "../support/copying.js";
+import { choose, says, unfoldMore } from "../support/form.js";
 import { downloadedRows } from "../support/results.js";
 import {
   COMMAND,
@@ -123,4 +125,24 @@ test("when the command stops, the running calls end and say why", async () => {
   const last = (await downloadedRows()).at(-1);
   assert.deepEqual([last.status, last.sent], ["UNAVAILABLE", true]);
   assert.match(last.message, /lost its link to `allcall ui`/);
+});
+
+test("a socket's path may hold spaces, and a password in an address is neither shown nor stored", async () => {
+  const path = join(temporaryFolder(), "my app.sock");
+  await open(await relayedConsole(`${fleet[0]},unix:${path}`));
+  assert.equal(await page.textContent("#address-count"), "2 addresses");
+  await field("Addresses").fill(`unix:${path}\nhttp://me:hunter2@${fleet[0]}`);
+  await says("#not-allowed", /^Not allowed: http:\/\/\*\*\*@127[\d.:]+\. /);
+  await page.reload();
+  await says("#address-count", /2 addresses/);
+  assert.equal(await field("Addresses").inputValue(), `unix:${path}\nhttp://***@${fleet[0]}`);
+});
+
+test("a header that is typed replaces the command line's in a copied command too", async () => {
+  await open(await relayedConsole(fleet[0], "-H", "X-Team: a", "-H", "x-other: b", "--token-command", "echo t"));
+  await choose("demo.Fleet/Status");
+  await unfoldMore();
+  await field("Headers").fill("x-team: c\nAuthorization: Bearer d");
+  const variables = (await copied("Copy as command")).match(/(?<=\$\{)\w+/g);
+  assert.deepEqual(variables, ["UI_HEADER", "HEADER_X_TEAM", "HEADER_AUTHORIZATION"]);
 });

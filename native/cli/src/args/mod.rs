@@ -19,7 +19,7 @@ pub(crate) use headers::{Header, HeaderParser, with_headers};
 pub use keywords::Given;
 pub(crate) use keywords::{parse_keywords, with_keywords};
 pub(crate) use limits::LimitArgs;
-pub(crate) use profile::names as profile_names;
+pub(crate) use profile::{header_set_by, names as profile_names};
 pub(crate) use units::{count, devices, duration, size};
 pub(crate) use words::{Words, own_flag, takes_next_word};
 

@@ -139,6 +139,7 @@ fn texts(value: &Value) -> Option<Vec<String>> {
 
 /// A `-H` on the command line replaces only the profile's header of the same name. A token is such a header.
 fn is_overruled(words: &Words<'_>, flag: &Arg, value: &str) -> bool {
+    let header_name = |flag: &Arg, value: &str| header_set_by(flag.get_long()?, value);
     let own = header_name(flag, value);
     let is_same_header =
         |(given, value): &(&Arg, Option<String>)| header_name(given, value.as_deref().unwrap_or_default()) == own;
@@ -146,9 +147,9 @@ fn is_overruled(words: &Words<'_>, flag: &Arg, value: &str) -> bool {
         || (flag.get_long() != Some("header") && words.rules_out(flag).is_some())
 }
 
-/// The header that a flag sets.
-fn header_name(flag: &Arg, value: &str) -> Option<String> {
-    match flag.get_long()? {
+/// The header that the flag of this long name sets.
+pub(crate) fn header_set_by(flag: &str, value: &str) -> Option<String> {
+    match flag {
         "header" => Some(value.split(':').next()?.trim().to_ascii_lowercase()),
         "token-file" | "token-command" => Some("authorization".to_owned()),
         _ => None,

@@ -103,7 +103,9 @@ impl<'a> Words<'a> {
     pub(crate) fn settings(&self) -> impl Iterator<Item = &'a Arg> + use<'a> {
         let sets = |flag: &&Arg| matches!(flag.get_action(), ArgAction::Set | ArgAction::Append | ArgAction::SetTrue);
         let is_open = |flag: &&Arg| {
-            flag.get_long().is_some() && !flag.is_hide_set() && flag.get_id() != crate::schema::SCHEMA_FORMAT
+            let is_only_typed =
+                [crate::schema::SCHEMA_FORMAT, crate::ui::ALLOWED_ADDRESSES].contains(&flag.get_id().as_str());
+            flag.get_long().is_some() && !flag.is_hide_set() && !is_only_typed
         };
         self.command.get_arguments().filter(sets).filter(is_open)
     }

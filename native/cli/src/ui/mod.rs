@@ -22,8 +22,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use tokio::net::TcpListener;
 
-/// A browser keeps the form and the history for each port, so the same one is used where it is free.
-const USUAL_PORT: u16 = 7700;
+/// The id of this `--allow`. Variables and profiles do not set it, since they may hold the worker's flag of that name.
+pub(crate) const ALLOWED_ADDRESSES: &str = "allowed_addresses";
 
 #[derive(clap::Args)]
 pub(crate) struct UiArgs {
@@ -31,12 +31,13 @@ pub(crate) struct UiArgs {
     addresses: Option<String>,
 
     /// Let the page call these addresses too, without filling them in; may be repeated
-    #[arg(long, value_name = "ADDRESSES")]
+    #[arg(id = ALLOWED_ADDRESSES, long = "allow", value_name = "ADDRESSES")]
     allow: Vec<String>,
 
-    /// The page's port on 127.0.0.1; 0 takes any free one [default: 7700, or any if that is taken]
-    #[arg(long)]
-    port: Option<u16>,
+    /// The page's port on 127.0.0.1; with the same one next time, the browser still has your history [default: any free one]
+    // Not a fixed one by default: whoever served a page on it earlier could have left a service worker that reads the token.
+    #[arg(long, default_value_t = 0, hide_default_value = true)]
+    port: u16,
 
     /// Serve the built console in this folder [default: the one inside the program, or its checkout's]
     #[arg(long, value_name = "FOLDER")]
@@ -76,7 +77,7 @@ impl UiArgs {
         };
         page.add("session.json", session.json());
         page.add("schema.binpb", descriptor_set);
-        let relay = Relay::new(&client, &self.schema.reflection_client(&client)?, &allowed, advice::explained);
+        let relay = Relay::new(&client, &self.schema.reflection_client(&client)?, &allowed, explained);
 
         let listener = listen(self.port).await?;
         let guard = Guard::new(listener.local_addr().map_err(|error| cannot("listen", error))?.port())?;
@@ -87,8 +88,10 @@ impl UiArgs {
             None if allowed.len() == 1 => format!("{}.\n", allowed[0]),
             None => format!("the {} addresses that were given.\n", allowed.len()),
         };
+        let history =
+            if self.port == 0 { " To keep its history for next time, give the same --port each time." } else { "" };
         terminal::note(format_args!(
-            "\nOpen that address in a browser. Whoever has it can call {callable}\nCtrl-C stops the console."
+            "\nOpen that address in a browser. Whoever has it can call {callable}\nCtrl-C stops the console.{history}"
         ));
         tokio::spawn(Arc::new(Server { guard, page, relay }).serve(listener));
         stop.cancelled().await;
@@ -109,13 +112,18 @@ fn servers<'a>(lists: impl Iterator<Item = &'a String>) -> Result<Vec<Address>, 
     Ok(servers)
 }
 
-async fn listen(port: Option<u16>) -> Result<TcpListener, Status> {
-    let bind = |port| TcpListener::bind((Ipv4Addr::LOCALHOST, port));
-    match (bind(port.unwrap_or(USUAL_PORT)).await, port) {
-        (Ok(listener), _) => Ok(listener),
-        (Err(_), None) => bind(0).await.map_err(|error| cannot("listen", error)),
-        (Err(error), Some(port)) => {
-            Err(cannot(format_args!("listen on port {port}"), format_args!("{error}; choose another with --port")))
-        }
+async fn listen(port: u16) -> Result<TcpListener, Status> {
+    TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await.map_err(|error| {
+        cannot(format_args!("listen on port {port}"), format_args!("{error}; choose another with --port"))
+    })
+}
+
+/// A failure's message for the page. Its remedy names flags, which the page cannot set.
+fn explained(status: &Status) -> String {
+    let message = advice::explained(status);
+    if message == status.message() {
+        message
+    } else {
+        format!("{message}. Flags and other addresses go to `allcall ui`")
     }
 }

@@ -1,6 +1,6 @@
 //! What the page is told of the command line. `wasm/console/src/session.ts` describes each field.
 
-use crate::args::GivenFlag;
+use crate::args::{GivenFlag, header_set_by};
 use crate::schema::SchemaArgs;
 use allcall::{Address, Options};
 use serde_json::{Map, Value, json};
@@ -57,5 +57,10 @@ fn flag_json(GivenFlag { name, value }: &GivenFlag) -> Value {
         "proxy" => value.contains('@'),
         _ => false,
     };
-    if is_secret { json!({ "name": name, "isSecret": true }) } else { json!({ "name": name, "value": value }) }
+    let mut flag =
+        if is_secret { json!({ "name": name, "isSecret": true }) } else { json!({ "name": name, "value": value }) };
+    if let Some(header) = header_set_by(name, value) {
+        flag["header"] = header.into();
+    }
+    flag
 }

@@ -137,7 +137,11 @@ fn an_address_that_was_not_allowed_is_never_dialled() {
     let (first, second) = (Scripted::start(), Scripted::start());
     let bystander = TcpListener::bind("127.0.0.1:0").unwrap();
     bystander.set_nonblocking(true).unwrap();
-    let shell = first.shell([""]).with("B", second.address());
+    // This variable is for `allcall worker`.
+    let shell = first
+        .shell([""])
+        .with("B", second.address())
+        .with("ALLCALL_ALLOW", bystander.local_addr().unwrap().to_string());
     let console = Console::start(&shell, "$A --allow $B");
 
     let addresses = [first.address(), second.address(), bystander.local_addr().unwrap().to_string()];
@@ -147,6 +151,8 @@ fn an_address_that_was_not_allowed_is_never_dialled() {
     assert!(outcomes[2].message().ends_with(&format!("--allow {}", addresses[2])), "{}", outcomes[2].message());
     assert_eq!(bystander.accept().unwrap_err().kind(), std::io::ErrorKind::WouldBlock);
 
+    let only_first: Value = serde_json::from_str(&Console::start(&shell, "$A").session()).unwrap();
+    assert_eq!(only_first["relay"]["allowed"], json!(addresses[..1]));
     let session: Value = serde_json::from_str(&console.session()).unwrap();
     assert_eq!((&session["addresses"], &session["relay"]["allowed"]), (&json!(addresses[..1]), &json!(addresses[..2])));
 }

@@ -8,12 +8,16 @@ use futures_util::StreamExt;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+/// The process keeps its connections from run to run. With the usual backoff, a server that has come back would go on
+/// failing new runs for up to two minutes.
+const LONGEST_REDIAL_WAIT: Duration = Duration::from_millis(250);
+
 pub(super) struct Observed {
     inner: Arc<dyn Transport>,
     /// What the page tells the server, and enforces itself.
     timeout: Option<Duration>,
     previous_attempts: u32,
-    longest_redial_wait: Option<Duration>,
+    longest_redial_wait: Duration,
     seen: Arc<Mutex<Seen>>,
 }
 
@@ -39,7 +43,10 @@ impl Observed {
             inner,
             timeout: start.timeout_nanos.map(Duration::from_nanos),
             previous_attempts: start.previous_attempts,
-            longest_redial_wait: start.longest_redial_wait_nanos.map(Duration::from_nanos),
+            longest_redial_wait: start
+                .longest_redial_wait_nanos
+                .map_or(LONGEST_REDIAL_WAIT, Duration::from_nanos)
+                .min(LONGEST_REDIAL_WAIT),
             seen: Arc::default(),
         }
     }
@@ -66,7 +73,7 @@ impl Observed {
     fn begin(&self, mut attempt: Attempt) -> Attempt {
         attempt.timeout = self.timeout;
         attempt.previous_attempts = attempt.previous_attempts.saturating_add(self.previous_attempts);
-        attempt.longest_redial_wait = self.longest_redial_wait;
+        attempt.longest_redial_wait = Some(self.longest_redial_wait);
         lock(&self.seen).stage = Some(attempt.watch_stage());
         attempt
     }

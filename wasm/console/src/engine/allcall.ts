@@ -15,7 +15,12 @@ let loading: Promise<unknown> | undefined;
 
 /** The binding, once its WebAssembly is loaded. Call it in a worker, so that no work of the engine blocks the page. */
 export async function loadBinding(): Promise<typeof binding> {
-  loading ??= init({ module_or_path: new URL("../../glue/console.wasm", import.meta.url) });
+  loading ??= init({ module_or_path: new URL("../../glue/console.wasm", import.meta.url) }).catch((cause) => {
+    loading = undefined;
+    throw new Error("the page cannot load its engine; is `allcall ui`, or the page's server, still running?", {
+      cause,
+    });
+  });
   await loading;
   return binding;
 }

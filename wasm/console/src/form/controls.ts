@@ -22,7 +22,12 @@ function isCheckbox(one: Control): one is HTMLInputElement {
   return one.type === "checkbox";
 }
 
-export function controlValues(ids = STORED): ControlValues {
+/** The values to store. A password in an address is never sent, and is not kept either. */
+export function storedValues(): ControlValues {
+  return { ...controlValues(STORED), addresses: control("addresses").value.replace(/\/\/[^\s,/]\S*?@/g, "//***@") };
+}
+
+function controlValues(ids: string[]): ControlValues {
   return Object.fromEntries(ids.map(control).map((one) => [one.id, isCheckbox(one) ? one.checked : one.value]));
 }
 
@@ -72,10 +77,11 @@ function faultOf(invalid: Control): Error {
   return new Error(`${name}: ${invalid.validity.patternMismatch ? invalid.title : invalid.validationMessage}`);
 }
 
+/** A line that starts with `unix:` is one address, since a socket's path may hold any character. */
 export function typedAddresses(): string[] {
-  return control("addresses")
-    .value.split(/[\s,;"']+/)
-    .filter((address) => address !== "");
+  const lines = control("addresses").value.split("\n");
+  const words = lines.flatMap((line) => (/^\s*unix:[^:]*$/.test(line) ? line.trim() : line.split(/[\s,;"']+/)));
+  return words.filter((address) => address !== "");
 }
 
 /** Throws for a header that is malformed, or that would not be sent. No error quotes a value. */

@@ -54,7 +54,9 @@ export function callFlags({ fleet, options, expect, relay, schemaFiles }: Copied
       expect,
     }),
   ];
-  const isKept = ({ name }: Flag) => isRepeatable(name) || !own.some((flag) => flag.name === name);
+  const typedHeaders = fleet.metadata.map(([name]) => name.toLowerCase());
+  const isKept = ({ name, header }: Flag) =>
+    !typedHeaders.includes(header ?? "") && (isRepeatable(name) || !own.some((flag) => flag.name === name));
   const inherited: Flag[] = relay?.flags.filter(isKept) ?? [{ name: "protocol", value: "grpc-web" }];
 
   const variables = new Set<string>();

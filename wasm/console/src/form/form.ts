@@ -78,7 +78,7 @@ export class BatchForm {
     setText("spread-note", "");
     const { relay, schemaFiles, repliesStream, ...run } = await unlessAborted(signal, this.#describeRun());
     const file = this.#rowsFile.label?.name;
-    const past = { method: run.method, controls: controls.controlValues(), addressCount: run.fleet.addresses.length };
+    const past = { method: run.method, controls: controls.storedValues(), addressCount: run.fleet.addresses.length };
     if (run.options.spread && relay === undefined)
       run.fleet = await unlessAborted(signal, withoutSilentReplicas(run.fleet));
     const record = this.#history.add({ ...past, file, request: file === undefined ? this.#request.text : undefined });
@@ -202,7 +202,7 @@ export class BatchForm {
     clearTimeout(this.#pendingSave);
     this.#pendingSave = undefined;
     const isStored = rememberForm(this.#session, {
-      controls: controls.controlValues(),
+      controls: controls.storedValues(),
       method: this.#methods.name,
       drafts: new Map(this.#request.drafts),
       schemaFiles: this.#schemaFiles.labels,

@@ -6,6 +6,7 @@ import { advised, isUnreachable, PROBE_METHOD, PROBE_TIMEOUT_MS } from "../reach
 import { messageOf, REMEDIES } from "../remedies.js";
 import type { Fleet, Run } from "../run.js";
 
+/** Unless `allcall ui` was given a `--timeout`. */
 const REFLECTION_TIMEOUT_MS = 5000;
 
 export interface NamedBytes {
@@ -67,7 +68,8 @@ const engine = {
       const lookup = ++lookups;
       const { binding, connections, defaults } = await connect({ descriptorSet: fleet.descriptorSet });
       const types = new binding.Types(defaults);
-      const settings = settingsOf(defaults, { metadata: fleet.metadata, timeoutMs: REFLECTION_TIMEOUT_MS });
+      const timeoutMs = defaults.timeoutMs ?? REFLECTION_TIMEOUT_MS;
+      const settings = settingsOf(defaults, { metadata: fleet.metadata, timeoutMs });
       const messages = types.messages(connections, { ...settings, addresses: fleet.addresses });
       const methods: Method[] = await messages.methods().finally(() => messages.free());
       if (lookup > (known?.lookup ?? 0)) known = { lookup, types };

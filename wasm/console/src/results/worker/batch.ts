@@ -122,7 +122,7 @@ export class Batch {
     return this.#connected(signal, (client) => this.#start(client, { signal, quorum: undefined }, done));
   }
 
-  /** Each run has new connections, so that it does not wait out the backoff of the last one. */
+  /** Each run has a client of its own, with the schema that is loaded by then. */
   async #connected(signal: AbortSignal, start: (client: ClientParts) => Promise<StoredRun>): Promise<Ending> {
     const client = await connect({ descriptorSet: this.#run.fleet.descriptorSet });
     try {
