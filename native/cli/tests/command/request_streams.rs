@@ -1,12 +1,15 @@
 //! Methods that stream their requests, on SeaweedFS and etcd.
 
-#[cfg(target_os = "linux")]
-use crate::shell::rows;
 use crate::shell::{Shell, column, wait_until};
 use allcall_tests::servers::{Etcd, Process, dead_address, tool};
-use base64::{Engine, engine::general_purpose::STANDARD};
-use serde_json::{Value, json};
+use serde_json::json;
 use std::net::TcpStream;
+#[cfg(target_os = "linux")]
+use {
+    crate::shell::rows,
+    base64::{Engine, engine::general_purpose::STANDARD},
+    serde_json::Value,
+};
 
 /// The messages that write `data` as the file with this extension.
 #[cfg(target_os = "linux")]

@@ -4,7 +4,7 @@ use crate::subject;
 use allcall::{Call, Client, ClientBuilder, Code, Event, Hint, Outcome};
 use allcall_conformance::Carrier::{H2, Hyper, Tonic};
 use allcall_conformance::METHOD;
-use allcall_conformance::server::{self, Server};
+use allcall_conformance::server::Server;
 use allcall_tests::servers::{Certificates, dead_address, free_port};
 use futures_util::StreamExt;
 use std::sync::Arc;
@@ -183,7 +183,7 @@ async fn unix_sockets_work() {
     let listener = tokio::net::UnixListener::bind(&path).unwrap();
     tokio::spawn(async move {
         while let Ok((socket, _)) = listener.accept().await {
-            tokio::spawn(server::serve(socket));
+            tokio::spawn(allcall_conformance::server::serve(socket));
         }
     });
     for protocol in PROTOCOLS {
