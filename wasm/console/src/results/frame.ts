@@ -111,6 +111,8 @@ export interface Grouping {
   groups: Group[];
   /** The number of the group that filters the table. */
   chosen: number | undefined;
+  /** Whether the counts are not yet those of the rows. */
+  isBehind: boolean;
   /** What is wrong with the expression. */
   problem: string | undefined;
 }

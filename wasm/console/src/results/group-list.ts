@@ -31,13 +31,13 @@ export class GroupList {
 
   draw(overview: Overview | undefined): void {
     this.#suggest(overview?.columns ?? []);
-    const { groups = [], chosen, problem } = overview?.grouping ?? {};
+    const { groups = [], chosen, isBehind, problem } = overview?.grouping ?? {};
     showProblem("group-problem", problem);
     element("grouping", HTMLElement).hidden = groups.length === 0;
     const isCut = groups.length > 2 * LISTED_AT_EACH_END;
     this.#listed = isCut ? [...groups.slice(0, LISTED_AT_EACH_END), ...groups.slice(-LISTED_AT_EACH_END)] : groups;
     const listed = isCut ? `; the ${LISTED_AT_EACH_END} largest and the ${LISTED_AT_EACH_END} smallest are listed` : "";
-    setText("group-count", counted(groups.length, "group") + listed);
+    setText("group-count", counted(groups.length, "group") + listed + (isBehind ? "; still counting…" : ""));
 
     const largest = groups.find((group) => !isOverflow(group))?.count ?? 0;
     while (this.#list.children.length > this.#listed.length) this.#list.lastElementChild?.remove();

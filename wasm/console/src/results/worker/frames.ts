@@ -36,7 +36,7 @@ export class Frames {
     const order = this.#sort(view.sort);
     const isGrouped = this.#group(view.groupBy);
     const { isRunning, elapsedMs, rows } = this.#batch;
-    const state = JSON.stringify([view, isRunning, elapsedMs, rows.version, this.#grouper?.version]);
+    const state = JSON.stringify([view, isRunning, elapsedMs, rows.version, this.#grouper?.version, isGrouped]);
     const hasChanged = state !== this.#last.state || order.sorted !== this.#last.sorted;
     if (hasChanged) {
       const passes = this.#test(view.filter);
@@ -62,7 +62,7 @@ export class Frames {
       rows: [...this.#cells.values()],
       selectedId: this.#selected?.id,
       isBusy: !isGrouped || !order.isCurrent || this.#nextOrder !== undefined,
-      overview: hasChanged ? { columns, sort: order.sort, ...this.#overview(view) } : undefined,
+      overview: hasChanged ? { columns, sort: order.sort, ...this.#overview(view, isGrouped) } : undefined,
     };
   }
 
@@ -116,7 +116,7 @@ export class Frames {
     return (row) => number !== undefined && this.#grouper?.numbers.get(row.id) === number;
   }
 
-  #overview({ filter }: View): Omit<Overview, "columns" | "sort"> {
+  #overview({ filter }: View, isGrouped: boolean): Omit<Overview, "columns" | "sort"> {
     const [batch, grouper] = [this.#batch, this.#grouper];
     const figures = figuresOf(batch);
     const chosen = filter !== undefined && "group" in filter ? grouper?.numberOf(filter.group) : undefined;
@@ -124,7 +124,7 @@ export class Frames {
       figures,
       isTail: this.#last.isTail,
       waterfall: barsOf(this.#listed, Math.max(batch.elapsedMs, 1)),
-      grouping: grouper && { groups: grouper.groups, chosen, problem: grouper.problem },
+      grouping: grouper && { groups: grouper.groups, chosen, isBehind: !isGrouped, problem: grouper.problem },
       notes: [...this.#waitingNotes(figures.calls - figures.ended), ...batch.notes()],
       isPartial: batch.isPartial,
       canRunAgain: batch.canRunAgain,

@@ -6,6 +6,19 @@ import { visitSome } from "./slices.js";
 
 const NAMED_ADDRESSES = 3;
 
+interface Count {
+  numbers: Map<number, number>;
+  /** The last row that it has counted, and the last that there was when it began. */
+  lastId: number;
+  goalId: number;
+  removals: number;
+}
+
+/** Later rows do not matter here, since a fast stream may always be ahead. */
+function isWhole({ lastId, goalId }: Count): boolean {
+  return lastId >= goalId;
+}
+
 /** Groups a batch's rows by a jq expression, in the store, a slice of time at each step. */
 export class Grouper {
   readonly code: string;
@@ -18,7 +31,7 @@ export class Grouper {
 
   readonly #batch: Batch;
   /** The count that is under way. A row cannot be taken out of it, so a new one begins after rows are removed. */
-  #count: { numbers: Map<number, number>; lastId: number; removals: number; isCurrent: boolean } | undefined;
+  #count: Count | undefined;
 
   constructor(batch: Batch, code: string) {
     this.#batch = batch;
@@ -45,23 +58,24 @@ export class Grouper {
 
   #countSome(): boolean {
     const { rows, store } = this.#batch;
-    if (this.#count === undefined || (this.#count.isCurrent && this.#count.removals !== rows.removals)) {
+    if (this.#count === undefined || (isWhole(this.#count) && this.#count.removals !== rows.removals)) {
       store.groupBy(this.code, MOST_GROUPS);
-      this.#count = { numbers: new Map(), lastId: 0, removals: rows.removals, isCurrent: false };
+      this.#count = { numbers: new Map(), lastId: 0, goalId: rows.all.at(-1)?.id ?? 0, removals: rows.removals };
     }
     const count = this.#count;
     const added = rows.after(count.lastId);
-    count.isCurrent = visitSome(added, ({ id }) => {
+    const isCurrent = visitSome(added, ({ id }) => {
       const number = store.addToGroup(id);
       if (number !== undefined) count.numbers.set(id, number);
       count.lastId = id;
     });
-    // The groups of an earlier count stay on show until the new one has caught up.
-    if (count.numbers === this.numbers ? added.length > 0 : count.isCurrent) {
+    if (isCurrent) count.goalId = count.lastId;
+    // The groups of an earlier count stay on show until the new one is whole.
+    if (count.numbers === this.numbers ? added.length > 0 : isWhole(count)) {
       this.groups = store.groups(NAMED_ADDRESSES, LONGEST_CELL);
       this.numbers = count.numbers;
       this.version++;
     }
-    return count.isCurrent && count.removals === rows.removals;
+    return isCurrent && count.removals === rows.removals;
   }
 }

@@ -33,7 +33,7 @@ function compare(a: NonNullable<Key>, b: NonNullable<Key>): number {
 /** A batch's rows, sorted by one column. Empty cells come last, and equal ones in the order of the input. */
 export class Order {
   readonly sort: Sort;
-  /** Whether it has had every row at some time, and whether it has them now. */
+  /** Whether it has the rows that there were when it was made, and whether it has all. */
   isReady = false;
   isCurrent = false;
   /** A new array after each change. */
@@ -42,11 +42,13 @@ export class Order {
   readonly #rows: Rows;
   readonly #valueOf: (row: Row) => Json | undefined;
   #entries: { row: Row; key: Key }[] = [];
+  readonly #goalId: number;
   #lastId = 0;
   #version = -1;
 
   constructor(rows: Rows, sort: Sort, read: (row: Row) => Json | undefined) {
     this.#rows = rows;
+    this.#goalId = rows.all.at(-1)?.id ?? 0;
     this.sort = sort;
     this.#valueOf = read;
   }
@@ -59,7 +61,7 @@ export class Order {
       this.#lastId = row.id;
     });
     this.#version = this.#rows.version;
-    this.isReady ||= this.isCurrent;
+    this.isReady ||= this.isCurrent || this.#lastId >= this.#goalId;
     if (!this.isReady) return;
     const sign = this.sort.isDescending ? -1 : 1;
     const byKey = (a: Key, b: Key) =>
