@@ -1,4 +1,4 @@
-// Runs a table through the console in Chromium, by `allcall ui`, and reports the longest task of the page's thread.
+// Runs a table and large graphs through the console in Chromium, by `allcall ui`, and reports the longest task of the page's thread.
 //
 //     scripts/build-console && npm run bench:console -- [--rows 100000] [--command PROGRAM] [--any-speed]
 //
@@ -11,6 +11,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { parseArgs } from "node:util";
 import { launchChromium } from "../test/support/browser.js";
 import { COMMAND, firstLine, PACKAGE, temporaryFolder } from "../test/support/servers.js";
+import { largeGraph } from "../test/support/text-graphs.js";
 
 const LONGEST_ALLOWED_MS = 200;
 /** Chromium reports no shorter task. */
@@ -147,6 +148,23 @@ await measure("Cancel halfway", click("#batch-cancel"), "#batch-state", "^Cancel
 await page.locator("#rate").fill("");
 await page.locator("#group-by").fill(".label");
 await measure("Run while grouping", click("#batch-run"), "#batch-state", `^Done: ${inWords(rows)} of`);
+
+await measure("Open the Graph view", click("#graph-link"), "#drawing .node");
+for (const [nodes, shown] of [
+  [290, '#drawing [data-name="n289"]'],
+  [600, '#drawing [data-name="n599"]'],
+  [2000, "#drawing p"],
+]) {
+  const open = async () => {
+    // The time is counted from a key or a click.
+    await page.locator("#graph-title").click();
+    const buffer = Buffer.from(largeGraph(nodes));
+    await page.locator("#graph-file").setInputFiles({ name: `${nodes}.pbtxt`, mimeType: "", buffer });
+  };
+  await measure(`Open a graph of ${inWords(nodes)} nodes`, open, shown, "Maximum|at most");
+  await page.locator("#graph-inputs input").fill("3");
+  await measure("Run it", click("#step-run"), "#step-state", "^Done");
+}
 
 await browser.close();
 if (longestOfAll > LONGEST_ALLOWED_MS && !flags["any-speed"]) {

@@ -14,18 +14,15 @@ import {
   staticConsole,
 } from "../support/console.js";
 import {
-  constantText,
   editor,
   failedCalls,
   input,
   node,
-  nodeText,
   openFile,
   openGraphView,
   output,
   outputText,
   pickFile,
-  placeholder,
   problem,
   runEnded,
   runGraph,
@@ -33,6 +30,7 @@ import {
   watchWorkers,
 } from "../support/graph-view.js";
 import { ROOT } from "../support/servers.js";
+import { constantText, largeGraph, nodeText, placeholder } from "../support/text-graphs.js";
 
 await openForEachTest(await staticConsole());
 const silent = await silentServer();
@@ -51,14 +49,6 @@ const calling = (op) =>
   nodeText("Rpc_24", op, ["to", "method", "request"], { protocol: 's: "grpc"' });
 const drawn = () => page.locator("#drawing .node").evaluateAll((nodes) => nodes.map((one) => one.dataset.name));
 const stateOf = (name) => node(name).getAttribute("data-state");
-
-/** Each node adds the one before it to one that is up to `reach` further back. */
-function sums(count, reach) {
-  const name = (at) => `n${Math.max(0, at)}`;
-  const sum = (at) =>
-    nodeText(name(at), "Maximum", [name(at - 1), name(at - 1 - ((at * 7) % reach))], { T: "DT_INT32" });
-  return placeholder("n0", "DT_INT32") + Array.from({ length: count - 1 }, (_, at) => sum(at + 1)).join("");
-}
 
 test("a TryRpc whose calls all fail says so, with each address and status, under its method", async () => {
   await openFile("try.pbtxt", calling("TryRpc"));
@@ -176,11 +166,11 @@ test("every op that computes is drawn, and one that only reshapes is once it is 
 
 test("290 nodes are laid out once, off the page's thread, and can be fitted and zoomed", async () => {
   await watchWorkers();
-  await openFile("large.pbtxt", sums(290, 5));
+  await openFile("large.pbtxt", largeGraph(290));
   await node("n289").waitFor({ state: "attached" });
   await input("n0").fill("3");
   for (const _ of [1, 2]) assert.match(await runGraph(), /^Done/);
-  assert.equal(await page.locator("#drawing .time").count(), 289);
+  await page.waitForFunction(() => document.querySelectorAll("#drawing .time").length === 289);
   assert.equal(await page.evaluate(() => globalThis.asked.filter((name) => name === "lay").length), 1);
 
   const overflows = () => page.locator("#drawing").evaluate((box) => box.scrollWidth > box.clientWidth);
@@ -190,12 +180,14 @@ test("290 nodes are laid out once, off the page's thread, and can be fitted and 
   await button("Zoom in").click();
   await frame();
   assert.ok((await overflows()) && Math.abs((await width()) / fitted - 1.5) < 0.01);
+  await page.locator("#zoom-level").click();
+  assert.equal(await page.locator("#zoom-level").textContent(), "100%");
   await button("Fit").click();
   assert.equal(await width(), fitted);
 });
 
 test("2,000 nodes are too many to draw, which the page says, and they still run", async () => {
-  await openFile("huge.pbtxt", sums(2000, 5));
+  await openFile("huge.pbtxt", largeGraph(2000));
   await page.getByText("This graph has 2,000 nodes to draw, and the page draws at most 600.").waitFor();
   await input("n0").fill("3");
   assert.match(await runGraph(), /^Done/);

@@ -65,18 +65,3 @@ export async function silentServer() {
   after(() => server.close().closeAllConnections());
   return { address: `http://127.0.0.1:${server.address().port}`, called: () => once(server, "request") };
 }
-
-const attribute = (key, value) => `attr { key: "${key}" value { ${value} } }`;
-
-/** One node of a text GraphDef. An attribute that starts with `DT_` is a type. */
-export function nodeText(name, op, inputs, attributes) {
-  const all = Object.entries(attributes).map(([key, value]) =>
-    attribute(key, value.startsWith("DT_") ? `type: ${value}` : value),
-  );
-  return `node { name: "${name}" op: "${op}" ${inputs.map((from) => `input: "${from}"`).join(" ")} ${all.join(" ")} }\n`;
-}
-
-export const placeholder = (name, dtype) => nodeText(name, "Placeholder", [], { dtype });
-
-export const constantText = (name, text) =>
-  nodeText(name, "Const", [], { dtype: "DT_STRING", value: `tensor { dtype: DT_STRING string_val: "${text}" }` });

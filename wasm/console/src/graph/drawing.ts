@@ -11,6 +11,7 @@ import { Zoom } from "./zoom.js";
 const LETTER_WIDTH = 6.7;
 const TIME_WIDTH = 62;
 const LONGEST_LABEL = 36;
+const NODES_IN_A_FRAME = 100;
 
 /** The picture of a flow or a GraphDef, with what the last run did at each node. */
 export class Drawing {
@@ -24,6 +25,7 @@ export class Drawing {
   #drawn: { node: PictureNode; group: SVGElement }[] = [];
   /** Counts the pictures, so that a layout that comes late is dropped. */
   #turn = 0;
+  #nextFill = 0;
 
   constructor(picked: (node: PictureNode) => void) {
     this.#picked = picked;
@@ -117,11 +119,15 @@ export class Drawing {
     this.#box.replaceChildren(svg);
   }
 
-  #fillNodes(): void {
+  /** A few in each frame, since laying out their text is slow. */
+  #fillNodes(first = 0): void {
+    cancelAnimationFrame(this.#nextFill);
+    const end = first + NODES_IN_A_FRAME;
+    if (end < this.#drawn.length) this.#nextFill = requestAnimationFrame(() => this.#fillNodes(end));
     const steps = new Map(this.#report?.steps.map((step) => [step.name, step]));
     const stepOf = ({ step }: PictureNode) => (step === undefined ? undefined : steps.get(step));
     const longest = Math.max(0.001, ...this.#drawn.map(({ node }) => stepOf(node)?.elapsedMs ?? 0));
-    for (const { node, group } of this.#drawn) {
+    for (const { node, group } of this.#drawn.slice(first, end)) {
       const step = stepOf(node);
       const isFailedOutput = node.kind === "output" && node.name === this.#report?.failedOutput;
       const wasSkipped = this.#report !== undefined && node.step !== undefined && node.kind !== "input";

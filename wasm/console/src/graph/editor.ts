@@ -10,6 +10,7 @@ const MOST_NUMBERED = 5000;
  * Long lines wrap. So behind the text lies an unseen copy with an element for each line, which has the number and the mark.
  */
 export class Editor {
+  readonly #box = element("flow-editor", HTMLElement);
   readonly #area = element("flow-text", HTMLTextAreaElement);
   readonly #copy = element("flow-lines", HTMLElement);
   #copied: string[] = [];
@@ -32,15 +33,16 @@ export class Editor {
 
   /** Hides the editor for no text. */
   show(text: string | undefined): void {
-    element("flow-editor", HTMLElement).hidden = text === undefined;
+    this.#box.hidden = text === undefined;
     this.#area.value = text ?? "";
     this.#area.setSelectionRange(0, 0);
     this.#copyText();
-    element("flow-editor", HTMLElement).scrollTo(0, 0);
+    this.#box.scrollTo(0, 0);
     this.showProblem(undefined);
   }
 
   showProblem(problem: Problem | undefined): void {
+    const heightBefore = this.#box.clientHeight;
     this.#markedLine = problem?.line;
     this.#area.ariaInvalid = problem ? "true" : null;
     element("flow-problem", HTMLElement).hidden = problem === undefined;
@@ -49,6 +51,11 @@ export class Editor {
     setText("flow-problem-text", problem?.message ?? "");
     this.#copy.querySelector(".marked")?.classList.remove("marked");
     if (problem?.line !== undefined) this.#copy.children[problem.line - 1]?.classList.add("marked");
+    // The message takes room from the box, which must not hide the line that is being typed.
+    if (document.activeElement === this.#area && this.#box.clientHeight < heightBefore) {
+      const line = this.text.slice(0, this.#area.selectionEnd).split("\n").length;
+      if (line < MOST_NUMBERED) this.#copy.children[line - 1]?.scrollIntoView({ block: "nearest" });
+    }
   }
 
   /** Puts the cursor at the first letter of a line. */

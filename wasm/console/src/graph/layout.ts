@@ -27,6 +27,8 @@ export function layOut(request: LayoutRequest): Promise<Layout> {
   const layout = worker.ask((layouts) => layouts.lay(request)).finally(() => clearTimeout(timer));
   current = key;
   kept.set(key, layout);
+  // A busy machine may manage it another time.
+  layout.catch(() => kept.get(key) === layout && kept.delete(key));
   for (const old of [...kept.keys()].slice(0, -MOST_KEPT)) kept.delete(old);
   return layout;
 }

@@ -16,6 +16,7 @@ export class Zoom {
     this.#box = box;
     onClick("zoom-in", () => this.#zoomBy(STEP));
     onClick("zoom-out", () => this.#zoomBy(1 / STEP));
+    onClick("zoom-level", () => this.#zoomBy(1 / (this.#chosen ?? this.#fitting())));
     onClick("zoom-fit", () => this.fit());
     new ResizeObserver(() => this.#apply()).observe(box, { box: "border-box" });
     box.addEventListener("wheel", (event) => this.#onWheel(event), { passive: false });
@@ -26,7 +27,7 @@ export class Zoom {
 
   show(picture: { svg: SVGElement; size: Size } | undefined): void {
     this.#picture = picture;
-    for (const name of ["in", "out", "fit"]) element(`zoom-${name}`, HTMLButtonElement).disabled = !picture;
+    for (const name of ["in", "out", "level", "fit"]) element(`zoom-${name}`, HTMLButtonElement).disabled = !picture;
     this.#apply();
   }
 
@@ -64,7 +65,7 @@ export class Zoom {
 
   #apply(): void {
     const scale = this.#chosen ?? this.#fitting();
-    setText("zoom-level", this.#picture ? `${Math.max(1, Math.round(scale * 100))}%` : "");
+    setText("zoom-level", this.#picture ? `${Math.max(1, Math.round(scale * 100))}%` : "100%");
     this.#picture?.svg.setAttribute("width", String(this.#picture.size.width * scale));
     this.#picture?.svg.setAttribute("height", String(this.#picture.size.height * scale));
   }
