@@ -14,7 +14,7 @@ export function setText(id: string, text: string): void {
   if (target.textContent !== text) target.textContent = text;
 }
 
-export function onClick(id: string, action: () => void): void {
+export function onClick(id: string, action: (event: MouseEvent) => void): void {
   element(id, HTMLButtonElement).addEventListener("click", action);
 }
 

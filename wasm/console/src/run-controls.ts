@@ -18,11 +18,16 @@ export class RunControls {
       event.preventDefault();
       this.start(work);
     });
+    // A quick run has ended before the second click of a double click, or the next repeat of a held key.
+    this.#button("run").addEventListener("click", (event) => event.detail > 1 && event.preventDefault());
     this.#button("cancel").addEventListener("click", () => this.#running?.abort());
+    addEventListener("beforeunload", (event) => this.#running !== undefined && event.preventDefault());
     addEventListener("keydown", (event) => {
       if (!form.checkVisibility() || document.querySelector("dialog[open]") !== null) return;
       if (event.key === "Escape") this.#running?.abort();
       if (event.key !== "Enter" || !(event.ctrlKey || event.metaKey)) return;
+      event.preventDefault();
+      if (event.repeat) return;
       // A box tells of a change only as it loses the focus.
       const focused = document.activeElement;
       if (focused instanceof HTMLElement && form.contains(focused)) {

@@ -87,7 +87,7 @@ for (const [name, serve] of [
       await shows("#drawing", /Route.*Search/s);
       await page.click("#step-run");
       await shows("#step-state", /^Done/);
-      await shows("#graph-outputs", /tea/i);
+      await shows("#graph-outputs", /tail latency/);
       await shows("#graph-steps", /UNAVAILABLE/);
     });
   });

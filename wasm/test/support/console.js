@@ -26,13 +26,13 @@ export async function openForEachTest(url) {
   let errors;
   after(() => browser.close());
   beforeEach(async () => {
-    page = await browser.newPage({ viewport: { width: 1280, height: 860 } });
+    page = await (await browser.newContext({ viewport: { width: 1280, height: 860 } })).newPage();
     errors = [];
     page.on("pageerror", (error) => errors.push(error));
     if (url !== undefined) await open(url);
   });
   afterEach(async () => {
-    await page.close();
+    await page.context().close();
     assert.deepEqual(errors, []);
   });
 }

@@ -24,7 +24,12 @@ function isCheckbox(one: Control): one is HTMLInputElement {
 
 /** The values to store. A password in an address is never sent, and is not kept either. */
 export function storedValues(): ControlValues {
-  return { ...controlValues(STORED), addresses: control("addresses").value.replace(/\/\/[^\s,/]\S*?@/g, "//***@") };
+  return { ...controlValues(STORED), addresses: withoutPasswords(control("addresses").value) };
+}
+
+export function withoutPasswords(addresses: string): string {
+  const masked = addresses.replace(/\/\/[^\s,/]\S*?@/g, "//***@");
+  return masked.replace(/(^|[\s,])(?!unix(?:-abstract)?:)[^\s,/:]+:[^\s,/]*@/g, "$1***@");
 }
 
 function controlValues(ids: string[]): ControlValues {

@@ -1,4 +1,4 @@
-import { element, onClick, onFilesDropped, setText } from "../dom.js";
+import { element, onClick, onFilesDropped, setText, showProblem } from "../dom.js";
 import { counted } from "../format.js";
 import type { Ending, Fleet, Run } from "../run.js";
 import type { Flag, Session } from "../session.js";
@@ -55,7 +55,10 @@ export class BatchForm {
       picked: (method, isChosen) => this.#picked(method, isChosen),
       described: (types) => this.#request.setTypes(types),
     });
-    watchCopyButtons(() => this.#describeRun(), choices);
+    watchCopyButtons(async () => {
+      const run = await this.#describeRun();
+      return { ...run, fleet: { ...run.fleet, addresses: run.fleet.addresses.map(controls.withoutPasswords) } };
+    }, choices);
     this.#listen();
     showInheritedPolicies(session);
     this.#showAddresses();
@@ -186,11 +189,19 @@ export class BatchForm {
 
   #restore({ method, controls: values, request, file }: PastRun): void {
     controls.setControlValues(values);
+    // A value that a script sets fires no event, and the request's form encodes bytes by this one.
+    element("bytes", HTMLElement).dispatchEvent(new Event("change"));
     this.#showAddresses();
     if (file === undefined) this.#rowsFile.remove();
     else if (file !== this.#rowsFile.label?.name) this.#rowsFile.askFor(file);
     if (request !== undefined) this.#request.put(method, request);
     this.#methods.want(method);
+    const isLost = request === undefined && file === undefined;
+    showProblem("batch-problem", isLost ? "That run's request was too long to keep; this is another" : undefined);
+    this.#methods.settledMethod(method).catch(() => {
+      if (this.#methods.wanted === method)
+        showProblem("batch-problem", `That run called ${method}, which is not among the methods now`);
+    });
     this.#save();
   }
 

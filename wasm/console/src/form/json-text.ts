@@ -31,7 +31,8 @@ export interface Messages {
   isArray: boolean;
 }
 
-const TOKEN = /"[^"\\\n]*(?:\\.[^"\\\n]*)*"|[{}[\],:"]|[^ \t\r\n{}[\],:"]+/g;
+/** A string without its closing quote is one token, or each `\"` in it would start a new search to the line's end. */
+const TOKEN = /"[^"\\\n]*(?:\\.[^"\\\n]*)*"?|[{}[\],:]|[^ \t\r\n{}[\],:"]+/g;
 /** Parsing and writing recurse. */
 const DEEPEST = 200;
 

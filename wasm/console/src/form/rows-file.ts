@@ -76,7 +76,6 @@ export class RowsFile {
   }
 
   #replace(label: FileLabel | undefined, file: Promise<LoadedFile> | undefined): void {
-    if (this.label?.key) void forgetFile(this.label.key);
     this.#show(label, file);
     this.#events.changed();
   }

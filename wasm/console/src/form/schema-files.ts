@@ -1,6 +1,6 @@
 import { create, element, onFilesPicked, showProblem } from "../dom.js";
 import { messageOf } from "../remedies.js";
-import { forgetFile, rememberFile } from "../storage.js";
+import { rememberFile } from "../storage.js";
 import { engine } from "./engine.js";
 import { type FileEvents, type FileLabel, type LoadedFile, readFile, restoreFile } from "./loaded-file.js";
 
@@ -68,7 +68,6 @@ export class SchemaFiles {
     const descriptorSet = files.length === 0 ? undefined : await engine.compile(files);
     const stored = await Promise.all(added.map(({ key, bytes }) => rememberFile(key, bytes)));
     if (stored.includes(false)) this.#events.notStored();
-    for (const old of this.#files) if (!files.includes(old)) void forgetFile(old.key);
     [this.#files, this.descriptorSet] = [files, descriptorSet];
     this.labels = files.map(({ name, key }) => ({ name, key }));
     this.#list();

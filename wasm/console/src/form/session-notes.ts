@@ -18,7 +18,10 @@ export async function showAllowed({ relay }: Session, typed: string[]): Promise<
   }
   const others = await engine.addressesOutside(relay.allowed, typed);
   const rest = others.length > MOST_NAMED ? ` and ${count(others.length - MOST_NAMED)} more` : "";
-  const warning = `Not allowed: ${others.slice(0, MOST_NAMED).join(", ")}${rest}. Start \`allcall ui\` with --allow to add an address.`;
+  const advice = others.some((address) => /\[\d+(-\d+)?(\]|$)/.test(address))
+    ? "The page takes no ranges; write each address."
+    : "Start `allcall ui` with --allow to add an address.";
+  const warning = `Not allowed: ${others.slice(0, MOST_NAMED).join(", ")}${rest}. ${advice}`;
   setText("not-allowed", others.length > 0 ? warning : "");
 }
 

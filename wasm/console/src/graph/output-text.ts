@@ -6,13 +6,15 @@ import type { Output } from "./model.js";
 const PAGE_LINES = 500;
 const PAGE_CHARACTERS = 20_000;
 
-const TOKEN = /"[^"\\]*(?:\\.[^"\\]*)*"|\[\]|\{\}|[[\]{},:]|[^"[\]{},:\s]+/g;
+const TOKEN = /"[^"]*"|\[\]|\{\}|[[\]{},:]|[^"[\]{},:\s]+/g;
 
 /** The JSON is indented as text, since parsing it would round long integers. */
 export function flowOutput(name: string, json: string): Output {
   const pages = new Pages();
   let [depth, commas] = [0, 0];
-  for (const [token] of json.matchAll(TOKEN)) {
+  // Escapes are blanked first, since a pattern that steps over millions of them overflows the stack.
+  for (const { 0: found, index } of json.replace(/\\./g, "__").matchAll(TOKEN)) {
+    const token = json.slice(index, index + found.length);
     if (token === "]" || token === "}") pages.newLine(--depth);
     pages.add(token === ":" ? ": " : token);
     if (token === "[" || token === "{") pages.newLine(++depth);

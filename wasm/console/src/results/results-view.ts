@@ -59,7 +59,9 @@ export class ResultsView {
       onClick(`save-groups-${format}`, () => void this.#save("groups", format));
     }
     for (const onlyUnsent of [false, true]) {
-      onClick(onlyUnsent ? "run-unsent" : "run-failures", () => {
+      onClick(onlyUnsent ? "run-unsent" : "run-failures", (event) => {
+        // A double click would make the calls that fail quickly twice.
+        if (event.detail > 1) return;
         this.#table.focus();
         startWork((signal) => this.#follow(this.#worker.runAgain(onlyUnsent), signal));
       });
