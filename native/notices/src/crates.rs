@@ -11,7 +11,7 @@ use std::process::{Command, Stdio};
 /// run during the build are left out.
 pub(crate) fn linked(flags: &[String]) -> Result<Vec<Package>> {
     // `cargo metadata` joins the features of the whole workspace, so only `cargo tree` knows what one build has.
-    let tree = cargo(&["tree", "--edges=normal,no-proc-macro", "--prefix=none", "--format={p}"], flags)?;
+    let tree = cargo(&["tree", "--edges=normal,no-proc-macro", "--prefix=none", "-f", "{p}"], flags)?;
     let linked: HashSet<_> = tree.lines().map(|line| Vec::from_iter(line.split(' ').take(2)).join(" ")).collect();
     let metadata: Value = serde_json::from_str(&cargo(&["metadata", "--format-version=1", "--all-features"], &[])?)?;
 

@@ -16,7 +16,7 @@ mod page;
 mod process;
 
 pub use page::RelayTransport;
-pub use process::Relay;
+pub use process::{Relay, Wording};
 
 /// The largest request, or list of requests, that the relay carries.
 pub const LARGEST_REQUEST: usize = 64 << 20;

@@ -4,7 +4,7 @@
 use allcall_batch::sim::{Script, Sim};
 use allcall_batch::transport::{Attempt, Progress};
 use allcall_batch::{Address, Call, Cancel, Code, Dispatcher, Event, Metadata, Options, Status};
-use allcall_relay::{Relay, RelayTransport};
+use allcall_relay::{Relay, RelayTransport, Wording};
 use bytes::Bytes;
 use futures_channel::mpsc;
 use futures_util::future::{self, Either};
@@ -20,7 +20,9 @@ fn call(address: impl Into<Address>, request: impl Into<Bytes>) -> Call {
 }
 
 fn relay_to(servers: &Dispatcher) -> Relay {
-    Relay::new(servers, servers, &ALLOWED.map(Address::from), |status| status.message().to_owned())
+    let wording =
+        Wording { failure: |status| status.message().to_owned(), not_allowed: |address| format!("not {address}") };
+    Relay::new(servers, servers, &ALLOWED.map(Address::from), wording)
 }
 
 fn delayed(sim: &Sim, packets: impl Stream<Item = Vec<u8>>, ms: u64) -> impl Stream<Item = Bytes> {
@@ -116,7 +118,7 @@ fn only_allowed_addresses_are_called_and_only_as_they_were_written() {
         assert!(!outcome.is_ok() && !outcome.sent, "{outcome:?}");
     }
     assert_eq!(outcomes[3].code(), Code::PermissionDenied);
-    assert!(outcomes[3].message().ends_with("--allow d:1"));
+    assert_eq!(outcomes[3].message(), "not d:1");
     assert_eq!(sim.attempts().len(), 3);
 }
 

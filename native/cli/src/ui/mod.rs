@@ -12,7 +12,7 @@ use crate::exit::{Exit, cannot};
 use crate::schema::SchemaArgs;
 use crate::{advice, interrupt, terminal};
 use allcall::{Address, Status};
-use allcall_relay::Relay;
+use allcall_relay::{Relay, Wording};
 use guard::Guard;
 use page::Page;
 use server::Server;
@@ -77,7 +77,8 @@ impl UiArgs {
         };
         page.add("session.json", session.json());
         page.add("schema.binpb", descriptor_set);
-        let relay = Relay::new(&client, &self.schema.reflection_client(&client)?, &allowed, explained);
+        let wording = Wording { failure: explained, not_allowed };
+        let relay = Relay::new(&client, &self.schema.reflection_client(&client)?, &allowed, wording);
 
         let listener = listen(self.port).await?;
         let guard = Guard::new(listener.local_addr().map_err(|error| cannot("listen", error))?.port())?;
@@ -126,4 +127,8 @@ fn explained(status: &Status) -> String {
     } else {
         format!("{message}. Flags and other addresses go to `allcall ui`")
     }
+}
+
+fn not_allowed(address: &Address) -> String {
+    format!("`allcall ui` may not call {address}; start it with that address, or with --allow {address}")
 }

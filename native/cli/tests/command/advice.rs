@@ -20,7 +20,7 @@ fn rust_files(folder: &Path, found: &mut Vec<PathBuf>) {
 #[test]
 fn no_library_names_a_flag_of_the_command() {
     let flag = Regex::new(r"--[a-z][a-z0-9_-]*").unwrap();
-    let each = "for words in call list describe 'graph run' 'graph show' xla demo worker";
+    let each = "for words in call list describe 'graph run' 'graph show' xla demo worker ui";
     let help = Shell::new().run(&format!("set -e; {each}; do allcall $words --help; done")).exits(0).stdout;
     let flags: BTreeSet<&str> = flag.find_iter(&help).map(|found| found.as_str()).collect();
     assert!(flags.contains("--cacert") && flags.contains("--listen"));

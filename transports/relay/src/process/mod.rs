@@ -20,7 +20,15 @@ pub struct Relay {
     calls: Dispatcher,
     reflection: Dispatcher,
     allowed: HashSet<Endpoint>,
-    explain: fn(&Status) -> String,
+    wording: Wording,
+}
+
+/// How the process words errors for the page. The remedies are settings of the process, which the page cannot change.
+pub struct Wording {
+    /// A failure's message, with the remedy for its hint.
+    pub failure: fn(&Status) -> String,
+    /// Why a call to this address is refused.
+    pub not_allowed: fn(&Address) -> String,
 }
 
 /// An attempt under way.
@@ -32,21 +40,14 @@ struct Running {
 impl Relay {
     /// A relay whose attempts have the transport, the headers and the token of `calls`, or of `reflection` if they ask
     /// for a schema. All other policies are the page's.
-    ///
-    /// `explain` words a failure and its hint, since the remedies are settings of the process.
-    pub fn new(
-        calls: &Dispatcher,
-        reflection: &Dispatcher,
-        allowed: &[Address],
-        explain: fn(&Status) -> String,
-    ) -> Self {
+    pub fn new(calls: &Dispatcher, reflection: &Dispatcher, allowed: &[Address], wording: Wording) -> Self {
         // Without a spawner, an attempt stands still while it is not polled.
         let plain = |dispatcher: &Dispatcher| {
             dispatcher.without_spawner().with(|options| options.retries(0).wait_for_ready(false).timeout(None))
         };
         let servers = allowed.iter().flat_map(Address::replicas);
         let allowed = servers.filter_map(|server| server.endpoint().ok().cloned()).collect();
-        Self { calls: plain(calls), reflection: plain(reflection), allowed, explain }
+        Self { calls: plain(calls), reflection: plain(reflection), allowed, wording }
     }
 
     /// Serves one page, whose packets are `incoming`.
@@ -107,7 +108,7 @@ impl Relay {
             Err(status) => Err(attempt::rejected(status)),
         };
         link.end(ending.map_err(|mut failure| {
-            let message = (self.explain)(&failure.status);
+            let message = (self.wording.failure)(&failure.status);
             failure.status = failure.status.with_message(message);
             failure
         }));
@@ -119,8 +120,6 @@ impl Relay {
         if self.allowed.contains(address.endpoint()?) {
             return Ok(address);
         }
-        let message =
-            format!("`allcall ui` may not call {address}; start it with that address, or with --allow {address}");
-        Err(Status::new(Code::PermissionDenied, message))
+        Err(Status::new(Code::PermissionDenied, (self.wording.not_allowed)(&address)))
     }
 }
