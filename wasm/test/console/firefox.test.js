@@ -14,7 +14,8 @@ after(() => browser.close());
 async function inFirefox(url, steps) {
   const page = await browser.newPage();
   const errors = [];
-  page.on("pageerror", (error) => errors.push(error));
+  // Firefox also reports a request to the member that is down as an error of the page, though the page catches it.
+  page.on("pageerror", (error) => error.message.startsWith("Cross-Origin Request Blocked") || errors.push(error));
   await page.setViewport({ width: 1280, height: 860 });
   await page.goto(url);
   const texts = (selector) => page.$$eval(selector, (found) => found.map((one) => one.value || one.textContent));
