@@ -6,11 +6,13 @@ import type { Batch } from "./batch.js";
 import { LONGEST_CELL } from "./limits.js";
 import { isFailure, type Row } from "./rows.js";
 
-/** The input's fields are found in its first rows, up to so many rows, characters, fields and levels. */
+/** The input's fields, and the responses' that are set, are found in the first rows, up to so many rows, characters, fields and levels. */
 const SAMPLE = { rows: 1000, characters: 1 << 20, fields: 100, depth: 3 };
 /** How many fields are shown unless the user chooses, and how many of them may be the input's. */
 const USUAL_FIELDS = 5;
 const USUAL_INPUT_FIELDS = 2;
+/** What a field that is not set shows. */
+const DEFAULT_CELLS = ["", "0", "false", "[]", "{}"];
 
 type Value = Json | undefined;
 
@@ -86,7 +88,9 @@ export class Columns {
   readonly #batch: Batch;
   readonly #inputs = new Map<string, Source>();
   #responses: Source[] = [];
-  #sample = { rows: 0, characters: 0 };
+  /** The response's fields that have had a value other than their default. */
+  readonly #setFields = new Set<string>();
+  #sample = { rows: 0, characters: 0, responseCharacters: 0 };
   #lastId = 0;
   readonly #seen = { lines: false, failures: false, refusedReplies: false };
 
@@ -133,8 +137,9 @@ export class Columns {
     const inputs = [...this.#inputs.keys()].slice(0, USUAL_INPUT_FIELDS);
     // The fields nearest the top come first, since a nested one is often only a header that every reply has.
     const depth = (id: string) => id.split(".").length;
-    const byDepth = this.#responses.map(({ id }) => id).sort((a, b) => depth(a) - depth(b));
-    const responses = byDepth.length === 0 ? ["response"] : byDepth.slice(0, USUAL_FIELDS - inputs.length);
+    const unset = (id: string) => Number(!this.#setFields.has(id));
+    const ranked = this.#responses.map(({ id }) => id).sort((a, b) => depth(a) - depth(b) || unset(a) - unset(b));
+    const responses = ranked.length === 0 ? ["response"] : ranked.slice(0, USUAL_FIELDS - inputs.length);
     const usual = new Set(["index", "status", "address", ...inputs, ...responses]);
     usual.add(this.#batch.hasStreams ? "time" : "elapsed");
     if (this.#seen.lines) usual.add("line");
@@ -156,6 +161,17 @@ export class Columns {
       const input = store.input(row.id);
       this.#sample.characters += input?.length ?? 0;
       this.#addInputFields(parsed(input), []);
+      this.#addSetFields(row);
+    }
+  }
+
+  #addSetFields(row: Row): void {
+    const { store } = this.#batch;
+    if (this.#sample.responseCharacters >= SAMPLE.characters) return;
+    this.#sample.responseCharacters += store.response(row.id)?.length ?? 0;
+    const parsedRow = new ParsedRow(row, store);
+    for (const { id, value } of this.#responses) {
+      if (!DEFAULT_CELLS.includes(cellText(value(parsedRow)))) this.#setFields.add(id);
     }
   }
 
