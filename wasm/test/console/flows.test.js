@@ -1,9 +1,10 @@
 // The Graph view with flows, against the demo fleet.
+
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
-import { once } from "node:events";
 import { join } from "node:path";
 import { beforeEach, test } from "node:test";
+import { setTimeout as sleep } from "node:timers/promises";
 import {
   button,
   downloaded,
@@ -31,7 +32,7 @@ import {
   step,
   watchWorkers,
 } from "../support/graph-view.js";
-import { COMMAND, ROOT } from "../support/servers.js";
+import { COMMAND, eventually, ROOT } from "../support/servers.js";
 
 await openForEachTest(await staticConsole());
 const silent = await silentServer();
@@ -142,8 +143,10 @@ test("an expression that never ends can be cancelled, and the next run works", a
   await watchWorkers();
   await page.locator("#step-run").click();
   await page.waitForFunction(() => globalThis.asked.includes("run"));
-  const workerEnded = Promise.any(page.workers().map((worker) => once(worker, "close")));
-  await Promise.all([workerEnded, page.locator("#step-cancel").click()]);
+  // A cancel that comes before the expression has begun needs no new worker, so this waits until one is stuck.
+  const allAnswer = () => Promise.allSettled(page.workers().map((worker) => worker.evaluate("0")));
+  await eventually(() => Promise.race([allAnswer().then(() => false), sleep(1500, true)]));
+  await page.locator("#step-cancel").click();
   assert.equal(await runEnded(), "Cancelled");
   await input("n").fill("3");
   assert.match(await runGraph(), /^Done/);

@@ -25,6 +25,7 @@ import {
   unfoldMore,
 } from "../support/form.js";
 import { downloadedRows } from "../support/results.js";
+import { eventually } from "../support/servers.js";
 
 const url = await staticConsole();
 await openForEachTest(url);
@@ -235,7 +236,8 @@ test("the history keeps runs over a reload, without headers, puts one back into 
   await button("History").click();
   await exactButton("Clear").click();
   assert.equal(await runs.count(), 0);
-  assert.doesNotMatch(await everythingStored(), /first/);
+  // The form is saved a moment after the Undo, and until then its draft has that word too.
+  await eventually(async () => !/first/.test(await everythingStored()));
 });
 
 test("the history holds the latest 50 runs", async () => {
